@@ -1,0 +1,101 @@
+"""Everything that a model may learn from."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from ripplerec.data.events import OPTIONAL, Events
+from ripplerec.data.histories import Histories
+from ripplerec.data.options import ReadOptions
+from ripplerec.data.query import Query
+from ripplerec.data.triples import Triples
+from ripplerec.data.vocabulary import Vocabulary
+from ripplerec.kernels.rows import Array
+from ripplerec.saved import saved
+
+
+@saved
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """Events, attributes and graph, by index. An item or user may have no events."""
+
+    users: Vocabulary
+    items: Vocabulary
+    events: Events
+    baskets: Vocabulary | None = None
+    valid: Events | None = None  # only for choosing settings and when to stop
+    # Raw attributes without the key column: row i belongs to index i, all gaps if it has none.
+    item_attributes: pl.DataFrame | None = None
+    user_attributes: pl.DataFrame | None = None
+    names: pl.Series | None = None  # one for each item, or a gap
+    triples: Triples | None = None
+    options: ReadOptions = field(default_factory=ReadOptions)
+    summary: tuple[str, ...] = ()  # what was read, and what was set aside, in lines for the user
+
+    @staticmethod
+    def of_log(log: pl.DataFrame) -> "Dataset":
+        """A dataset of just these events. `index_log` describes the table."""
+        users, items = Vocabulary.of(log["user"]), Vocabulary.of(log["item"])
+        baskets = Vocabulary.of(log["basket"]) if "basket" in log.columns else None
+        return Dataset(users, items, index_log(log, users, items, baskets), baskets)
+
+    @property
+    def n_users(self) -> int:
+        return len(self.users)
+
+    @property
+    def n_items(self) -> int:
+        return len(self.items)
+
+    @cached_property
+    def histories(self) -> Histories:
+        return Histories.of(self.events, self.n_users)
+
+    @cached_property
+    def item_degrees(self) -> Array:
+        """How many users like each item, as float32."""
+        return np.bincount(self.histories.likes.indices, minlength=self.n_items).astype(np.float32)
+
+    @cached_property
+    def now(self) -> float | None:
+        """The time of the latest event."""
+        if self.events.time is None:
+            return None
+        latest = float(np.fmax.reduce(self.events.time, initial=np.nan))
+        return None if np.isnan(latest) else latest
+
+    def query(self, users: Array | None = None, repeats: bool = False) -> Query:
+        """Ask about some users by index, or about all."""
+        if users is None:
+            return Query(self.histories, np.arange(self.n_users, dtype=np.int32), self.now, repeats)
+        return Query(self.histories.take(users), users.astype(np.int32), self.now, repeats)
+
+    def with_events(self, events: Events, valid: Events | None = None) -> "Dataset":
+        """The same users, items and side data with other events, such as one side of a split."""
+        return replace(self, events=events, valid=valid)
+
+    def __repr__(self) -> str:
+        return (
+            f"Dataset({len(self.events):,} events, {self.n_users:,} users, {self.n_items:,} items)"
+        )
+
+
+def index_log(
+    log: pl.DataFrame, users: Vocabulary, items: Vocabulary, baskets: Vocabulary | None
+) -> Events:
+    """Turn a clean log into arrays.
+
+    A clean log has the columns of `Events`, with outside ids in `user` (a gap for a guest),
+    `item` and `basket`.
+    """
+    optional: dict[str, Array] = {
+        name: np.require(log[name].fill_null(gap).to_numpy(), dtype, "CW")
+        for name, (dtype, gap) in OPTIONAL.items()
+        if name in log.columns and name != "basket"
+    }
+    if baskets is not None and "basket" in log.columns:
+        optional["basket"] = baskets.index(log["basket"])
+    stance = np.require(log["stance"].to_numpy(), np.uint8, "CW")
+    return Events(users.index(log["user"]), items.index(log["item"]), stance, **optional)

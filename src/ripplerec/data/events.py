@@ -1,0 +1,67 @@
+"""The event log as arrays. Everything else about users is derived from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ripplerec.kernels.histories import DISLIKED, LIKED, SEEN
+from ripplerec.kernels.rows import Array, Selection
+from ripplerec.saved import saved
+
+__all__ = ["DISLIKED", "GUEST", "LIKED", "OPTIONAL", "SEEN", "Events"]
+
+GUEST = -1
+
+# The columns that a log may lack, with their dtype and what stands for a gap.
+OPTIONAL: dict[str, tuple[type, float]] = {
+    "time": (np.float64, np.nan),
+    "rating": (np.float32, np.nan),
+    "label": (np.int8, -1),
+    "weight": (np.float32, 1),
+    "quantity": (np.float32, np.nan),
+    "basket": (np.int32, -1),
+}
+
+
+@saved
+@dataclass(frozen=True, eq=False)
+class Events:
+    """One entry for each row of the log, repeats included."""
+
+    user: Array  # int32; GUEST for a row that has a basket but no user
+    item: Array  # int32
+    stance: Array  # uint8 bits: LIKED | SEEN for a purchase, SEEN for a low rating, and so on
+    time: Array | None = None  # Unix seconds
+    rating: Array | None = None
+    label: Array | None = None
+    weight: Array | None = None  # the weight of the event's type
+    quantity: Array | None = None
+    basket: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.user)
+
+    @property
+    def liked(self) -> Array:
+        return (self.stance & LIKED) != 0
+
+    def take(self, rows: Selection) -> "Events":
+        """Some events, by mask, indices or slice."""
+        return Events(*[None if part is None else part[rows] for part in vars(self).values()])
+
+    def column(self, name: str) -> Array:
+        """An optional column, all gaps if the log lacks it."""
+        dtype, gap = OPTIONAL[name]
+        values = getattr(self, name)
+        return np.full(len(self), gap, dtype) if values is None else values
+
+    @staticmethod
+    def stack(parts: Sequence["Events"]) -> "Events":
+        present = [name for name in OPTIONAL if any(getattr(p, name) is not None for p in parts)]
+        return Events(
+            np.concatenate([part.user for part in parts]),
+            np.concatenate([part.item for part in parts]),
+            np.concatenate([part.stance for part in parts]),
+            **{name: np.concatenate([part.column(name) for part in parts]) for name in present},
+        )

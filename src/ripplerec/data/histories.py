@@ -1,0 +1,93 @@
+"""What each user has liked, seen and disliked."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ripplerec.data.events import Events
+from ripplerec.kernels.histories import fold_events, group_by_owner
+from ripplerec.kernels.rows import Array, Rows, Selection, Sparse, locate
+
+_NO_TIMES = np.empty(0, np.float64)
+_NO_AMOUNTS = np.empty(0, np.float32)
+
+
+def by_user(events: Events, n_users: int) -> tuple[Array, Array]:
+    """Each user's `indptr`, and the order that sorts events by user, then item. Guests drop out."""
+    _, by_item = group_by_owner(events.item, int(events.item.max(initial=0)) + 1)
+    indptr, order = group_by_owner(events.user[by_item], n_users)
+    return indptr, by_item[order]
+
+
+class Histories(NamedTuple):
+    """One row for each user. Every row lists distinct items in ascending order.
+
+    The arrays after `likes` have one entry for each like.
+    """
+
+    likes: Sparse  # the value is the weight of the strongest event: 1 in a log without types
+    counts: Array  # float32: how many events
+    ratings: Array | None  # float32: the latest rating, or NaN
+    first_times: Array | None  # float64 Unix seconds, or NaN
+    last_times: Array | None
+    seen: Rows  # what the user has: purchases, low ratings and dislikes, but not views
+    disliked: Rows
+
+    @staticmethod
+    def of(events: Events, n_users: int) -> "Histories":
+        indptr, order = by_user(events, n_users)
+        return Histories.of_sorted(events.take(order), indptr)
+
+    @staticmethod
+    def of_sorted(events: Events, indptr: Array) -> "Histories":
+        """Row r holds `events[indptr[r] : indptr[r + 1]]`, which are sorted by item."""
+        time, rating, weight = events.time, events.rating, events.weight
+        pointers, items, amounts, spans = fold_events(
+            indptr,
+            events.item,
+            events.stance,
+            _NO_TIMES if time is None else time,
+            _NO_AMOUNTS if rating is None else rating,
+            _NO_AMOUNTS if weight is None else weight,
+        )
+        n_liked, n_seen, n_disliked = pointers[:, -1].tolist()
+        return Histories(
+            Sparse(pointers[0], items[0, :n_liked], amounts[1, :n_liked]),
+            amounts[0, :n_liked],
+            None if rating is None else amounts[2, :n_liked],
+            None if time is None else spans[0, :n_liked],
+            None if time is None else spans[1, :n_liked],
+            Rows(pointers[1], items[1, :n_seen]),
+            Rows(pointers[2], items[2, :n_disliked]),
+        )
+
+    @staticmethod
+    def of_likes(likes: Rows) -> "Histories":
+        """Bare histories: each item was liked once."""
+        weighted = likes.weighted()
+        return Histories(
+            weighted, weighted.values, None, None, None, likes, Rows.empty(likes.n_rows)
+        )
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.likes.indptr) - 1
+
+    def take(self, rows: Selection) -> "Histories":
+        indptr, places = locate(self.likes.indptr, rows)
+        return self._with_likes(indptr, places)._replace(
+            seen=self.seen.take(rows), disliked=self.disliked.take(rows)
+        )
+
+    def keep_likes(self, entries: Array) -> "Histories":
+        """The same rows, with only the likes where the mask is true."""
+        return self._with_likes(self.likes.rows.keep(entries).indptr, entries)
+
+    def _with_likes(self, indptr: Array, places: Selection) -> "Histories":
+        ratings, first_times, last_times = (
+            None if column is None else column[places]
+            for column in (self.ratings, self.first_times, self.last_times)
+        )
+        likes = Sparse(indptr, self.likes.indices[places], self.likes.values[places])
+        counts = self.counts[places]
+        return Histories(likes, counts, ratings, first_times, last_times, self.seen, self.disliked)

@@ -1,0 +1,1 @@
+"""Comparison, tuning, reproduction and the report."""

@@ -1,0 +1,1 @@
+"""Compiled loops and the thread pool: arrays in, arrays out."""

@@ -1,0 +1,82 @@
+"""From each user's events to one entry for each of their items."""
+
+import numpy as np
+
+from ripplerec.kernels.compiling import kernel
+from ripplerec.kernels.rows import Array
+
+# The bits of an event's stance.
+LIKED = 1  # evidence of taste
+SEEN = 2  # the user already has it, so it leaves their lists unless repeats are asked for
+DISLIKED = 4  # it leaves their lists in any case
+
+
+@kernel
+def group_by_owner(owners: Array, n_owners: int) -> tuple[Array, Array]:
+    """A stable counting sort: the `indptr`, and the entries' order. Owner -1 is left out."""
+    indptr = np.zeros(n_owners + 2, np.int64)
+    for owner in owners:
+        if owner >= 0:
+            indptr[owner + 2] += 1
+    for owner in range(n_owners):
+        indptr[owner + 2] += indptr[owner + 1]
+    order = np.empty(indptr[-1], np.int64)
+    for entry, owner in enumerate(owners):
+        if owner >= 0:
+            order[indptr[owner + 1]] = entry
+            indptr[owner + 1] += 1
+    return indptr[:-1], order
+
+
+@kernel
+def fold_events(
+    indptr: Array, items: Array, stances: Array, times: Array, ratings: Array, weights: Array
+) -> tuple[Array, Array, Array, Array]:
+    """Fold events that are sorted by row, then item. An optional column that is absent is empty.
+
+    Returns the `indptr` and items of the liked, seen and disliked rows, stacked in that order;
+    each like's count, weight and rating; and its first and last time. Where a user both liked
+    and disliked an item, the later event holds. The results share arrays because handing an
+    array back to Python costs more than folding a short history.
+    """
+    size = indptr[-1] - indptr[0]
+    pointers = np.zeros((3, len(indptr)), np.int64)
+    listed = np.empty((3, size), np.int32)
+    amounts = np.empty((3, size), np.float32)
+    spans = np.empty((2, size if len(times) else 0), np.float64)
+    n_liked = n_seen = n_disliked = 0
+    for row in range(len(indptr) - 1):
+        event, stop = indptr[row], indptr[row + 1]
+        while event < stop:
+            item = items[event]
+            count, seen, disliked = 0, False, False
+            weight, rating, first, last, decided = 0.0, np.nan, np.nan, np.nan, -np.inf
+            while event < stop and items[event] == item:
+                stance, time = stances[event], times[event] if len(times) else np.nan
+                is_latest = not time < decided
+                if stance & (LIKED | DISLIKED) and is_latest:
+                    disliked, decided = stance & DISLIKED != 0, time
+                seen |= stance & SEEN != 0
+                if stance & LIKED:
+                    count += 1
+                    weight = max(weight, weights[event] if len(weights) else 1.0)
+                    if len(ratings) and (is_latest or np.isnan(rating)):
+                        rating = rating if np.isnan(ratings[event]) else ratings[event]
+                    first, last = np.fmin(first, time), np.fmax(last, time)
+                event += 1
+            if disliked:
+                listed[2, n_disliked] = item
+                n_disliked += 1
+            elif count:
+                listed[0, n_liked] = item
+                amounts[0, n_liked], amounts[1, n_liked] = count, weight
+                amounts[2, n_liked] = rating
+                if len(times):
+                    spans[0, n_liked], spans[1, n_liked] = first, last
+                n_liked += 1
+            if seen or disliked:
+                listed[1, n_seen] = item
+                n_seen += 1
+        pointers[0, row + 1], pointers[1, row + 1] = n_liked, n_seen
+        pointers[2, row + 1] = n_disliked
+    return pointers, listed, amounts, spans

@@ -1,0 +1,56 @@
+"""Scoring through a sparse items × items matrix, and building one from the graph."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ripplerec.data.query import Query
+from ripplerec.kernels.products import product_at, product_terms, product_top
+from ripplerec.kernels.rows import Array, Rows, Sparse
+from ripplerec.kernels.threads import in_blocks
+from ripplerec.kernels.topk import Limits, Ranking
+from ripplerec.memory import require_memory
+from ripplerec.models.scorer import Contributions, Scorer
+
+
+@dataclass(frozen=True, eq=False)
+class NeighborScorer(Scorer):
+    """An item's score is the sum of what it receives from each item of the history."""
+
+    additive = True
+
+    weights: Sparse  # row β: what each neighbour receives from β
+
+    @property
+    def n_items(self) -> int:
+        return len(self.weights.indptr) - 1
+
+    def top(self, query: Query, n: int, limits: Limits) -> Ranking:
+        return product_top(query.histories.likes, self.weights, n, limits)
+
+    def score(self, query: Query, pairs: Rows) -> Array:
+        return product_at(query.histories.likes, self.weights, pairs, self.n_items)
+
+    def contributions(self, query: Query, pairs: Rows, n: int) -> Contributions:
+        terms = product_terms(query.histories.likes, self.weights, pairs, n, self.n_items)
+        return Contributions(terms, {})
+
+
+def strongest_paths(groups: Rows, source: Array, middle: Array, target: Array, n: int) -> Sparse:
+    """For each item β, the n items α with the most weight on paths β → group → α, itself included.
+
+    A group is a user's or a basket's items. A path weighs source[β] × middle[group] × target[α].
+    """
+    n_items = len(source)
+    n = min(n, n_items)
+    entries = min(n_items * n, float(np.square(groups.lengths, dtype=np.float64).sum()))
+    require_memory(16 * entries, f"Keeping {n:,} neighbours an item", "Lower `neighbors`.")
+    onward = groups.weighted()
+    inward = onward.transposed(n_items).rows
+    left = inward.weighted(middle[inward.indices] * np.repeat(source, inward.lengths))
+
+    def paths(start: int, stop: int) -> Sparse:
+        limits = Limits(target, Rows.empty(stop - start))
+        return product_top(left.take(slice(start, stop)), onward, n, limits).to_sparse()
+
+    return Sparse.stack(in_blocks(paths, n_items, 512))

@@ -1,0 +1,43 @@
+"""Best-sellers: the yardstick for every model, and what fills a short list."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ripplerec.data.dataset import Dataset
+from ripplerec.data.query import Query
+from ripplerec.kernels.rows import Array, Rows
+from ripplerec.kernels.topk import Limits, Ranking, dense_top, shared_top
+from ripplerec.models.model import Model, Run
+from ripplerec.models.scorer import Contributions, Scorer
+
+
+class Popular(Model):
+    """The items that the most users like."""
+
+    name = "popular"
+
+    def fit(self, data: Dataset, run: Run) -> "PopularScorer":
+        return PopularScorer(data.item_degrees / np.float32(max(data.n_users, 1)))
+
+
+@dataclass(frozen=True, eq=False)
+class PopularScorer(Scorer):
+    """An item's score is the share of users who like it."""
+
+    additive = True
+
+    shares: Array
+
+    def score(self, query: Query, pairs: Rows) -> Array:
+        return self.shares[pairs.indices]
+
+    def top(self, query: Query, n: int, limits: Limits) -> Ranking:
+        # Rank the catalogue once, deep enough to outlast any row's exclusions.
+        depth = min(n + int(limits.excluded.lengths.max(initial=0)), len(self.shares))
+        once = dense_top(self.shares[None].copy(), depth, Limits(limits.boost, Rows.empty(1)))
+        return shared_top(once, n, limits)
+
+    def contributions(self, query: Query, pairs: Rows, n: int) -> Contributions:
+        nothing = Ranking.empty(len(pairs.indices), n)
+        return Contributions(nothing, {"popularity": self.score(query, pairs)})

@@ -1,0 +1,49 @@
+"""The models by name. Each is imported only when it is asked for."""
+
+from pkgutil import resolve_name
+from typing import Any, TypeVar
+
+from ripplerec.errors import InputError, suggestion
+from ripplerec.models.model import Model
+
+M = TypeVar("M", bound=type[Model])
+
+DEFAULT = "blend"
+MODELS: dict[str, str | type[Model]] = {
+    "blend": "ripplerec.models.blend:Blend",
+    "probs": "ripplerec.models.spreading:ProbS",
+    "heats": "ripplerec.models.spreading:HeatS",
+    "hybrids": "ripplerec.models.spreading:HybridS",
+    "lightgcn": "ripplerec.models.lightgcn:LightGCN",
+    "lgcnhs": "ripplerec.models.lgcnhs:LGCNHS",
+    "ripplenet": "ripplerec.models.ripplenet:RippleNet",
+    "nrh": "ripplerec.models.nrh:NRH",
+    "ease": "ripplerec.models.ease:EASE",
+    "popular": "ripplerec.models.popular:Popular",
+}
+
+
+def register(model: M) -> M:
+    """Add a model of your own under its `name`, so that it can be asked for and loaded."""
+    MODELS[model.name] = model
+    return model
+
+
+def model_class(name: str) -> type[Model]:
+    """A registered model. This is all that a saved model's manifest can ask for."""
+    if (entry := MODELS.get(name.lower())) is None:
+        raise InputError(f"There is no model {name!r}. {suggestion(name, MODELS)}")
+    return resolve_name(entry) if isinstance(entry, str) else entry
+
+
+def make_model(name: str, **settings: Any) -> Model:
+    """The model that a user named: a registered name, or `package.module:Class`."""
+    if ":" not in name:
+        return model_class(name)(**settings)
+    try:
+        found = resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"Cannot import the model {name!r}: {error}.") from error
+    if not (isinstance(found, type) and issubclass(found, Model)):
+        raise InputError(f"{name!r} is not a subclass of ripplerec.Model.")
+    return found(**settings)

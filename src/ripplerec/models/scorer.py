@@ -1,0 +1,85 @@
+"""What a fitted model can do: rank, score and say why."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from ripplerec.data.query import Query
+from ripplerec.kernels.rows import Array, Rows, Sparse, offsets
+from ripplerec.kernels.threads import in_blocks
+from ripplerec.kernels.topk import Limits, Ranking, dense_top, listed_top
+from ripplerec.saved import saved
+
+BLOCK_CELLS = 2**22
+
+
+class Contributions(NamedTuple):
+    """What went into the score of each pair."""
+
+    history: Ranking  # a row for each pair: the history's items that added most, and how much
+    # Parts that belong to no one item, by what a user would call them, such as "popularity".
+    others: dict[str, Array]
+
+
+class Scorer(ABC):
+    """A fitted model, as a frozen dataclass whose fields are what `saved` allows.
+
+    It works on indices, and is called from many threads at once. A pair's score never depends
+    on which other rows or pairs were asked for. Only `score` has to be written: the defaults
+    for the other two are right, but slow.
+    """
+
+    # Whether all of a pair's contributions add up to its score.
+    additive: ClassVar[bool] = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        saved(cls)
+
+    @property
+    def uses_user_attributes(self) -> bool:
+        """Whether `query.attributes` lets it rank for someone with no history."""
+        return False
+
+    @abstractmethod
+    def score(self, query: Query, pairs: Rows) -> Array:
+        """A finite float32 for each entry of `pairs`: distinct items for each row of the query."""
+
+    def top(self, query: Query, n: int, limits: Limits) -> Ranking:
+        """The best n allowed items of each row. A scorer may stop where its evidence does."""
+        n_items = len(limits.boost)
+
+        def rank(start: int, stop: int) -> Ranking:
+            rows = slice(start, stop)
+            return dense_top(self.score_all(query.take(rows), n_items), n, limits.take(rows))
+
+        return Ranking.stack(
+            in_blocks(rank, query.n_rows, max(1, min(256, BLOCK_CELLS // n_items)))
+        )
+
+    def score_all(self, query: Query, n_items: int) -> Array:
+        """A fresh float32 rows × items block of scores, for the default `top` to cut."""
+        every_item = np.tile(np.arange(n_items, dtype=np.int32), query.n_rows)
+        pairs = Rows(offsets(np.full(query.n_rows, n_items)), every_item)
+        return np.array(self.score(query, pairs), np.float32).reshape(query.n_rows, n_items)
+
+    def contributions(self, query: Query, pairs: Rows, n: int) -> Contributions:
+        """The n items of the history that did most for each pair.
+
+        By default, an item's contribution is how far the score falls without it.
+        """
+        likes, scores = query.histories.likes.rows, self.score(query, pairs)
+        found = Ranking.empty(len(scores), n)
+        for row in np.flatnonzero(likes.lengths * pairs.lengths):
+            liked, asked = likes.row(row), slice(pairs.indptr[row], pairs.indptr[row + 1])
+            copies = np.full(len(liked), row)
+            variants = query.take(copies)
+            without = variants.histories.keep_likes(~np.eye(len(liked), dtype=bool).ravel())
+            lower = self.score(variants._replace(histories=without), pairs.take(copies))
+            falls = (scores[asked] - lower.reshape(len(liked), -1)).T
+            indptr = offsets(np.full(len(falls), len(liked)))
+            terms = Sparse(indptr, np.tile(liked, len(falls)), falls.ravel())
+            best = listed_top(terms, n, np.ones(liked[-1] + 1, np.float32))
+            found.items[asked], found.scores[asked] = best
+        return Contributions(found, {})

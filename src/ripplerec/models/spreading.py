@@ -1,0 +1,88 @@
+"""ProbS, HeatS and HybridS: resource spreads from items to their users, and on to other items.
+
+Equation numbers are those of the LGCNHS paper.
+"""
+
+import numpy as np
+
+from ripplerec.data.dataset import Dataset
+from ripplerec.kernels.rows import Array, Sparse
+from ripplerec.models.model import Model, Run, Span, setting
+from ripplerec.models.neighbors import NeighborScorer, strongest_paths
+
+EXACT_UP_TO = 5000  # items
+DEFAULT_NEIGHBORS = 500
+DEFAULT_MIX = 0.4
+MIXES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
+
+
+def degree_power(degrees: Array, exponent: float) -> Array:
+    """k ** -exponent, where a node without edges counts as having one."""
+    return (np.maximum(degrees, 1) ** -exponent).astype(np.float32)
+
+
+def transfer_matrix(data: Dataset, mix: float, neighbors: int | None) -> Sparse:
+    """Equation 11, transposed: row β holds what each item α receives from a unit on β.
+
+    w = r / (k(α) ** (1 - λ) * k(β) ** λ), where r sums 1 / k(u) over the users of both items.
+    """
+    if neighbors is None:
+        neighbors = data.n_items if data.n_items <= EXACT_UP_TO else DEFAULT_NEIGHBORS
+    likes = data.histories.likes.rows
+    return strongest_paths(
+        likes,
+        source=degree_power(data.item_degrees, mix),
+        middle=degree_power(likes.lengths, 1.0),
+        target=degree_power(data.item_degrees, 1 - mix),
+        n=neighbors + 1,  # An item is its own neighbour too, which matters with repeats.
+    )
+
+
+class Spreading(Model):
+    neighbors: int | None = setting(
+        None,
+        f"Strongest neighbours kept for each item. Unset: all of them up to {EXACT_UP_TO:,} "
+        f"items, and {DEFAULT_NEIGHBORS} beyond.",
+        ge=1,
+        le=1_000_000,
+        tune=Span(20, 2000, log=True),
+    )
+
+    def spread(self, data: Dataset, mix: float) -> NeighborScorer:
+        """Equation 10 with g = 1."""
+        return NeighborScorer(transfer_matrix(data, mix, self.neighbors))
+
+
+class ProbS(Spreading):
+    """Probabilistic spreading (λ = 1): accurate, and drawn to popular items."""
+
+    name = "probs"
+
+    def fit(self, data: Dataset, run: Run) -> NeighborScorer:
+        return self.spread(data, mix=1.0)
+
+
+class HeatS(Spreading):
+    """Heat spreading (λ = 0): very diverse, and drawn to rare items."""
+
+    name = "heats"
+
+    def fit(self, data: Dataset, run: Run) -> NeighborScorer:
+        return self.spread(data, mix=0.0)
+
+
+class HybridS(Spreading):
+    """Spreading between HeatS and ProbS."""
+
+    name = "hybrids"
+
+    mix: float | None = setting(
+        None,
+        "λ, from 0 (HeatS) to 1 (ProbS). Unset: chosen on held-out events.",
+        ge=0,
+        le=1,
+        tune=Span(0, 1),
+    )
+
+    def fit(self, data: Dataset, run: Run) -> NeighborScorer:
+        return self.spread(data, DEFAULT_MIX if self.mix is None else self.mix)

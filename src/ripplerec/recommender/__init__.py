@@ -1,0 +1,1 @@
+"""What every model gets: ids, filters, fallbacks, variety, reasons and updates."""

@@ -1,0 +1,1 @@
+"""Saved models: immutable generations and the event log."""

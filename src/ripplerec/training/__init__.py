@@ -1,0 +1,1 @@
+"""The one torch loop, with its samplers, losses and propagation."""
