@@ -42,6 +42,10 @@ class Scorer(ABC):
         """Whether `query.attributes` lets it rank for someone with no history."""
         return False
 
+    def forgetting(self, users: Array) -> "Scorer":
+        """A copy without whatever it holds about these users, such as their learned vectors."""
+        return self
+
     @abstractmethod
     def score(self, query: Query, pairs: Rows) -> Array:
         """A finite float32 for each entry of `pairs`: distinct items for each row of the query."""
