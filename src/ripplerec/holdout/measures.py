@@ -1,0 +1,45 @@
+"""All the measures of a set of lists, in one call."""
+
+import numpy as np
+
+from ripplerec.data.dataset import Dataset
+from ripplerec.holdout import diversity
+from ripplerec.holdout.accuracy import PER_USER, f1, hits
+from ripplerec.holdout.split import Split
+from ripplerec.kernels.rows import Array, Rows
+from ripplerec.kernels.topk import Ranking
+
+
+def measure(split: Split, ranking: Ranking, k: int | None = None) -> dict[str, float]:
+    """Every measure of the first k places of a ranking.
+
+    Its rows are `split.users`, or else all training users. In that case diversity covers them
+    all, as in the LGCNHS paper.
+    """
+    lists = ranking.items[:, :k]
+    tested = lists if len(lists) == len(split.users) else lists[split.users]
+    return mean_accuracy(user_accuracy(tested, split.truth)) | list_diversity(lists, split.train)
+
+
+def user_accuracy(lists: Array, truth: Rows) -> dict[str, Array]:
+    """Each accuracy measure for each row."""
+    found = hits(lists, truth)
+    return {name: of(found, truth.lengths) for name, of in PER_USER.items()}
+
+
+def mean_accuracy(values: dict[str, Array]) -> dict[str, float]:
+    means = {name: float(np.mean(each)) for name, each in values.items()}
+    return means | {"f1": f1(means["precision"], means["recall"])}
+
+
+def list_diversity(lists: Array, train: Dataset) -> dict[str, float]:
+    """Items that the training side does not know take up a place, and are left out here."""
+    known = np.where(lists < train.n_items, lists, -1)
+    counts, likes = diversity.exposure(known, train.n_items), train.histories.likes.rows
+    return {
+        "hamming": diversity.hamming(lists),
+        "intra_similarity": diversity.intra_similarity(known, likes, train.n_items),
+        "coverage": diversity.coverage(counts),
+        "novelty": diversity.novelty(counts, train.item_degrees, train.n_users),
+        "gini": diversity.gini(counts),
+    }
