@@ -1,0 +1,93 @@
+"""The one training loop: Adam, early stopping and a learning curve."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor, nn
+
+from ripplerec.errors import InputError
+from ripplerec.progress import track
+
+
+@dataclass(frozen=True)
+class Schedule:
+    learning_rate: float
+    steps: int  # at most
+    check_every: int  # steps
+    patience: int = 3  # checks in a row without a gain
+    min_gain: float = 0.0  # the share by which a score must rise to count as a gain
+    rate_setting: str = "learning_rate"  # what the user is told to lower if the loss diverges
+
+
+@dataclass
+class Outcome:
+    steps: int = 0  # how many steps the kept weights have had
+    score: float | None = None  # their validation score
+    curve: list[dict[str, float]] = field(default_factory=list)  # step, seconds, loss, score
+
+
+def train(
+    network: nn.Module,
+    next_loss: Callable[[], Tensor],
+    validate: Callable[[], float] | None,
+    schedule: Schedule,
+    task: str = "Training",
+) -> Outcome:
+    """Train in place, and leave the network in eval mode with its best weights.
+
+    `next_loss` draws a batch and returns its loss. `validate` runs without gradients, and
+    higher is better; with None, every step is taken and the last weights stay.
+    """
+    optimizer = torch.optim.Adam(network.parameters(), schedule.learning_rate, fused=True)
+    outcome, started = Outcome(), time.perf_counter()
+    best: dict[str, Tensor] | None = None
+    step = stale = 0
+    with track(task, schedule.steps) as advance:
+        while step < schedule.steps and stale < schedule.patience:
+            network.train()
+            losses = []
+            for _ in range(min(schedule.check_every, schedule.steps - step)):
+                losses.append(descend(optimizer, next_loss))
+                advance(1)
+            step += len(losses)
+            network.eval()
+            point = {"step": step, "loss": torch.stack(losses).mean().item()}
+            _require_finite(network, point["loss"], step, schedule)
+            if validate is None:
+                outcome.steps = step
+            else:
+                with torch.no_grad():
+                    point["score"] = score = validate()
+                record = outcome.score
+                gained = record is None or score > record + schedule.min_gain * abs(record)
+                stale = 0 if gained else stale + 1
+                if record is None or score > record:
+                    outcome.steps, outcome.score = step, score
+                    best = {name: p.detach().clone() for name, p in network.named_parameters()}
+            outcome.curve.append(point | {"seconds": time.perf_counter() - started})
+    optimizer.zero_grad()
+    if best is not None:
+        network.load_state_dict(best, strict=False)
+    return outcome
+
+
+def descend(optimizer: torch.optim.Optimizer, next_loss: Callable[[], Tensor]) -> Tensor:
+    """One step. The loss stays on the device, so that a GPU never waits for Python."""
+    optimizer.zero_grad()
+    loss = next_loss()
+    loss.backward()
+    optimizer.step()
+    return loss.detach()
+
+
+def _require_finite(network: nn.Module, loss: float, step: int, schedule: Schedule) -> None:
+    # Weights whose squares overflow would give scores that do.
+    size = sum(weights.detach().norm().item() for weights in network.parameters())
+    if not math.isfinite(loss + size):
+        raise InputError(
+            f"Training diverged within {step:,} steps. Lower `{schedule.rate_setting}`, "
+            f"which is {schedule.learning_rate:g}."
+        )

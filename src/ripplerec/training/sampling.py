@@ -1,0 +1,35 @@
+"""Batches and negative items, drawn on the training device."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ripplerec.kernels.rows import Rows
+
+
+def batches(n_rows: int, size: int, device: torch.device) -> Iterator[Tensor]:
+    """Row numbers without end, reshuffled each epoch. An epoch's batches are of one size, ±1."""
+    while True:
+        yield from torch.randperm(n_rows, device=device).tensor_split(max(-(-n_rows // size), 1))
+
+
+class Negatives:
+    """Draws, for each user, an item that is not in their row, uniformly and with no retries."""
+
+    def __init__(self, taken: Rows, n_items: int, device: torch.device) -> None:
+        owners = taken.owners.astype(np.int64)
+        # Before a row's j-th item lie (item - j) free ones. Rows are laid end to end.
+        free_before = taken.indices - (np.arange(len(owners)) - taken.indptr[owners])
+        self.keys = torch.as_tensor(owners * (n_items + 1) + free_before, device=device)
+        self.starts = torch.tensor(taken.indptr[:-1], device=device)
+        self.n_free = torch.as_tensor(n_items - taken.lengths, device=device)
+        self.n_items = n_items
+
+    def draw(self, users: Tensor) -> tuple[Tensor, Tensor]:
+        """An item for each int64 user, and whether it is real: one who has every item has none."""
+        n_free = self.n_free[users]
+        rank = torch.randint(2**62, users.shape, device=users.device) % n_free.clamp(min=1)
+        place = torch.searchsorted(self.keys, users * (self.n_items + 1) + rank, right=True)
+        return (rank + place - self.starts[users]).clamp(max=self.n_items - 1), n_free > 0
