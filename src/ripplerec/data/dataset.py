@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from ripplerec.data.events import OPTIONAL, Events
-from ripplerec.data.histories import Histories
+from ripplerec.data.histories import Histories, by_user
 from ripplerec.data.options import ReadOptions
 from ripplerec.data.query import Query
 from ripplerec.data.triples import Triples
@@ -50,8 +50,14 @@ class Dataset:
         return len(self.items)
 
     @cached_property
+    def by_user(self) -> tuple[Array, Array]:
+        """Each user's `indptr`, and the order that sorts the events by user, then item."""
+        return by_user(self.events, self.n_users)
+
+    @cached_property
     def histories(self) -> Histories:
-        return Histories.of(self.events, self.n_users)
+        indptr, order = self.by_user
+        return Histories.of_sorted(self.events.take(order), indptr)
 
     @cached_property
     def item_degrees(self) -> Array:

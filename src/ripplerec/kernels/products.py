@@ -12,12 +12,12 @@ from ripplerec.kernels.threads import in_blocks
 from ripplerec.kernels.topk import NO_FLOOR, Limits, Ranking, key_buffer, pack, trim, write_best
 
 
-def product_top(left: Sparse, right: Sparse, n: int, limits: Limits) -> Ranking:
-    """The best n positive entries in each row of `left @ right`."""
+def product_top(left: Sparse, right: Sparse, n: int, limits: Limits, less: float = 0.0) -> Ranking:
+    """The best n positive entries in each row of `left @ right - less`, for `less` >= 0."""
     ranking = Ranking.empty(len(left.indptr) - 1, n)
     in_blocks(
         lambda start, stop: _product_top(
-            start, stop, *left, *right, limits.boost, *limits.excluded, *ranking
+            start, stop, *left, *right, less, limits.boost, *limits.excluded, *ranking
         ),
         len(ranking.items),
         _block_size(len(limits.boost)),
@@ -73,7 +73,7 @@ def _product_top(
     start: int, stop: int,
     left_ptr: Array, middles: Array, weights: Array,
     right_ptr: Array, columns: Array, values: Array,
-    boost: Array, barred_ptr: Array, barred: Array,
+    less: float, boost: Array, barred_ptr: Array, barred: Array,
     items: Array, scores: Array,
 ) -> None:  # fmt: skip
     n, width = items.shape[1], len(boost)
@@ -110,7 +110,7 @@ def _product_top(
         count, floor = 0, NO_FLOOR
         for place in range(n_touched):
             column = touched[place]
-            score = sums[column] * boost[column]
+            score = (sums[column] - np.float32(less)) * boost[column]
             sums[column] = 0
             keys[np.uint64(count)] = key = pack(score, column)
             count += (key > floor) & (score > 0)

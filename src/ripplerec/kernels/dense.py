@@ -1,0 +1,51 @@
+"""Sparse rows times a dense table."""
+
+import numpy as np
+
+from ripplerec.kernels.compiling import kernel
+from ripplerec.kernels.products import insert_term
+from ripplerec.kernels.rows import Array, Rows, Sparse
+from ripplerec.kernels.threads import in_blocks
+from ripplerec.kernels.topk import Ranking
+
+
+def sum_rows(left: Sparse, table: Array) -> Array:
+    """`left @ table` for a float32 table, without importing SciPy."""
+    sums = np.zeros((len(left.indptr) - 1, table.shape[1]), np.float32)
+    in_blocks(lambda start, stop: _sum_rows(start, stop, *left, table, sums), len(sums))
+    return sums
+
+
+def table_terms(left: Sparse, table: Array, pairs: Rows, n: int) -> tuple[Array, Ranking]:
+    """The entries of `left @ table` at `pairs`, and the n columns of `left` that added the most."""
+    sums, terms = np.zeros(len(pairs.indices), np.float32), Ranking.empty(len(pairs.indices), n)
+    in_blocks(
+        lambda start, stop: _table_terms(start, stop, *left, table, *pairs, sums, *terms),
+        pairs.n_rows,
+    )
+    return sums, terms
+
+
+@kernel
+def _sum_rows(
+    start: int, stop: int, indptr: Array, middles: Array, weights: Array, table: Array, sums: Array
+) -> None:
+    for row in range(start, stop):
+        total = sums[row]
+        for entry in range(indptr[row], indptr[row + 1]):
+            weight, line = weights[entry], table[middles[entry]]
+            for column in range(len(line)):
+                total[column] += weight * line[column]
+
+
+@kernel
+def _table_terms(
+    start: int, stop: int, indptr: Array, middles: Array, weights: Array, table: Array,
+    pair_ptr: Array, wanted: Array, sums: Array, sources: Array, terms: Array,
+) -> None:  # fmt: skip
+    for row in range(start, stop):
+        for entry in range(indptr[row], indptr[row + 1]):
+            for pair in range(pair_ptr[row], pair_ptr[row + 1]):
+                term = weights[entry] * table[middles[entry], wanted[pair]]
+                sums[pair] += term
+                insert_term(sources, terms, pair, middles[entry], term)

@@ -1,0 +1,74 @@
+"""EASE (Steck, 2019): a linear items × items model with a closed form, and a hard yardstick."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ripplerec.data.dataset import Dataset
+from ripplerec.data.query import Query
+from ripplerec.errors import InputError
+from ripplerec.kernels.dense import sum_rows, table_terms
+from ripplerec.kernels.rows import Array, Rows
+from ripplerec.kernels.threads import in_blocks
+from ripplerec.memory import require_memory
+from ripplerec.models.model import Model, Run, Span, setting
+from ripplerec.models.scorer import Contributions, Scorer
+
+MAX_ITEMS = 45_000  # LAPACK counts a matrix's cells in 32 bits.
+INSTEAD = "Use the model blend or hybrids, which stay sparse."
+
+
+class EASE(Model):
+    """Each item regressed on all the others. Memory grows with the square of the catalogue."""
+
+    name = "ease"
+
+    l2: float = setting(300.0, "The ridge penalty.", ge=0.01, le=1e9, tune=Span(1, 2e4, log=True))
+
+    def fit(self, data: Dataset, run: Run) -> "EASEScorer":
+        return EASEScorer(ease_weights(data, self.l2))
+
+
+def ease_weights(data: Dataset, l2: float) -> Array:
+    """B = I - P / diag(P), where P = (XᵀX + l2 · I)⁻¹. Row i holds what item i gives to each."""
+    from scipy.linalg import lapack
+
+    n = data.n_items
+    if n > MAX_ITEMS:
+        raise InputError(f"EASE takes up to {MAX_ITEMS:,} items, and this has {n:,}. {INSTEAD}")
+    require_memory(4.5 * n * n, f"EASE on {n:,} items", INSTEAD)
+    likes = data.histories.likes.rows.weighted().to_scipy(n)
+    likers = likes.T.tocsr()
+    matrix = np.empty((n, n), np.float32)
+    in_blocks(lambda start, stop: (likers[start:stop] @ likes).toarray(out=matrix[start:stop]), n)
+    matrix.flat[:: n + 1] += l2
+
+    # LAPACK works in place on the transposed view, and fills only our lower triangle.
+    _, failed = lapack.spotrf(matrix.T, overwrite_a=True)
+    if failed:
+        raise InputError(f"EASE cannot be solved with l2={l2} on this log. Raise `l2`.")
+    lapack.spotri(matrix.T, overwrite_c=True)
+    for start in range(0, n, 256):
+        rows = slice(start, start + 256)
+        matrix[rows, start:] += np.triu(matrix[start:, rows].T, 1)
+    matrix /= -matrix.diagonal()
+    np.fill_diagonal(matrix, 0)
+    return matrix
+
+
+@dataclass(frozen=True, eq=False)
+class EASEScorer(Scorer):
+    """An item's score is the sum of its weights from the history's items."""
+
+    additive = True
+
+    weights: Array
+
+    def score_all(self, query: Query, n_items: int) -> Array:
+        return sum_rows(query.histories.likes, self.weights)
+
+    def score(self, query: Query, pairs: Rows) -> Array:
+        return table_terms(query.histories.likes, self.weights, pairs, 0)[0]
+
+    def contributions(self, query: Query, pairs: Rows, n: int) -> Contributions:
+        return Contributions(table_terms(query.histories.likes, self.weights, pairs, n)[1], {})
