@@ -61,9 +61,8 @@ class Graph:
             edges += [np.stack([head, tail, forward]), np.stack([tail, head, forward + 1])]
             entity_names = pl.concat([entity_names, facts.entity_names.cast(pl.String)])
             relation_names += facts.relation_names
-        table = pl.DataFrame(
-            np.hstack(edges).astype(np.int32), ["head", "tail", "relation"], orient="col"
-        )
+        head, tail, relation = np.hstack(edges).astype(np.int32)
+        table = pl.DataFrame({"head": head, "tail": tail, "relation": relation})
         table = table.filter(pl.col("head") != pl.col("tail")).unique().sort(table.columns)
         head, tail, relation = (column.to_numpy(writable=True) for column in table)
         indptr = offsets(np.bincount(head, minlength=n_items + len(entity_names)))
