@@ -1,0 +1,141 @@
+"""A tree of saved objects as one JSON file, with its arrays and tables in files beside it."""
+
+import io
+import json
+import os
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import polars as pl
+from xxhash import xxh3_64_hexdigest as checksum
+
+from ripplerec.errors import ModelFileError, RipplerecError
+from ripplerec.models.model import Settings
+from ripplerec.models.registry import MODELS, model_class
+from ripplerec.saved import CLASSES, saved_name
+
+TREE = "tree.json"
+SUFFIXES = {"array": "npy", "table": "parquet", "series": "parquet"}
+
+
+def write_tree(root: Any, folder: Path) -> str:
+    """Write into a new folder, durably. Returns the checksum that `read_tree` needs."""
+    folder.mkdir()
+    files: dict[int, tuple[Any, dict[str, Any]]] = {}
+
+    def as_file(value: Any, kind: str, write: Callable[[BinaryIO], Any]) -> dict[str, Any]:
+        if id(value) not in files:  # An array that two scorers share is written once.
+            path = folder / f"{len(files)}.{SUFFIXES[kind]}"
+            write_durably(path, write)
+            files[id(value)] = value, {kind: len(files), "checksum": checksum(_mapped(path))}
+        return files[id(value)][1]
+
+    def encode(value: Any) -> Any:
+        match value:
+            case np.generic():
+                return value.item()
+            case None | bool() | int() | float() | str():
+                return value
+            case np.ndarray():
+                return as_file(
+                    value, "array", lambda file: np.save(file, value, allow_pickle=False)
+                )
+            case pl.DataFrame():
+                return as_file(value, "table", value.write_parquet)
+            case pl.Series():
+                return as_file(value, "series", value.to_frame().write_parquet)
+            case _ if CLASSES.get(name := saved_name(type(value))) is type(value):
+                parts = {part: encode(getattr(value, part)) for part in _field_names(value)}
+                return {"class": name, "fields": parts}
+            case dict() if all(isinstance(key, str) for key in value):
+                return {"dict": {key: encode(part) for key, part in value.items()}}
+            case list() | tuple():
+                return {"list" if isinstance(value, list) else "tuple": [*map(encode, value)]}
+        raise RipplerecError(f"A model cannot be saved while it holds a {type(value).__name__}.")
+
+    text = json.dumps(encode(root)).encode()
+    write_durably(folder / TREE, lambda file: file.write(text))
+    sync_folder(folder)
+    return checksum(text)
+
+
+def read_tree(folder: Path, expected: str, model: str) -> Any:
+    """Rebuild a tree. Arrays are mapped from their files, so processes share one copy."""
+    if model in MODELS:
+        model_class(model)  # Importing a model registers the classes that it saves.
+
+    def decode(node: Any) -> Any:
+        match node:
+            case {"array": int(number), "checksum": wanted}:
+                path = _checked(folder / f"{number}.npy", wanted)
+                # Copy-on-write, since Numba would compile again for read-only arrays.
+                return np.asarray(np.load(path, mmap_mode="c", allow_pickle=False))
+            case {"table": int(number), "checksum": wanted}:
+                path = _checked(folder / f"{number}.parquet", wanted)
+                return pl.read_parquet(io.BytesIO(path.read_bytes())).rechunk()
+            case {"series": number, "checksum": wanted}:
+                return decode({"table": number, "checksum": wanted}).to_series()
+            case {"class": name, "fields": parts}:
+                cls = _saved_class(name, model)
+                build = cls.model_construct if issubclass(cls, Settings) else cls
+                return build(**{part: decode(value) for part, value in parts.items()})
+            case {"dict": parts}:
+                return {key: decode(value) for key, value in parts.items()}
+            case {"list": parts}:
+                return [*map(decode, parts)]
+            case {"tuple": parts}:
+                return (*map(decode, parts),)
+        return node
+
+    return decode(json.loads(_checked(folder / TREE, expected).read_bytes()))
+
+
+def write_durably(path: Path, write: Callable[[BinaryIO], Any]) -> None:
+    with path.open("wb") as file:
+        write(file)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def sync_folder(folder: Path) -> None:
+    """A new or renamed file survives a power cut only once its folder is synced too."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _field_names(value: Any) -> list[str]:
+    if is_dataclass(value):
+        return [field.name for field in fields(value) if field.init]
+    return list(type(value).model_fields if isinstance(value, Settings) else value._fields)
+
+
+def _saved_class(name: str, model: str) -> type:
+    if name not in CLASSES and model in MODELS:
+        for other in MODELS:  # One model may hold another's scorer.
+            model_class(other)
+    if name not in CLASSES:
+        raise ModelFileError(
+            f"The saved model {model!r} needs the class {name!r}, which is not registered. "
+            "Import the module that defines it before loading."
+        )
+    return CLASSES[name]
+
+
+def _mapped(path: Path) -> Any:
+    return np.memmap(path, np.uint8, "r")
+
+
+def _checked(path: Path, wanted: str) -> Path:
+    """Kernels trust their indices, so a damaged array must never reach one."""
+    if path.is_symlink() or not path.is_file():
+        raise ValueError(f"{path.name} is missing, or is not a plain file")
+    if checksum(_mapped(path)) != wanted:
+        raise ValueError(f"{path.name} does not match its checksum")
+    return path
