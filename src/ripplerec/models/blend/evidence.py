@@ -1,0 +1,115 @@
+"""All the signals together: they propose candidates, and describe pairs to the network."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ripplerec.data.query import Query
+from ripplerec.kernels.rows import Array, Rows, offsets
+from ripplerec.kernels.signals import gather_distinct
+from ripplerec.kernels.topk import Limits
+from ripplerec.models.blend.emphasis import Emphasis
+from ripplerec.models.blend.links import ItemLinks
+from ripplerec.models.blend.signal import Reading, Signal
+from ripplerec.saved import saved
+
+ANCHORS = 32
+KNEE = 0.2  # of the anchors' mean: a signal's feature is linear below it, and logarithmic above
+FLOOR = 0.02  # of a typical history's level, so that weak evidence is not blown up
+
+
+class Description(NamedTuple):
+    features: Array  # features × pairs: the relative signals, the others, then the levels
+    spread: Array  # relative features × pairs: 1 / how fast each grows with its signal
+
+
+@saved
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Signals differ by orders of magnitude from one history to the next, so each is measured
+    against its level: its mean at the history's anchors, the best new items by spreading. These
+    depend on the history alone, so a pair's features depend on no filter and no other pair.
+    """
+
+    emphasis: Emphasis
+    spreading: ItemLinks
+    others: tuple[Signal, ...]
+    widths: tuple[int, ...] = ()  # how many features each signal has
+    typical: Array | None = None  # each relative feature's mean level
+
+    @property
+    def signals(self) -> list[Signal]:
+        return sorted([self.spreading, *self.others], key=lambda signal: not signal.relative)
+
+    @property
+    def n_items(self) -> int:
+        return len(self.emphasis.degrees)
+
+    @property
+    def n_features(self) -> int:
+        return sum(self.widths) + sum(signal.relative for signal in self.signals)
+
+    def spans(self) -> list[tuple[Signal, slice]]:
+        """Each signal with the place of its features."""
+        bounds = offsets(np.array(self.widths)).tolist()
+        return list(zip(self.signals, map(slice, bounds, bounds[1:]), strict=True))
+
+    def calibrated(self, sample: Query) -> "Evidence":
+        """A copy that knows the typical levels, from a sample of histories."""
+        reading = self.read(sample)
+        anchors = reading.anchors.rows
+        values = [signal.values(reading, anchors) for signal in self.signals]
+        relative = np.vstack([v for v, s in zip(values, self.signals, strict=True) if s.relative])
+        levels = _levels(relative, anchors)
+        typical = np.array(
+            [np.median(row[row > 0]) if row.any() else 1 for row in levels], np.float32
+        )
+        return replace(self, widths=tuple(map(len, values)), typical=typical)
+
+    def read(self, query: Query) -> Reading:
+        reading = Reading(query, self.emphasis)
+        new_items = Limits.excluding(query.histories.seen.union(reading.likes), self.n_items)
+        reading.anchors = self.spreading.top(reading, ANCHORS, new_items).to_sparse()
+        return reading
+
+    def candidates(self, reading: Reading, depth: int, limits: Limits, at_least: int = 1) -> Rows:
+        """Each signal's share of `depth` allowed items, and never fewer than a list will hold."""
+        sizes = [(s, max(int(s.share * depth), at_least)) for s in self.signals if s.share]
+        table = np.hstack([s.top(reading, min(n, self.n_items), limits).items for s, n in sizes])
+        return Rows(*gather_distinct(table, self.n_items))
+
+    def describe(self, reading: Reading, pairs: Rows) -> Description:
+        anchors = reading.anchors.rows
+        both, at_anchors, at_pairs = _joined(anchors, pairs)
+        raw = np.vstack([s.values(reading, both) for s in self.signals if s.relative])
+        levels = _levels(raw.take(at_anchors, axis=1), anchors) / self.typical[:, None] + FLOOR
+        knees = np.repeat(levels * (KNEE * self.typical[:, None]), pairs.lengths, axis=1)
+        raw = raw.take(at_pairs, axis=1)
+        spread = np.abs(raw) + knees
+        mains = [span.start for signal, span in self.spans() if signal.relative]
+        features = [
+            np.copysign(np.log(spread / knees), raw),
+            *(signal.values(reading, pairs) for signal in self.signals if not signal.relative),
+            np.repeat(np.log(levels[mains]), pairs.lengths, axis=1),
+        ]
+        return Description(np.vstack(features), spread)
+
+    def forgetting(self, users: Array) -> "Evidence":
+        return replace(self, others=tuple(signal.forgetting(users) for signal in self.others))
+
+
+def _joined(first: Rows, second: Rows) -> tuple[Rows, Array, Array]:
+    """Each row of `first` followed by that of `second`, and where the entries of each went."""
+    at_first = np.arange(len(first.indices)) + np.repeat(second.indptr[:-1], first.lengths)
+    at_second = np.arange(len(second.indices)) + np.repeat(first.indptr[1:], second.lengths)
+    items = np.empty(len(at_first) + len(at_second), np.int32)
+    items[at_first], items[at_second] = first.indices, second.indices
+    return Rows(first.indptr + second.indptr, items), at_first, at_second
+
+
+def _levels(values: Array, anchors: Rows) -> Array:
+    """Features × rows: the mean size of the values at each row's anchors."""
+    levels, filled = np.zeros((len(values), anchors.n_rows), np.float32), anchors.lengths > 0
+    levels[:, filled] = np.add.reduceat(np.abs(values), anchors.indptr[:-1][filled], axis=1)
+    return levels / np.maximum(anchors.lengths, 1).astype(np.float32)

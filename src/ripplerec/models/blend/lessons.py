@@ -1,0 +1,70 @@
+"""What the network learns from: described pairs, and whether each turned out to be liked."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ripplerec.kernels.rows import Array, locate, offsets
+from ripplerec.models.blend.network import sigmoid
+
+LEVEL = 0.2  # how much a list's level counts beside its order
+POWER = 0.5
+
+
+class Lessons(NamedTuple):
+    """Lists of pairs, none empty. A list is one user's candidates, or one labelled pair."""
+
+    indptr: Array
+    crowds: Array  # for each list, how many users it stands for
+    features: Array  # pairs × features
+    liked: Array  # float32, 0 or 1
+    offsets: Array  # for each pair, the log of how many pairs it stands for
+
+    @staticmethod
+    def of_labels(features: Array, labels: Array) -> "Lessons":
+        ones = np.ones(len(labels), np.float32)
+        return Lessons(np.arange(len(labels) + 1), ones, features.T.copy(), ones * labels, 0 * ones)
+
+    @staticmethod
+    def stack(parts: Sequence["Lessons"]) -> "Lessons":
+        indptrs, *columns = zip(*parts, strict=True)
+        lengths = np.concatenate([np.diff(indptr) for indptr in indptrs])
+        crowds, *of_pairs = map(np.concatenate, columns)
+        return Lessons(offsets(lengths[lengths > 0]), crowds[lengths > 0], *of_pairs)
+
+    @property
+    def n_lists(self) -> int:
+        return len(self.crowds)
+
+    def take(self, lists: Array) -> "Lessons":
+        indptr, places = locate(self.indptr, lists)
+        return Lessons(
+            indptr, self.crowds[lists], *(part.take(places, axis=0) for part in self[2:])
+        )
+
+    def label_loss(self, logits: Array) -> tuple[float, Array]:
+        """Cross-entropy and its gradient. Its minimum is the calibrated probability."""
+        loss = np.logaddexp(0, logits) - self.liked * logits
+        return float(loss.mean()), (sigmoid(logits) - self.liked) / np.float32(len(logits))
+
+    def list_loss(self, logits: Array) -> tuple[float, Array]:
+        """The cross-entropy of a softmax over each list, and its gradient.
+
+        A softmax leaves each list's level free. So the gradient also has a negative binomial term,
+        which makes exp(logit) add up to the number of likes, and lets users be compared.
+        """
+        starts, lengths = self.indptr[:-1], np.diff(self.indptr)
+        logits = logits + self.offsets
+        peaks = np.maximum.reduceat(logits, starts)
+        shares = np.exp(np.maximum(logits - np.repeat(peaks, lengths), -40))
+        totals = np.add.reduceat(shares, starts)
+        shares /= np.repeat(totals, lengths)
+        found, expected = np.add.reduceat(self.liked, starts), totals * np.exp(peaks.clip(-30, 30))
+        # A busy user's likes count for less each, as they do in recall and NDCG.
+        weights = np.maximum(found, 1) ** -POWER
+        excess = LEVEL * self.crowds * (expected - found) / (1 + expected)
+        likes = self.liked * np.repeat(weights, lengths)
+        gradient = shares * np.repeat(weights * found + excess, lengths) - likes
+        loss = -(likes @ np.log(shares)) / max(likes.sum(), 1)
+        return float(loss), gradient / np.float32(len(starts))

@@ -1,0 +1,108 @@
+"""A fitted Blend."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ripplerec.data.query import Query
+from ripplerec.kernels.rows import Array, Rows
+from ripplerec.kernels.threads import in_blocks
+from ripplerec.kernels.topk import Limits, Ranking, listed_top
+from ripplerec.models.blend.evidence import Evidence
+from ripplerec.models.blend.network import Network, sigmoid
+from ripplerec.models.blend.signal import Reading, Terms
+from ripplerec.models.scorer import Contributions, Scorer
+
+BLOCK = 64  # histories, whose features then fit the processor's cache
+FIXED_MIX = {
+    "spreading": 0.8,
+    "similar users": 0.5,
+    "taken together": 0.3,
+    "EASE": 0.3,
+    "attributes": 0.15,
+    "popularity": 0.2,
+    "trending": 0.2,
+    "repeat": 1.5,
+}
+FIXED_BIAS = -7.0
+# The topics that reasons name apart from the history's items.
+WORDED = ("popularity", "trending", "repeat", "attributes")
+
+
+def fixed_mix(evidence: Evidence) -> Network:
+    """A weighted sum of each signal's main feature, for when there is too little to learn from."""
+    weights = np.zeros((1, evidence.n_features), np.float32)
+    for signal, span in evidence.spans():
+        weights[0, span.start] = FIXED_MIX.get(signal.topic, 0)
+    return Network((weights,), (np.full((1, 1), FIXED_BIAS, np.float32),))
+
+
+@dataclass(frozen=True, eq=False)
+class BlendScorer(Scorer):
+    """A score is a probability: of label 1, or else that the user takes the item before long."""
+
+    evidence: Evidence
+    networks: tuple[Network, ...]  # their outputs are averaged
+    usual: Array  # each feature's median
+    candidates: int
+
+    def top(self, query: Query, n: int, limits: Limits) -> Ranking:
+        def rank(start: int, stop: int) -> Ranking:
+            rows = slice(start, stop)
+            reading = self.evidence.read(query.take(rows))
+            pairs = self.evidence.candidates(reading, depth, limits.take(rows), n)
+            return listed_top(pairs.weighted(self._chances(reading, pairs)), n, limits.boost)
+
+        depth = max(self.candidates, 2 * n)
+        return Ranking.stack(in_blocks(rank, query.n_rows, BLOCK))
+
+    def score(self, query: Query, pairs: Rows) -> Array:
+        def block(start: int, stop: int) -> Array:
+            rows = slice(start, stop)
+            return self._chances(self.evidence.read(query.take(rows)), pairs.take(rows))
+
+        return np.concatenate(in_blocks(block, query.n_rows, BLOCK))
+
+    def contributions(self, query: Query, pairs: Rows, n: int) -> Contributions:
+        def block(start: int, stop: int) -> Contributions:
+            rows = slice(start, stop)
+            return self._explained(self.evidence.read(query.take(rows)), pairs.take(rows), n)
+
+        history, others = zip(*in_blocks(block, query.n_rows, BLOCK), strict=True)
+        joined = {topic: np.concatenate([part[topic] for part in others]) for topic in others[0]}
+        return Contributions(Ranking.stack(history), joined)
+
+    def forgetting(self, users: Array) -> "BlendScorer":
+        return replace(self, evidence=self.evidence.forgetting(users))
+
+    def chances(self, features: Array) -> Array:
+        return sigmoid(sum(network(features) for network in self.networks) / len(self.networks))
+
+    def owed_to(self, topic: str, features: Array) -> Array:
+        """How far each score would fall if one topic's features had their usual values."""
+        muted = features.copy()
+        for signal, span in self.evidence.spans():
+            if signal.topic == topic:
+                muted[span] = self.usual[span, None]
+        return self.chances(features) - self.chances(muted)
+
+    def _chances(self, reading: Reading, pairs: Rows) -> Array:
+        return self.chances(self.evidence.describe(reading, pairs).features)
+
+    def _explained(self, reading: Reading, pairs: Rows, n: int) -> Contributions:
+        """The score's slope along each signal, times what each item gave to that signal."""
+        features, spread = self.evidence.describe(reading, pairs)
+        chances = self.chances(features)
+        slopes = sum(network.slopes(features) for network in self.networks)
+        slopes *= chances * (1 - chances) / len(self.networks)
+        sources = reading.likes.take(pairs.owners)
+        terms = Terms(sources.indptr, np.zeros(len(sources.indices), np.float32))
+        topics = [signal.topic for signal in self.evidence.signals]
+        others = {topic: self.owed_to(topic, features) for topic in WORDED if topic in topics}
+        for signal, span in self.evidence.spans():
+            if signal.relative:
+                signal.add_terms(reading, pairs, slopes[span] / spread[span], terms)
+        given = sources.weighted(terms.values).keep(terms.values > 0)
+        return Contributions(
+            listed_top(given, n, np.ones(self.evidence.n_items, np.float32)), others
+        )

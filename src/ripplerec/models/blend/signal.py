@@ -1,0 +1,77 @@
+"""What a signal is, and what it is given."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+import numpy as np
+
+from ripplerec.data.query import Query
+from ripplerec.kernels.rows import Array, Rows, Sparse
+from ripplerec.kernels.topk import Limits, Ranking
+from ripplerec.models.blend.emphasis import Emphasis
+from ripplerec.saved import saved
+
+T = TypeVar("T")
+
+
+class Reading:
+    """A block of histories, with what the signals work out from them, each thing once."""
+
+    anchors: Sparse  # each row's likeliest new items, whatever the filters; `Evidence` sets them
+
+    def __init__(self, query: Query, emphasis: Emphasis) -> None:
+        self.query, self.emphasis = query, emphasis
+        self.likes = query.histories.likes.rows
+        self._kept: dict[object, Any] = {}
+
+    def once(self, key: object, work: Callable[[], T]) -> T:
+        if key not in self._kept:
+            self._kept[key] = work()
+        return self._kept[key]
+
+    def weights(self, way: str) -> Array:
+        """A weight for each like. `way` names a method of `Emphasis`."""
+        return self.once(way, lambda: getattr(self.emphasis, way)(self.query.histories))
+
+    def weight_table(self, ways: Sequence[str]) -> Array:
+        return np.stack([self.weights(way) for way in ways], axis=1, dtype=np.float32)
+
+    def places(self, pairs: Rows) -> Array:
+        """Where each pair lies among the likes, or -1."""
+        return self.likes.find(pairs.owners, pairs.indices)
+
+
+class Terms(NamedTuple):
+    """For each pair, a run of numbers: what each item of its history gave to it."""
+
+    starts: Array
+    values: Array
+
+
+class Signal(ABC):
+    """Evidence about (history, item) pairs, as a frozen dataclass that the store can save."""
+
+    topic: str  # what the user is told it is
+    share: float  # how many candidates it proposes, as a share of the setting `candidates`
+    # A relative signal is measured against its values at the anchors. Others are used as they are.
+    relative: ClassVar[bool] = True
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        saved(cls)
+
+    @abstractmethod
+    def values(self, reading: Reading, pairs: Rows) -> Array:
+        """Float32, with a column for each pair and a row for each variant, the main one first."""
+
+    def top(self, reading: Reading, n: int, limits: Limits) -> Ranking:
+        """Its own best n allowed items for each history. Only asked for if `share` is above 0."""
+        return Ranking.empty(reading.likes.n_rows, n)
+
+    def add_terms(self, reading: Reading, pairs: Rows, slopes: Array, terms: Terms) -> None:
+        """Share out `slopes × values` among the items of the history that it came from."""
+        return
+
+    def forgetting(self, users: Array) -> "Signal":
+        return self
