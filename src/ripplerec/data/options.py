@@ -1,11 +1,153 @@
 """How a log is read. A saved model keeps these, so that its updates are read alike."""
 
-from dataclasses import dataclass
+import codecs
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any
 
+from ripplerec.errors import InputError, suggestion
 from ripplerec.saved import saved
+
+KINDS = ("number", "category", "multi", "text", "ignore")
+CHOICES = {
+    "date_order": ("day-first", "month-first", "year-first"),
+    "time_unit": ("s", "ms", "us", "ns", "serial"),
+    "decimal": (".", ","),
+}
+
+
+def _option(metavar: str, help: str, flag: str | None = None, **default: Any) -> Any:
+    """A field that is also a command-line flag."""
+    metadata = {"metavar": metavar, "help": help, "flag": flag}
+    return field(**(default or {"default": None}), metadata=metadata)
 
 
 @saved
 @dataclass(frozen=True)
 class ReadOptions:
-    min_rating: float | None = None
+    """None means "find out from the data". A column of "none" means that there is no such one."""
+
+    user_col: str | None = _option("COLUMN", "The column of user ids.")
+    item_col: str | None = _option("COLUMN", "The column of item ids.")
+    time_col: str | None = _option("COLUMN", "The column of times, or 'none'.")
+    rating_col: str | None = _option("COLUMN", "The column of ratings, or 'none'.")
+    label_col: str | None = _option("COLUMN", "The column of 1 (like) and 0 (dislike), or 'none'.")
+    quantity_col: str | None = _option("COLUMN", "The column of quantities or plays, or 'none'.")
+    basket_col: str | None = _option("COLUMN", "The column of order numbers, or 'none'.")
+    type_col: str | None = _option("COLUMN", "The column of event types, or 'none'.")
+    name_col: str | None = _option("COLUMN", "The column of item names, or 'none'.")
+    columns: Sequence[str] = _option(
+        "A,B,...", "Names for the columns of a log that has no header.", default=()
+    )
+    min_rating: float | None = _option("X", "The lowest rating that counts as a like.")
+    where: str | None = _option("SQL", "Keep only the events that meet this condition.")
+    event_weights: Mapping[str, float] = _option(
+        "TYPE=X",
+        "An event type's weight: 0 ignores it, and below 0 is a dislike. Repeatable.",
+        flag="--event-weight",
+        default_factory=dict,
+    )
+    owned_events: Sequence[str] = _option(
+        "TYPE",
+        "An event type that means that the user already has the item. Repeatable.",
+        flag="--owned-event",
+        default=(),
+    )
+    attribute_types: Mapping[str, str] = _option(
+        "COLUMN=KIND",
+        f"An attribute's kind: {', '.join(KINDS)}, or multi:SEPARATOR. Repeatable.",
+        flag="--attribute-type",
+        default_factory=dict,
+    )
+    encoding: str | None = _option("NAME", "The encoding of text files that are not UTF-8.")
+    separator: str | None = _option("TEXT", "What separates the cells, such as ';' or 'tab'.")
+    sheet: str | None = _option("NAME", "The worksheet that holds the events.")
+    decimal: str | None = _option("MARK", "The decimal mark, '.' or ',', for a number like 1,234.")
+    date_order: str | None = _option(
+        "ORDER", "day-first, month-first or year-first, for a date like 01/02/03."
+    )
+    time_unit: str | None = _option(
+        "UNIT", "For times that are numbers: s, ms, us, ns, or serial (spreadsheet days)."
+    )
+
+    # Settled by the first read, because a small update holds too little to tell.
+    numeric_ids: Mapping[str, bool] = field(default_factory=dict)  # by role: is "NA" a gap?
+    item_kinds: Mapping[str, str] = field(default_factory=dict)
+    user_kinds: Mapping[str, str] = field(default_factory=dict)
+
+    @staticmethod
+    def of(**given: Any) -> "ReadOptions":
+        """Options from a user's keywords, checked."""
+        for name, value in given.items():
+            if name not in FLAGS:
+                raise InputError(f"Unknown read option {name!r}. {suggestion(name, FLAGS)}")
+            given[name] = None if value is None else _checked(name, value)
+        return ReadOptions(**{name: value for name, value in given.items() if value is not None})
+
+
+FLAGS: dict[str, str] = {
+    option.name: option.metadata["flag"] or f"--{option.name.replace('_', '-')}"
+    for option in fields(ReadOptions)
+    if option.metadata
+}
+
+
+def _checked(name: str, value: Any) -> Any:
+    flag = FLAGS[name]
+    match name:
+        case "min_rating":
+            return _number(flag, value)
+        case "event_weights":
+            return {key: _number(f"{flag} {key}", x) for key, x in _pairs(flag, value).items()}
+        case "attribute_types":
+            return {column: _kind(str(kind)) for column, kind in _pairs(flag, value).items()}
+        case "columns" | "owned_events":
+            return tuple(_words(value))
+        case "separator":
+            value = {"tab": "\t", "\\t": "\t", "space": " "}.get(value, value)
+            if not isinstance(value, str) or not value or set(value) & set('"\r\n'):
+                raise InputError(f"{flag} cannot be {value!r}.")
+        case "encoding":
+            try:
+                "".encode(value)
+            except (LookupError, TypeError):
+                raise InputError(f"Unknown {flag} {value!r}. Try cp1252 or utf-16.") from None
+            return codecs.lookup(value).name
+    if name in CHOICES and value not in CHOICES[name]:
+        raise InputError(f"Unknown {flag} {value!r}. {suggestion(str(value), CHOICES[name])}")
+    return str(value)
+
+
+def _number(flag: str, value: Any) -> float:
+    try:
+        if abs(number := float(value)) < 1e30:
+            return number
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"{flag} must be a finite number, not {value!r}.")
+
+
+def _kind(kind: str) -> str:
+    name, colon, separator = kind.partition(":")
+    if name not in KINDS or (colon and not (name == "multi" and separator)):
+        raise InputError(f"Unknown attribute type {kind!r}. {suggestion(name, KINDS)}")
+    return kind
+
+
+def _words(value: str | Sequence[str]) -> list[str]:
+    texts = [value] if isinstance(value, str) else value
+    return [word.strip() for text in texts for word in str(text).split(",")]
+
+
+def _pairs(flag: str, value: Any) -> dict[str, Any]:
+    """A mapping, or the KEY=VALUE texts of a command line."""
+    if isinstance(value, Mapping):
+        return {str(key): item for key, item in value.items()}
+    pairs = {}
+    for text in [value] if isinstance(value, str) else value:
+        for pair in text.split(",") if text.count("=") > 1 else [text]:
+            key, equals, item = pair.partition("=")
+            if not equals:
+                raise InputError(f"{flag} takes NAME=VALUE, not {pair!r}.")
+            pairs[key.strip()] = item
+    return pairs

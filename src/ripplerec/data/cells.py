@@ -1,0 +1,155 @@
+"""What a column's cells mean as ids, numbers or words."""
+
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from ripplerec.errors import InputError
+
+# What exports write for a missing number, in lower case.
+GAPS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nat", "null", "none", "nil", "\\n", "-", "?"})
+# A column shorter than this is not worth a query to find its distinct values.
+FEW = 64
+
+_WHOLE = re.compile(r"[+-]?\d+(?:[.,]0)?")
+_POINT_NUMBER = r"^[+-]?(\d+|[1-9]\d{0,2}(,\d{3})+)?(\.\d*)?([eE][+-]?\d+)?$"
+_COMMA_NUMBER = r"^[+-]?(\d+|[1-9]\d{0,2}(\.\d{3})+)?(,\d+)?([eE][+-]?\d+)?$"
+
+
+class CellError(InputError):
+    """A cell that cannot be used. Whoever knows the file adds its name and the row's number."""
+
+    def __init__(self, column: pl.Series, bad: pl.Series | int, problem: str) -> None:
+        self.column = column.name
+        self.row = bad if isinstance(bad, int) else int(bad.arg_true()[0])
+        self.problem = f"{shown(column[self.row])} {problem}"
+        super().__init__(f"Column {self.column!r}: {self.problem}")
+
+
+def shown(value: Any) -> str:
+    """A value for a one-line message: short, and with control characters spelt out."""
+    text = str(value)
+    return repr(text if len(text) <= 40 else f"{text[:40]}...")
+
+
+def distinct(column: pl.Series) -> list[Any]:
+    values = column if len(column) < FEW else column.unique(maintain_order=True)
+    return [value for value in dict.fromkeys(values.to_list()) if value is not None]
+
+
+def translate(column: pl.Series, meaning: Callable[[Any], Any], dtype: Any) -> pl.Series:
+    """Apply a Python function, which sees each distinct value of a long column only once."""
+    if len(column) < FEW:
+        values = [None if value is None else meaning(value) for value in column.to_list()]
+        return pl.Series(column.name, values, dtype)
+    old = pl.Series(distinct(column), dtype=column.dtype)
+    new = pl.Series([meaning(value) for value in old.to_list()], dtype=dtype)
+    return column.replace_strict(old, new, default=None, return_dtype=dtype)
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
+        if column.null_count() < len(column):
+            raise CellError(column, column.is_not_null(), "is not a number or a text.")
+        return pl.Series(column.name, [None] * len(column), pl.String)
+    return column.cast(pl.String)
+
+
+def tidy(column: pl.Series) -> pl.Series:
+    """Text with no spaces around it and one spelling for each accent. Blanks become gaps."""
+    text = pl.col("text").str.strip_chars().str.normalize("NFC")
+    table = as_text(column).to_frame("text")
+    return table.select(pl.when(text != "").then(text).alias(column.name)).to_series()
+
+
+class Ids(NamedTuple):
+    values: pl.Series  # integers or text, with gaps
+    numeric: bool  # whether they are all whole numbers, however they are stored
+
+
+def parse_ids(column: pl.Series, numeric: bool | None = None) -> Ids:
+    """Ids without what exports add. `numeric` says whether to read a word like "NA" as a gap."""
+    if column.dtype.is_integer():
+        return Ids(column, True)
+    if column.dtype.is_float():
+        return Ids(_whole_floats(column), True)
+    if column.dtype == pl.Boolean and column.null_count() < len(column):
+        raise CellError(column, column.is_not_null(), "is not an id.")
+    column = as_text(column)
+    if _all_digits(column):
+        return Ids(column, True)
+    written = distinct(column)
+    ids = [text.strip() for text in written]
+    real = [text for text in ids if text.lower() not in GAPS and text.lower() != "nan"]
+    whole = bool(real) and all(map(_WHOLE.fullmatch, real))
+    if whole if numeric is None else numeric:
+        kept = set(real)
+        ids = [text if text in kept else "" for text in ids]
+    if whole and all(text.endswith((".0", ",0")) for text in real):
+        ids = [text[:-2] if _WHOLE.fullmatch(text) else text for text in ids]
+    if ids != written or "" in ids:
+        clean = dict(zip(written, ids, strict=True))
+        column = translate(column, lambda text: clean[text] or None, pl.String)
+    return Ids(column, whole)
+
+
+def _all_digits(column: pl.Series) -> bool:
+    """The usual case, which a cast settles faster than a look at each distinct id."""
+    parts = (column.head(FEW), column) if len(column) > FEW else (column,)
+    return all(p.cast(pl.Int64, strict=False).null_count() == p.null_count() for p in parts)
+
+
+def _whole_floats(column: pl.Series) -> pl.Series:
+    """pandas stores whole numbers as floats once one is missing."""
+    column = column.fill_nan(None)
+    exact = 2**24 if column.dtype == pl.Float32 else 2**53
+    if (bad := (column != column.floor()) | (column.abs() > exact)).any():
+        raise CellError(column, bad, "is not an exact id. Store ids as integers or as text.")
+    return column.cast(pl.Int64)
+
+
+class Numbers(NamedTuple):
+    values: pl.Series  # Float64
+    words: pl.Series | None = None  # where a cell is neither a number nor a gap, if any is
+    decimal: str | None = None  # "," if the cells show decimal commas
+
+
+def try_numbers(column: pl.Series, decimal: str | None) -> Numbers:
+    """Numbers with either decimal mark. `decimal` settles those that could have both: 1,234."""
+    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
+        return Numbers(column.cast(pl.Float64))
+    column = as_text(column)
+    plain = column.cast(pl.Float64, strict=False)
+    if plain.null_count() == column.null_count() and decimal != ",":
+        return Numbers(plain)
+
+    text = column.str.normalize("NFKC").str.strip_chars().str.replace("−", "-", literal=True)
+    text = text.str.replace_all(r"(\d)[ '’](\d{3})\b", "$1$2")
+    by_point = _cast_where(text, _POINT_NUMBER, {",": ""})
+    by_comma = _cast_where(text, _COMMA_NUMBER, {".": "", ",": "."})
+    commas = (by_comma.is_not_null() & by_point.is_null()).any()
+    points = (by_point.is_not_null() & by_comma.is_null()).any()
+    if decimal is None and commas != points:
+        decimal = "," if commas else "."
+    if decimal is None and (open_ := (by_point != by_comma) & text.str.contains(",")).any():
+        problem = "could have a decimal comma or a thousands mark. Pass --decimal , or --decimal ."
+        raise CellError(column, open_, problem)
+    first, second = (by_comma, by_point) if decimal == "," else (by_point, by_comma)
+    values = first.fill_null(second).fill_null(text.cast(pl.Float64, strict=False))
+    words = values.is_null() & ~text.str.to_lowercase().is_in(GAPS).fill_null(True)
+    return Numbers(values, words if words.any() else None, "," if decimal == "," else None)
+
+
+def _cast_where(text: pl.Series, pattern: str, marks: dict[str, str]) -> pl.Series:
+    numbers = text.str.replace_many(marks).cast(pl.Float64, strict=False)
+    return numbers.set(~text.str.contains(pattern).fill_null(False), None)
+
+
+def parse_numbers(column: pl.Series, decimal: str | None, advice: str = "") -> Numbers:
+    """Like `try_numbers`, but a word among them is an error."""
+    numbers = try_numbers(column, decimal)
+    if numbers.words is not None:
+        raise CellError(column, numbers.words, f"is not a number. {advice}".strip())
+    return numbers

@@ -1,0 +1,141 @@
+"""Attributes as a sparse matrix, encoded the same way for items that arrive later."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from ripplerec.data.attributes import (
+    item_kinds,
+    kinds_of,
+    magnitudes,
+    quantiles,
+    tokens,
+    user_kinds,
+)
+from ripplerec.data.dataset import Dataset
+from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
+from ripplerec.kernels.rows import Array, Rows, Sparse, offsets
+from ripplerec.saved import saved
+
+MAX_VALUES = 20_000  # of one attribute; the commonest are kept
+
+Entries = tuple[Array, Array, Array]  # rows, features and weights
+
+
+@saved
+@dataclass(frozen=True, eq=False)
+class NumberEncoder:
+    """A number shares its weight between the quantiles on either side, so near ones look alike."""
+
+    knots: Array
+
+    @property
+    def labels(self) -> list[str]:
+        return [f"about {knot:.10g}" for knot in self.knots]
+
+    def __len__(self) -> int:
+        return len(self.knots)
+
+    def entries(self, column: pl.Series) -> Entries:
+        values = magnitudes(column)
+        rows = np.flatnonzero(~np.isnan(values))
+        share, below = np.modf(np.interp(values[rows], self.knots, np.arange(len(self))))
+        features, weights = np.append(below, below + 1), np.append(1 - share, share)
+        used = weights > 0
+        return np.tile(rows, 2)[used], features[used].astype(np.int32), weights[used]
+
+
+@saved
+@dataclass(frozen=True, eq=False)
+class TokenEncoder:
+    """One feature for each category, value or word. Rare words weigh more than common ones."""
+
+    kind: str
+    values: Vocabulary
+    weights: Array
+
+    @staticmethod
+    def fit(column: pl.Series, kind: str) -> "TokenEncoder":
+        counts = tokens(column, kind)["value"].value_counts(name="rows")
+        if kind == "text":  # A word that occurs once relates nothing.
+            counts = counts.filter(pl.col("rows") > 1)
+        counts = counts.sort("rows", "value", descending=[True, False]).head(MAX_VALUES)
+        rarity = np.log1p(len(column) / counts["rows"].to_numpy())
+        weights = rarity if kind == "text" else np.ones(len(counts))
+        return TokenEncoder(kind, Vocabulary(counts["value"].alias("id")), weights)
+
+    @property
+    def labels(self) -> list[str]:
+        return self.values.ids.to_list()
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def entries(self, column: pl.Series) -> Entries:
+        pairs = tokens(column, self.kind)
+        features = self.values.index(pairs["value"])
+        known = features != UNKNOWN
+        return pairs["row"].to_numpy()[known], features[known], self.weights[features[known]]
+
+
+@saved
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Each attribute has a block of features. A row has length 1 in each block that it fills."""
+
+    encoders: dict[str, NumberEncoder | TokenEncoder]
+
+    @staticmethod
+    def fit(table: pl.DataFrame | None, kinds: Mapping[str, str] | None = None) -> "Features":
+        """Kinds that are not given are inferred. No table gives no features."""
+        if table is None:
+            return Features({})
+        encoders = {name: _encoder(table[name], k) for name, k in kinds_of(table, kinds).items()}
+        return Features({name: encoder for name, encoder in encoders.items() if len(encoder)})
+
+    @staticmethod
+    def of_items(data: Dataset) -> "Features":
+        return _fit_only(data.item_attributes, item_kinds(data))
+
+    @staticmethod
+    def of_users(data: Dataset) -> "Features":
+        return _fit_only(data.user_attributes, user_kinds(data))
+
+    @property
+    def width(self) -> int:
+        return sum(map(len, self.encoders.values()))
+
+    @property
+    def labels(self) -> list[tuple[str, str]]:
+        """The attribute and the value that each feature stands for."""
+        return [
+            (name, label) for name, encoder in self.encoders.items() for label in encoder.labels
+        ]
+
+    def encode(self, table: pl.DataFrame) -> Sparse:
+        """A row for each of the table's. Missing columns, gaps and new values add nothing."""
+        blocks, start = [], 0
+        for name, encoder in self.encoders.items():
+            if name in table.columns:
+                rows, features, weights = encoder.entries(table[name])
+                lengths = np.sqrt(np.bincount(rows, weights**2))
+                blocks.append((rows, features + start, weights / lengths[rows]))
+            start += len(encoder)
+        if not blocks:
+            return Rows.empty(table.height).weighted()
+        rows, features, weights = map(np.concatenate, zip(*blocks, strict=True))
+        order = np.lexsort((features, rows))
+        indptr = offsets(np.bincount(rows, minlength=table.height))
+        return Rows(indptr, features[order].astype(np.int32)).weighted(weights[order])
+
+
+def _encoder(column: pl.Series, kind: str) -> NumberEncoder | TokenEncoder:
+    if kind == "number":
+        return NumberEncoder(quantiles(magnitudes(column)))
+    return TokenEncoder.fit(column, kind)
+
+
+def _fit_only(table: pl.DataFrame | None, kinds: dict[str, str]) -> Features:
+    return Features.fit(None if table is None else table[list(kinds)], kinds)

@@ -1,0 +1,150 @@
+"""`--where` text as a Polars expression.
+
+The text may come from an HTTP request, and Polars' SQL can read files while it is still parsing.
+So Polars never sees the text itself, only a copy rebuilt from the tokens that are allowed here.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from ripplerec.errors import InputError
+
+MAX_LENGTH = 4_000
+MAX_OPERATORS = 100
+MAX_DEPTH = 8
+
+KEYWORDS = frozenset(
+    ["AND", "OR", "NOT", "IN", "IS", "NULL", "TRUE", "FALSE", "LIKE", "ILIKE", "BETWEEN"]
+)
+FUNCTIONS = frozenset(
+    [
+        "ABS",
+        "CEIL",
+        "COALESCE",
+        "ENDS_WITH",
+        "FLOOR",
+        "LENGTH",
+        "LOWER",
+        "ROUND",
+        "STARTS_WITH",
+        "UPPER",
+    ]
+)
+_EQUALITIES = frozenset({"=", "==", "!=", "<>", "IN", "LIKE", "ILIKE"})
+_ORDERINGS = frozenset({"<", "<=", ">", ">=", "BETWEEN"})
+_TOKEN = re.compile(
+    r"""(?P<text>'(?:[^']|'')*')
+    | (?P<quoted>"(?:[^"]|"")+"|`[^`]+`)
+    | (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?(?!\w))
+    | (?P<word>\w+)
+    | (?P<sign><=|>=|<>|!=|==|[=<>+*/%(),-])
+    | (?P<other>\S)""",
+    re.VERBOSE,
+)
+
+
+class _Token(NamedTuple):
+    kind: str  # column, text, number or sign; keywords and functions count as signs
+    value: str
+
+
+def sql_filter(text: str, schema: Mapping[str, Any]) -> pl.Expr:
+    """A condition on the columns of `schema`. It is false, not null, where a cell is missing."""
+    tokens = _tokens(text, list(schema))
+    _check_size(tokens)
+    try:
+        condition = pl.sql_expr(" ".join(_rebuilt(tokens, schema)))
+        trial = pl.DataFrame(schema=dict(schema)).clear(1).select(condition)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        cause = str(error).partition("\n")[0][:200]
+        raise _refusal(f"cannot be used: {cause}", list(schema)) from None
+    if trial.dtypes != [pl.Boolean] or not condition.meta.eq(condition.meta.undo_aliases()):
+        raise _refusal("must be a condition, such as price < 10", list(schema))
+    return condition.fill_null(False)
+
+
+def columns_in(text: str, columns: list[str]) -> list[str]:
+    """The columns that a condition names."""
+    return list(dict.fromkeys(t.value for t in _tokens(text, columns) if t.kind == "column"))
+
+
+def _refusal(problem: str, columns: list[str]) -> InputError:
+    listed = ", ".join(map(repr, columns[:40])) or "none"
+    return InputError(f"--where {problem}. The columns are: {listed}.")
+
+
+def _tokens(text: str, columns: list[str]) -> list[_Token]:
+    if len(text) > MAX_LENGTH:
+        raise InputError(f"--where is longer than the limit of {MAX_LENGTH:,} characters.")
+    names = {name.lower(): name for name in columns} | {name: name for name in columns}
+    tokens = []
+    for match in _TOKEN.finditer(text):
+        kind, value = str(match.lastgroup), match.group()
+        called = text[match.end() :].lstrip().startswith("(")
+        if kind == "word" and (
+            value.upper() in KEYWORDS or (called and value.upper() in FUNCTIONS)
+        ):
+            kind, value = "sign", value.upper()
+        elif kind == "word" and called:
+            allowed = ", ".join(sorted(FUNCTIONS))
+            raise InputError(f"--where cannot call {value[:40]!r}. Its functions are: {allowed}.")
+        elif kind in ("word", "quoted"):
+            name = value if kind == "word" else value[1:-1].replace('""', '"')
+            if (column := names.get(name) or names.get(name.lower())) is None:
+                problem = f"names {name[:40]!r}, which is not a column (text takes 'single quotes')"
+                raise _refusal(problem, columns)
+            kind, value = "column", column
+        elif kind == "other":
+            raise _refusal(f"has a stray {value!r}", columns)
+        tokens.append(_Token(kind, value))
+    return tokens
+
+
+def _check_size(tokens: list[_Token]) -> None:
+    signs = [token.value for token in tokens if token.kind == "sign" and token.value != ","]
+    depth = max(accumulate((sign == "(") - (sign == ")") for sign in signs), default=0)
+    if depth > MAX_DEPTH or sum(sign not in "()" for sign in signs) > MAX_OPERATORS:
+        raise InputError(
+            f"--where is past the limit of {MAX_OPERATORS} operators or {MAX_DEPTH} nested "
+            "brackets. For many values, use IN (...)."
+        )
+
+
+def _rebuilt(tokens: list[_Token], schema: Mapping[str, Any]) -> Iterator[str]:
+    """The SQL, with each column and the values that it is compared with brought to one type.
+
+    Users cannot see whether ids are stored as text, so `item = 7` and `item = '7'` both work.
+    """
+    value_form = "{}"
+    for place, (kind, value) in enumerate(tokens):
+        if kind == "column":
+            column_form, value_form = _forms(schema[value], tokens[place + 1 : place + 5])
+            yield column_form.format('"' + value.replace('"', '""') + '"')
+        elif kind == "sign":
+            if value in FUNCTIONS or value in ("OR", ")"):
+                value_form = "{}"
+            yield value
+        else:
+            yield value if kind == "text" and value_form == "'{}'" else value_form.format(value)
+
+
+def _forms(dtype: Any, following: list[_Token]) -> tuple[str, str]:
+    """How to write a column, and the values after it."""
+    operator, operand, *_ = [
+        *(token for token in following if token.value not in ("NOT", "(")),
+        *[_Token("sign", "")] * 2,
+    ]
+    equality, ordering = operator.value in _EQUALITIES, operator.value in _ORDERINGS
+    if dtype == pl.String and operand.kind == "number" and (equality or ordering):
+        return ("{}", "'{}'") if equality else ("TRY_CAST({} AS DOUBLE)", "{}")
+    if operand.kind == "text" and operator.value.endswith("LIKE"):
+        return "CAST({} AS VARCHAR)", "{}"
+    if dtype.is_temporal() and operand.kind == "text":
+        return "CAST({} AS TIMESTAMP)", "CAST({} AS TIMESTAMP)"
+    if dtype.is_integer() and operand.kind == "text" and equality:
+        return "CAST({} AS VARCHAR)", "'{}'"
+    return "{}", "{}"

@@ -1,0 +1,24 @@
+"""Files and tables as people have them, read right or refused with the cause.
+
+`sources` turns any source into a `Table` of raw cells. `logs`, `catalogue`, `knowledge` and `lists`
+decide what the columns mean, and `assembly` joins them into a `Dataset`.
+"""
+
+from ripplerec.data.reading.assembly import commonest_names, read
+from ripplerec.data.reading.catalogue import Attributes, conform, read_attributes
+from ripplerec.data.reading.lists import read_ids, read_pairs
+from ripplerec.data.reading.logs import Log, read_log
+from ripplerec.data.reading.sources import Source
+
+__all__ = [
+    "Attributes",
+    "Log",
+    "Source",
+    "commonest_names",
+    "conform",
+    "read",
+    "read_attributes",
+    "read_ids",
+    "read_log",
+    "read_pairs",
+]

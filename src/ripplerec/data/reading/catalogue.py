@@ -1,0 +1,200 @@
+"""Tables of item or user attributes."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from ripplerec.data.attributes import SEPARATORS, infer_kind, multi, value_separator
+from ripplerec.data.cells import CellError, parse_ids, shown, tidy
+from ripplerec.data.options import ReadOptions
+from ripplerec.data.reading.columns import NAMES, find_column, flagged, listing, plain, spellings
+from ripplerec.data.reading.dtypes import conformed, natural
+from ripplerec.data.reading.headers import Shape
+from ripplerec.data.reading.sources import Source, open_table
+from ripplerec.data.reading.table import Table, counted, samples
+from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
+from ripplerec.errors import InputError
+
+_COMMON_NAMES = frozenset(
+    ["id", "price", "category", "brand", "genre", "genres", "tags", "year", "age", "gender", "city"]
+)
+_DECLARED = {"token": "category", "float": "number", "token_seq": "multi: ", "float_seq": "ignore"}
+_TOTALS = re.compile(r"(?i)(grand |sub)?(total|sum)s?:?")
+
+
+@dataclass(frozen=True)
+class Attributes:
+    ids: pl.Series  # distinct
+    table: pl.DataFrame  # a row for each id. In an update it has only the columns that were given.
+    names: pl.Series | None
+    kinds: dict[str, str]
+    summary: tuple[str, ...]
+
+    def rows_of(self, vocabulary: Vocabulary) -> pl.Series:
+        """For each index of a vocabulary that holds all these ids: its row here, or a gap."""
+        rows = pl.repeat(None, len(vocabulary), dtype=pl.Int64, eager=True)
+        return rows.scatter(vocabulary.index(self.ids), np.arange(len(self.ids)))
+
+
+def read_attributes(
+    source: Source,
+    known: Vocabulary,
+    options: ReadOptions,
+    like: pl.DataFrame | None = None,
+    *,
+    role: str = "item",
+    update: bool = False,
+) -> Attributes:
+    """Read a table of items or users. Its key is the column that matches the `known` ids.
+
+    In an `update` every id may be new. `like`, the table so far, implies one: the columns take
+    its names and types.
+    """
+    keys = spellings([role], options) - NAMES["name"][0] | {"id"}
+    names = keys | spellings(["name"], options) | _COMMON_NAMES
+    table = open_table(
+        source, Shape(f"the {role}s table", names, "header", known, single=False), options
+    )
+    if not table.frame.height and like is None and not update:
+        raise InputError(f"{table.name} has no rows.")
+    with table.locating_errors():
+        if like is not None and table.header is None and table.frame.width == like.width + 1:
+            table.frame.columns = [f"\0{role}", *like.columns]
+        key = _new_key(table, keys, like) if update or like is not None else None
+        key = key or _matching_key(table, known, keys, role)
+        ids = _distinct_ids(table, key, known, options.numeric_ids.get(role))
+        cells = table.frame.drop(key)
+        if like is None:
+            typed, kinds = _typed(cells, table.declared, options)
+        else:
+            typed, kinds = conform(cells, like, options), {}
+    name = _name_column(typed.columns, options) if role == "item" else None
+    matched = np.count_nonzero(known.index(ids) != UNKNOWN)
+    summary = [
+        f"Read {counted(len(ids), role)} from {table.name}, of which {matched:,} are in the log."
+    ]
+    if kinds:
+        told = ", ".join(
+            f"{shown(column)} ({kind.partition(':')[0]})" for column, kind in kinds.items()
+        )
+        summary.append(f"{role.capitalize()} attributes, by {shown(key)}: {told}.")
+    if like is not None and (new := [c for c in cells.columns if not find_column(c, like.columns)]):
+        summary.append(
+            f"Left out columns that the model does not have: {', '.join(map(shown, new))}."
+        )
+        name_source = _name_column(new, options) if role == "item" and name is None else None
+        if name_source:
+            return Attributes(
+                ids, typed, tidy(cells[name_source]), kinds, (*summary, *table.losses())
+            )
+    return Attributes(
+        ids, typed, tidy(typed[name]) if name else None, kinds, (*summary, *table.losses())
+    )
+
+
+def conform(table: pl.DataFrame, like: pl.DataFrame, options: ReadOptions) -> pl.DataFrame:
+    """The columns that `like` has too, under its names and in its types."""
+    pairs = ((name, find_column(name, table.columns)) for name in like.columns)
+    return pl.DataFrame(
+        [conformed(table[c], like.schema[name], options).alias(name) for name, c in pairs if c]
+    )
+
+
+def _new_key(table: Table, keys: frozenset[str], like: pl.DataFrame | None) -> str | None:
+    """The key of an update, whose ids need not match anything."""
+    attributes = [] if like is None else like.columns
+    others = [column for column in table.frame.columns if not find_column(column, attributes)]
+    named = [column for column in others if plain(column) in keys]
+    if not others:
+        raise InputError(f"{table.name} has no column of ids. {listing(table.frame.columns)}")
+    return named[0] if named else others[0] if len(others) == 1 or like is None else None
+
+
+def _matching_key(table: Table, known: Vocabulary, keys: frozenset[str], role: str) -> str:
+    """The first of the columns that match the most ids.
+
+    Prices and row numbers match integer ids by accident, so a column that is named like a key
+    is believed sooner.
+    """
+    columns = table.frame.columns
+    named = [column for column in columns if plain(column) in keys]
+    counts = {column: _matches(table.frame[column], known) for column in columns}
+    enough = min(len(known), table.frame.height) / 2
+    trusted = named or columns[:1]
+    counts = {c: n for c, n in counts.items() if n and (c in trusted or n >= enough)}
+    if not counts:
+        raise InputError(
+            f"{table.name} matches no {role} of the log. Its column {shown(trusted[0])} has "
+            f"{samples(table.frame[trusted[0]])}, and the log has {samples(known.ids)}."
+        )
+    most = max(counts.values())
+    best = [column for column, count in counts.items() if count == most]
+    close = [column for column in named if counts.get(column, 0) * 2 >= most]
+    row_numbers = re.match(r"column_\d|Unnamed|index$", best[0])
+    if close and (row_numbers or not set(close) & set(best)):
+        return max(close, key=counts.__getitem__)
+    return best[0]
+
+
+def _matches(column: pl.Series, known: Vocabulary) -> int:
+    with suppress(CellError):
+        found = known.index(parse_ids(column).values.drop_nulls().unique())
+        return int(np.count_nonzero(found != UNKNOWN))
+    return 0
+
+
+def _distinct_ids(table: Table, key: str, known: Vocabulary, numeric: bool | None) -> pl.Series:
+    if table.frame.height and table.frame[key].dtype == pl.String:
+        last = (table.frame[key][-1] or "").strip()
+        if _TOTALS.fullmatch(last) and known.find(last) == UNKNOWN:
+            table.drop(np.arange(table.frame.height) == table.frame.height - 1, "of totals")
+    table.put(parse_ids(table.frame[key], numeric).values)
+    table.drop(table.frame[key].is_null(), "with no id")
+    table.drop(~table.frame[key].is_first_distinct(), "repeating an earlier row's id")
+    return table.frame[key]
+
+
+def _typed(
+    cells: pl.DataFrame, declared: dict[str, str], options: ReadOptions
+) -> tuple[pl.DataFrame, dict[str, str]]:
+    given = {find_column(c, cells.columns): kind for c, kind in options.attribute_types.items()}
+    name = _name_column(cells.columns, options)
+    columns, kinds = [], {}
+    for column in cells:
+        if column.dtype in (pl.Struct, pl.Object, pl.Binary, pl.Array):
+            kinds[column.name] = "ignore"
+            continue
+        kind = given.get(column.name) or (
+            "text" if column.name == name else _DECLARED.get(declared.get(column.name, ""))
+        )
+        if kind is None and column.dtype == pl.List:
+            kind = "multi"
+        column = _of_kind(column, kind, options)
+        if kind == "multi" and not column.str.contains("|", literal=True).any():
+            present = (m for m in SEPARATORS if column.str.contains(m, literal=True).any())
+            kind = multi(value_separator(column.drop_nulls()) or next(present, "|"))
+        columns.append(column)
+        kinds[column.name] = kind or infer_kind(column)
+    return pl.DataFrame(columns), kinds
+
+
+def _of_kind(column: pl.Series, kind: str | None, options: ReadOptions) -> pl.Series:
+    if kind not in (None, "number", "category", "ignore"):
+        return conformed(column, pl.String(), options)
+    typed = natural(column, options, strict=kind is None)
+    if kind == "number" and typed.dtype == pl.String:
+        return conformed(column, pl.Float64(), options)
+    return typed
+
+
+def _name_column(columns: list[str], options: ReadOptions) -> str | None:
+    """A column that the options name, unless the items table has one that is called a name."""
+    given = flagged("name", options)
+    if given is not None and given.lower() in ("", "none"):
+        return None
+    chosen = find_column(given, columns) if given else None
+    ranked = (NAMES["name"][0], {"name"}, NAMES["name"][1])
+    return chosen or next((c for names in ranked for c in columns if plain(c) in names), None)

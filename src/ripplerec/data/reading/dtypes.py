@@ -1,0 +1,119 @@
+"""Natural types for columns that were read as text, so that `price < 10` works."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+import polars as pl
+
+from ripplerec.data.attributes import CODE_NAMES, TEXT_NAMES
+from ripplerec.data.cells import GAPS, CellError, parse_numbers, tidy, try_numbers
+from ripplerec.data.options import ReadOptions
+from ripplerec.data.times import DAY, parse_dates, parse_times
+
+_LABEL_NAMES = re.compile(r"(?i)zip|post(al)?.?code|phone|isbn|barcode|^(ean|upc|gtin|sku)$")
+_LEADING_ZERO_OR_LONG = r"^0\d|^\d{16,}$"
+_DATE = r"^(\w+,? )?\w{1,9}[-/. ]\w{1,9}[-/., ]+\d{2,4}\b"
+_TRUTH = {"true": True, "false": False}
+MOSTLY = 0.75
+
+
+def natural(column: pl.Series, options: ReadOptions, *, strict: bool = False) -> pl.Series:
+    """Numbers, dates or booleans if all cells are such, and else text. A code keeps its zeros.
+
+    If `strict`, a word among numbers or an ambiguous cell is an error, not a reason for text.
+    """
+    if column.dtype == pl.List:
+        column = column.cast(pl.List(pl.String), strict=False).list.join("|")
+    if column.dtype.is_float() or column.dtype.is_decimal():
+        return _finite(column.cast(pl.Float64))
+    if column.dtype == pl.Datetime:
+        return column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    if column.dtype not in (pl.String, pl.Categorical, pl.Enum, pl.Null):
+        return column
+    text = tidy(column)
+    cells = text.filter(~text.str.to_lowercase().is_in(GAPS | {"nan"}))
+    if not len(cells) or _LABEL_NAMES.search(column.name) or TEXT_NAMES.match(column.name):
+        return text
+    if cells.str.to_lowercase().is_in(list(_TRUTH)).all():
+        return _booleans(text)
+    try:
+        return _numbers_or_dates(text, cells, options)
+    except CellError as error:
+        if strict:
+            error.problem += f" If it is a category, pass --attribute-type {column.name}=category."
+            raise
+        return text
+
+
+def _numbers_or_dates(text: pl.Series, cells: pl.Series, options: ReadOptions) -> pl.Series:
+    if cells.str.contains(_DATE).all() and cells.str.contains(r"\d{4}|\d/\d+/\d").all():
+        try:
+            return _dates(parse_dates(text, options.date_order).seconds)
+        except CellError as error:
+            if "--date-order" in error.problem:
+                raise
+    if cells.str.contains(_LEADING_ZERO_OR_LONG).any():
+        return text
+    if cells.str.contains(r"^[+−-]?[\d.,]").sum() < MOSTLY * len(cells):
+        return text
+    numbers, words, _ = try_numbers(text, options.decimal)
+    if words is None:
+        return (
+            _narrowed(_finite(numbers))
+            if not cells.str.contains(r"\.0+$").any()
+            else _finite(numbers)
+        )
+    if words.sum() <= (1 - MOSTLY) * len(cells) and not CODE_NAMES.search(text.name):
+        raise CellError(text, words, "is not a number, as the other cells are.")
+    return text
+
+
+def conformed(column: pl.Series, dtype: Any, options: ReadOptions) -> pl.Series:
+    """A column of an update, in the type that its attribute already has.
+
+    Whole numbers widen to floats rather than lose a fraction.
+    """
+    if dtype.is_numeric():
+        numbers = _finite(parse_numbers(column, options.decimal).values)
+        with suppress(pl.exceptions.InvalidOperationError):
+            return (
+                numbers.cast(dtype)
+                if _narrowed(numbers).dtype.is_integer() or dtype.is_float()
+                else numbers
+            )
+        return numbers
+    if dtype in (pl.Date, pl.Datetime):
+        return _dates(parse_times(column, options).seconds).cast(dtype)
+    if dtype == pl.Boolean:
+        return _booleans(tidy(column))
+    if dtype == pl.String:
+        if column.dtype.is_float():
+            column = _narrowed(_finite(column))
+        return tidy(natural(column, options) if column.dtype == pl.List else column)
+    return column.cast(dtype, strict=False)
+
+
+def _finite(numbers: pl.Series) -> pl.Series:
+    """NaN is how many tools write a gap in a table of attributes."""
+    if (infinite := numbers.is_infinite()).any():
+        raise CellError(numbers, infinite, "is not a finite number.")
+    return numbers.fill_nan(None)
+
+
+def _narrowed(numbers: pl.Series) -> pl.Series:
+    whole = ((numbers == numbers.floor()) & (numbers.abs() < 2**53)).all()
+    return numbers.cast(pl.Int64) if whole else numbers
+
+
+def _booleans(text: pl.Series) -> pl.Series:
+    words = text.str.to_lowercase()
+    truth = _TRUTH | {"1": True, "0": False, "yes": True, "no": False}
+    if (other := ~words.is_in(GAPS | {"nan", *truth})).any():
+        raise CellError(text, other, "is neither true nor false.")
+    return words.replace_strict(truth, default=None, return_dtype=pl.Boolean)
+
+
+def _dates(seconds: pl.Series) -> pl.Series:
+    moments = (seconds * 1e6).cast(pl.Int64).cast(pl.Datetime("us"))
+    return moments.cast(pl.Date) if (seconds % DAY == 0).all() else moments

@@ -1,0 +1,231 @@
+"""From a table of events to a clean log."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ripplerec.data.cells import CellError, as_text, parse_ids, parse_numbers, shown
+from ripplerec.data.events import LIKED, SEEN
+from ripplerec.data.filters import columns_in, sql_filter
+from ripplerec.data.options import FLAGS, ReadOptions
+from ripplerec.data.reading.columns import EVENT_ROLES, find_roles, plain, require_roles, spellings
+from ripplerec.data.reading.dtypes import natural
+from ripplerec.data.reading.frames import from_sparse, is_sparse
+from ripplerec.data.reading.headerless import name_columns
+from ripplerec.data.reading.headers import Shape
+from ripplerec.data.reading.sources import Source, open_table
+from ripplerec.data.reading.stances import (
+    check_type_names,
+    has_event_types,
+    judge,
+    parse_labels,
+    parse_types,
+)
+from ripplerec.data.reading.table import Table, counted
+from ripplerec.data.times import parse_times
+from ripplerec.errors import InputError
+from ripplerec.kernels.rows import Array
+
+
+@dataclass(frozen=True)
+class Log:
+    """`table` has user, item and stance, and whichever of time, rating, label, weight, quantity,
+    basket, name and event_id the source has."""
+
+    table: pl.DataFrame
+    summary: tuple[str, ...]
+    set_aside: Counter[str]  # rows, by reason
+    options: ReadOptions  # with what this log has settled
+
+
+def read_log(source: Source, options: ReadOptions, *, first: bool = False) -> Log:
+    """Read events. Only in the `first` log must the columns that the options name be there."""
+    table = open_events(source, options)
+    if not table.frame.width:
+        empty = pl.DataFrame(schema={"user": pl.String, "item": pl.String, "stance": pl.UInt8})
+        return Log(empty, (), Counter(), options)
+    reader = _LogReader(table, options, first, typed=isinstance(source, list))
+    with table.locating_errors():
+        return reader.read()
+
+
+def open_events(source: Source, options: ReadOptions) -> Table:
+    """The table, with names for its columns even if the file has none."""
+    if is_sparse(source):
+        values = "quantity" if options.min_rating is None else "rating"
+        source = from_sparse(source, values)
+    names, condition = spellings(EVENT_ROLES, options), (options.where or "").lower()
+    shape = Shape(
+        "the events",
+        names,
+        in_doubt="data" if options.columns else "ask",
+        wanted=lambda name: plain(name) in names or name.lower() in condition,
+        sheet=options.sheet,
+    )
+    return open_table(source, shape, options)
+
+
+class _LogReader:
+    def __init__(self, table: Table, options: ReadOptions, first: bool, typed: bool) -> None:
+        self.table, self.options, self.first = table, options, first
+        self.notes: list[str] = []
+        if table.header is None:
+            self._settle(columns=name_columns(table, options, first))
+        self.roles = self._find_roles(typed)
+
+    def read(self) -> Log:
+        table, rows = self.table, self.table.frame.height + self.table.set_aside.total()
+        if self.options.where:
+            self._filter(self.options.where)
+        self._clean_ids()
+        values = self._values()
+        stance = self._stances(values)
+        log = pl.DataFrame({"stance": stance} | values)
+        if not stance.all():
+            returned = values["quantity"].to_numpy() <= 0 if "quantity" in values else False
+            table.set_aside["with a quantity of zero or less"] += int(
+                np.sum((stance == 0) & returned)
+            )
+            table.set_aside["of a type with no weight"] += int(
+                np.sum((stance == 0) & ~np.asarray(returned))
+            )
+            table.set_aside = +table.set_aside
+            log = log.filter(stance != 0)
+        if guests := log["user"].null_count():
+            self.notes.append(
+                f"Kept {counted(guests, 'row')} with no user, only for their baskets."
+            )
+        used = ", ".join(
+            role if role == column else f"{role} = {shown(column)}"
+            for role, column in self.roles.items()
+        )
+        summary = [f"Read {counted(rows, 'row')} from {table.name}.", f"Columns: {used}."]
+        return Log(log, (*summary, *table.losses(), *self.notes), table.set_aside, self.options)
+
+    def _settle(self, **found: Any) -> None:
+        news = {name: value for name, value in found.items() if value}
+        if news and self.first:
+            self.options = replace(self.options, **news)
+
+    def _column(self, role: str) -> pl.Series:
+        return self.table.frame[self.roles[role]]
+
+    def _find_roles(self, typed: bool) -> dict[str, str]:
+        table, options = self.table, self.options
+        header = table.header or table.frame.columns
+        roles = find_roles(header, EVENT_ROLES, options, table.name, strict=self.first)
+        require_roles(roles, ("user", "item"), header, table.name)
+        roles = {role: column for role, column in roles.items() if column in table.frame.columns}
+        vague = plain(roles.get("type", "")) == "type" and not options.type_col
+        if (
+            vague
+            and (self.first or not typed)
+            and not has_event_types(table.frame[roles["type"]], options)
+        ):
+            self.notes.append(f"Column {shown(roles.pop('type'))} holds no known event types.")
+        if self.first:
+            needs = {"min_rating": "rating", "event_weights": "type", "owned_events": "type"}
+            for option, role in needs.items():
+                if getattr(options, option) not in (None, (), {}):
+                    require_roles(roles, [role], header, f"{FLAGS[option]}: {table.name}")
+            if "type" in roles:
+                check_type_names(table.frame[roles["type"]], options)
+        self._settle(**{f"{r}_col": column for r, column in roles.items() if r != "event_id"})
+        return roles
+
+    def _filter(self, condition: str) -> None:
+        """Apply --where to the columns in their natural types, under their own names or roles."""
+        header = self.table.header or self.table.frame.columns
+        sources = self.roles | {column: column for column in header}
+        try:
+            names = columns_in(condition, list(sources))
+        except InputError:
+            if self.first:
+                raise
+            self.notes.append("--where was not applied, as these events lack its columns.")
+            return
+        ids = {self.roles.get(role) for role in ("user", "item", "basket")}
+        columns = {}
+        for name in names:
+            column = self.table.frame[sources[name]]
+            if column.name in ids:
+                columns[name] = parse_ids(column).values
+            elif column.name == self.roles.get("time"):
+                columns[name] = self._moments(column, condition)
+            else:
+                columns[name] = natural(column, self.options)
+        frame = pl.DataFrame(columns or {"row": np.arange(self.table.frame.height)})
+        kept = frame.with_columns(sql_filter(condition, frame.schema).alias("\0"))["\0"]
+        self.table.drop(~kept, "left out by --where")
+
+    def _moments(self, column: pl.Series, condition: str) -> pl.Series:
+        """Times that are numbers stay so, unless the condition compares them with a date."""
+        numbers = natural(column, self.options)
+        if numbers.dtype.is_numeric() and not re.search(r"'\d{4}-\d\d-\d\d", condition):
+            return numbers
+        times = parse_times(column, self.options)
+        self._settle(date_order=times.date_order)
+        return (times.seconds * 1e6).cast(pl.Int64).cast(pl.Datetime("us"))
+
+    def _clean_ids(self) -> None:
+        """Items come first: a row of totals has none, and its "Total" is not a user."""
+        table, numeric = self.table, dict(self.options.numeric_ids)
+        for role in ("item", "basket", "user"):
+            if role not in self.roles:
+                continue
+            ids, numeric[role] = parse_ids(self._column(role), numeric.get(role))
+            table.put(ids)
+            if role != "basket" and ids.has_nulls():
+                gaps = ids.is_null()
+                if role == "user" and "basket" in self.roles:
+                    gaps &= self._column("basket").is_null()
+                table.drop(gaps, f"with no {role}")
+        self._settle(numeric_ids=numeric)
+
+    def _values(self) -> dict[str, pl.Series]:
+        values = {}
+        for role in self.roles:
+            column = self._column(role)
+            match role:
+                case "user" | "item" | "basket":
+                    values[role] = column
+                case "time":
+                    values[role], order, unit = parse_times(column, self.options)
+                    self._settle(date_order=order, time_unit=unit)
+                    if order:
+                        self.notes.append(f"Dates are {order}.")
+                case "rating" | "quantity":
+                    values[role] = self._amounts(column, role)
+                case "label":
+                    values[role] = parse_labels(column)
+                case "name":
+                    values[role] = as_text(column)
+                case "event_id":
+                    values[role] = parse_ids(column).values.cast(pl.String)
+            if role in ("time", "rating", "quantity", "label") and (
+                gaps := values[role].null_count()
+            ):
+                self.notes.append(f"Kept {counted(gaps, 'row')} with no {role}.")
+        return values
+
+    def _amounts(self, column: pl.Series, role: str) -> pl.Series:
+        advice = f"If this is not the {role}, pass --{role}-col none."
+        numbers, _, decimal = parse_numbers(column, self.options.decimal, advice)
+        self._settle(decimal=decimal)
+        amounts = numbers.cast(pl.Float32)
+        if np.count_nonzero(np.isfinite(amounts.to_numpy())) + amounts.null_count() < len(amounts):
+            raise CellError(column, ~amounts.is_finite(), "is not a finite number.")
+        return amounts
+
+    def _stances(self, values: dict[str, pl.Series]) -> Array:
+        if "type" in self.roles:
+            weights, stance, meanings = parse_types(self._column("type"), self.options)
+            values["weight"] = pl.Series(weights)
+            self.notes.append(f"Event types: {meanings}.")
+        else:
+            stance = np.full(self.table.frame.height, LIKED | SEEN, np.uint8)
+        return judge(stance, values, self.options.min_rating)

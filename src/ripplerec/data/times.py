@@ -1,0 +1,178 @@
+"""Dates and times, however they are spelt, as Unix seconds."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ripplerec.data.cells import FEW, GAPS, CellError, as_text, shown, try_numbers
+from ripplerec.data.options import ReadOptions
+from ripplerec.kernels.rows import Array
+
+DAY = 86_400
+SERIAL_OF_1970 = 25_569
+SERIAL_DAYS = (20_000, 80_000)  # 1954 to 2119
+LATEST = 1e11  # as seconds this is the year 5138, and as milliseconds 1973
+PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+MONTHS = "january february march april may june july august september october november december"
+
+# Polars reads these several times faster than the general rule below. By length of text:
+_ISO = {10: "%Y-%m-%d", 16: "%Y-%m-%d %H:%M", 19: "%Y-%m-%d %H:%M:%S", 20: "%Y-%m-%d %H:%M:%SZ"}
+_SPELLING = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
+    r"(?<a>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?[-/.,年 ]+"
+    r"(?<b>\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/.,月 ]+(?<c>\d{1,4})日?"
+    r"(?:(?:t|,? +(?:at )?|:)(?<hour>\d{1,2})[:.](?<minute>\d\d)"
+    r"(?:[:.](?<second>\d\d(?:[.,]\d+)?))? *(?<half>[ap]m)?"
+    r" *(?:z|utc|gmt)? *(?:(?<sign>[+-])(?<zone_hour>\d\d?):?(?<zone_minute>\d\d)?)?"
+    r"(?: *[\[(].*[\])])?)?$"
+)
+_NOT_A_TIME = "is not a date or time that can be read. Write it like 2024-01-31 14:05:00+01:00."
+
+
+class Times(NamedTuple):
+    seconds: pl.Series  # Float64, with gaps
+    date_order: str | None = None  # what the cells settled, if anything
+    time_unit: str | None = None
+
+
+def parse_times(column: pl.Series, options: ReadOptions) -> Times:
+    """A time with no zone is taken as UTC."""
+    if column.dtype in (pl.Date, pl.Datetime):
+        return Times(_seconds(column))
+    if column.dtype.is_numeric() or column.null_count() == len(column):
+        return _from_numbers(column, column.cast(pl.Float64), options.time_unit)
+    column = as_text(column)
+    if _holds_numbers(column):
+        numbers = try_numbers(column, options.decimal)
+        if numbers.words is not None:
+            raise CellError(column, numbers.words, "is not a number, as the other times are.")
+        return _from_numbers(column, numbers.values, options.time_unit)
+    return parse_dates(column, options.date_order)
+
+
+def _holds_numbers(column: pl.Series) -> bool:
+    first = (column.drop_nulls() if column.has_nulls() else column).head(FEW).to_list()
+    texts = [text.strip() for text in first if text.strip().lower() not in GAPS]
+    digits = [text.lstrip("+-").replace(",", ".").replace(".", "", 1) for text in texts]
+    count = sum(text.lower().replace("e+", "", 1).replace("e", "", 1).isdigit() for text in digits)
+    return count * 2 > len(texts)
+
+
+def _seconds(moments: pl.Series) -> pl.Series:
+    micros = moments.cast(pl.Datetime("us", "UTC")).to_physical()
+    return micros.cast(pl.Float64) / 1e6
+
+
+def _from_numbers(column: pl.Series, numbers: pl.Series, unit: str | None) -> Times:
+    """The size of a number tells its unit, as the plausible ranges do not overlap."""
+    values: Array = numbers.to_numpy()
+    low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+    if unit is None and (compact := _compact_dates(numbers, low, high)) is not None:
+        return Times(compact)
+    serial = SERIAL_DAYS[0] <= low <= high <= SERIAL_DAYS[1]
+    if unit == "serial" or (unit is None and serial):
+        values = np.round((values - SERIAL_OF_1970) * DAY)
+    elif unit in PER_SECOND:
+        values = values / PER_SECOND[unit]
+    elif high >= LATEST:
+        values = values / 1e3 ** np.digitize(values, [LATEST, LATEST * 1e3, LATEST * 1e6])
+    elif low >= -LATEST:
+        # A counter may pass through the range of serial dates later on, and must stay a counter.
+        counter = "s" if low < high < SERIAL_DAYS[1] else None
+        return Times(pl.Series(column.name, values, nan_to_null=True), time_unit=counter)
+    if (bad := np.abs(values) >= LATEST).any():
+        raise CellError(column, int(bad.argmax()), "is too large for a time. See --time-unit.")
+    return Times(pl.Series(column.name, values, nan_to_null=True))
+
+
+def _compact_dates(numbers: pl.Series, low: float, high: float) -> pl.Series | None:
+    """20240131 and 20240131140500."""
+    for scale, spelling in ((1, "%Y%m%d"), (1e6, "%Y%m%d%H%M%S")):
+        if 1900_01_01 * scale <= low <= high < 2100_01_01 * scale:
+            text = numbers.fill_nan(None).cast(pl.Int64).cast(pl.String)
+            moments = text.str.to_datetime(spelling, strict=False)
+            if moments.null_count() == text.null_count():
+                return _seconds(moments)
+    return None
+
+
+def parse_dates(column: pl.Series, order: str | None) -> Times:
+    """Dates as text. Day and month are told apart by the cells or by `order`, never by a guess."""
+    if (moments := _iso_dates(column)) is not None:
+        return Times(_seconds(moments))
+    spellings = column.drop_nulls().unique(maintain_order=True)
+    text = spellings.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
+    parts = text.str.extract_groups(_SPELLING).struct.unnest()
+    day_first = _moments(parts, "year-first" if order == "year-first" else "day-first")
+    month_first = _moments(parts, "month-first")
+
+    def refuse(bad: pl.Series, problem: str) -> None:
+        if bad.any():
+            raise CellError(column, column == spellings.filter(bad)[0], problem)
+
+    gaps = text.is_in(GAPS | {"nan", "0000-00-00", "0000-00-00 00:00:00"})
+    refuse(day_first.is_null() & month_first.is_null() & ~gaps, _NOT_A_TIME)
+    only_day_first = day_first.is_not_null() & month_first.is_null()
+    only_month_first = month_first.is_not_null() & day_first.is_null()
+    reason = "as --date-order says, or as the model's first log was"
+    if order is None and (telling := only_day_first | only_month_first).any():
+        order = "day-first" if only_day_first.filter(telling)[0] else "month-first"
+        reason = f"as {shown(spellings.filter(telling)[0])} is"
+    if order is None:
+        advice = "Pass --date-order day-first or --date-order month-first."
+        refuse(day_first != month_first, f"could be day-first or month-first. {advice}")
+    seconds = month_first if order == "month-first" else day_first
+    refuse(seconds.is_null() & ~gaps, f"is not {order}, {reason}.")
+    return Times(column.replace_strict(spellings, seconds, default=None), order)
+
+
+def _iso_dates(column: pl.Series) -> pl.Series | None:
+    first = column[0] or ""
+    if len(first) < 10 or first[4] != "-" or not first[:4].isdigit():
+        return None
+    zone = "%#z" if first[-1] == "Z" or first[-6] in "+-" else ""
+    spelling = _ISO.get(len(first), f"%Y-%m-%d %H:%M:%S%.f{zone}")
+    spelling = spelling.replace(" ", "T") if "T" in first else spelling
+    moments = column.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
+    if moments.null_count() > column.null_count():
+        return None
+    # Polars takes 01-02-03 for the year 1.
+    earliest = moments.to_physical().min()
+    return moments if isinstance(earliest, int) and earliest > -3e16 else None
+
+
+def _moments(parts: pl.DataFrame, order: str) -> pl.Series:
+    """The seconds of each date, read in this order unless its own spelling settles the matter."""
+    a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
+    named_first, named_second = a.str.contains("^[a-z]"), b.str.contains("^[a-z]")
+    year_first = ~named_first & (
+        (a.str.len_bytes() == 4) | ((c.str.len_bytes() <= 2) & (order == "year-first"))
+    )
+    month_first = ~year_first & (named_first | (~named_second & (order == "month-first")))
+    year = pl.when(year_first).then(a).otherwise(c)
+    month = pl.when(month_first).then(a).otherwise(b)
+    day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
+
+    century = pl.when(year.str.len_bytes() == 4).then(pl.lit("")).when(year.str.len_bytes() == 2)
+    century = century.then(pl.when(year < "69").then(pl.lit("20")).otherwise(pl.lit("19")))
+    numbers = {
+        name[:length]: str(number)
+        for number, name in enumerate(MONTHS.split(), 1)
+        for length in (3, 4, 9)
+    }
+    date = pl.concat_str(century + year, month.replace(numbers), day, separator="-")
+    days = date.str.to_date("%Y-%m-%d", strict=False).to_physical().cast(pl.Float64)
+    return parts.lazy().select(days * DAY + _time_of_day()).collect().to_series()
+
+
+def _time_of_day() -> pl.Expr:
+    hour, minute, second, zone_hour, zone_minute = (
+        pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
+        for name in ("hour", "minute", "second", "zone_hour", "zone_minute")
+    )
+    half = pl.col("half")
+    valid = (hour <= 24) & (minute < 60) & (second < 61)
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
+    zone = (zone_hour * 60 + zone_minute) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    return pl.when(valid).then((hour * 60 + minute - zone) * 60 + second)
