@@ -12,6 +12,10 @@ class InputError(RipplerecError, ValueError):
     """A file, table, argument or setting that cannot be used as it is."""
 
 
+class UnknownIdError(InputError):
+    """An id that the model has never met, where nothing can stand in for it."""
+
+
 class ModelFileError(RipplerecError):
     """A saved model that is missing, damaged or from a newer release."""
 

@@ -8,11 +8,21 @@ from ripplerec.data.dataset import Dataset
 from ripplerec.data.events import GUEST, Events
 from ripplerec.data.query import Query
 from ripplerec.holdout.accuracy import hits, ndcg
-from ripplerec.kernels.rows import Rows
+from ripplerec.kernels.rows import Array, Rows
 from ripplerec.kernels.topk import Limits, Ranking
 
 # Below this many users with something to find, a held-out score is mostly noise.
 ENOUGH_USERS = 20
+
+
+def pair_draws(data: Dataset, rng: np.random.Generator) -> Array:
+    """A uniform draw in [0, 1) for each event, the same for all the events of a (user, item) pair.
+
+    The low bits of a product of two random keys need no sort. A sum would give users with close
+    keys the same draws, a pattern that models learn.
+    """
+    of_user, of_item = 1 + rng.random(data.n_users + 1), 1 + rng.random(data.n_items)
+    return of_user[data.events.user] * of_item[data.events.item] * 2**24 % 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +44,7 @@ class Validation:
         if data.valid is not None:
             return Validation.given(data.with_events(data.events), data.valid, rng, max_users)
         events = data.events
-        # Two random keys for each pair, added modulo 1, are uniform and need no sort.
-        draw = rng.random(data.n_users + 1)[events.user] + rng.random(data.n_items)[events.item]
-        hidden = (draw * 1021 % 1 < share) & (events.user != GUEST)
+        hidden = (pair_draws(data, rng) < share) & (events.user != GUEST)
         train = data.with_events(events.take(~hidden))
         return Validation.given(train, events.take(hidden), rng, max_users)
 

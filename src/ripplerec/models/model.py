@@ -80,6 +80,9 @@ class Settings(BaseModel):
 class Model(Settings):
     """Subclass this with a `name`, settings and `fit` to add a model."""
 
+    # Which of "items", "users" and "graph" it learns from. `fit` tells the user what goes unused.
+    side_data: ClassVar[tuple[str, ...]] = ()
+
     @abstractmethod
     def fit(self, data: "Dataset", run: Run) -> "Scorer":
         """Learn from `data.events`. `data.valid` may only choose settings and when to stop."""

@@ -12,6 +12,9 @@ from ripplerec.kernels.topk import Limits, Ranking
 from ripplerec.memory import require_memory
 from ripplerec.models.scorer import Contributions, Scorer
 
+# A group costs the square of its size, so a bot's huge history is sampled down to this.
+MAX_GROUP = 5000
+
 
 @dataclass(frozen=True, eq=False)
 class NeighborScorer(Scorer):
@@ -36,13 +39,16 @@ class NeighborScorer(Scorer):
         return Contributions(terms, {})
 
 
-def strongest_paths(groups: Rows, source: Array, middle: Array, target: Array, n: int) -> Sparse:
+def strongest_paths(
+    groups: Rows, source: Array, middle: Array, target: Array, n: int, less: float = 0.0
+) -> Sparse:
     """For each item β, the n items α with the most weight on paths β → group → α, itself included.
 
     A group is a user's or a basket's items. A path weighs source[β] × middle[group] × target[α].
+    `less` is taken off each sum of paths, before the target's weight.
     """
     n_items = len(source)
-    n = min(n, n_items)
+    n, groups = min(n, n_items), thinned(groups)
     entries = min(n_items * n, float(np.square(groups.lengths, dtype=np.float64).sum()))
     require_memory(16 * entries, f"Keeping {n:,} neighbours an item", "Lower `neighbors`.")
     onward = groups.weighted()
@@ -51,6 +57,14 @@ def strongest_paths(groups: Rows, source: Array, middle: Array, target: Array, n
 
     def paths(start: int, stop: int) -> Sparse:
         limits = Limits(target, Rows.empty(stop - start))
-        return product_top(left.take(slice(start, stop)), onward, n, limits).to_sparse()
+        return product_top(left.take(slice(start, stop)), onward, n, limits, less).to_sparse()
 
     return Sparse.stack(in_blocks(paths, n_items, 512))
+
+
+def thinned(groups: Rows) -> Rows:
+    """The groups, each cut to at most MAX_GROUP evenly spaced items."""
+    strides = -(-groups.lengths // MAX_GROUP)
+    if strides.max(initial=0) <= 1:
+        return groups
+    return groups.keep(np.arange(len(groups.indices)) % np.repeat(strides, groups.lengths) == 0)

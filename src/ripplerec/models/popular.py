@@ -18,7 +18,7 @@ class Popular(Model):
     name = "popular"
 
     def fit(self, data: Dataset, run: Run) -> "PopularScorer":
-        return PopularScorer(data.item_degrees / np.float32(max(data.n_users, 1)))
+        return PopularScorer.of(data.item_degrees, data.n_users)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +28,10 @@ class PopularScorer(Scorer):
     additive = True
 
     shares: Array
+
+    @staticmethod
+    def of(degrees: Array, n_users: int) -> "PopularScorer":
+        return PopularScorer(degrees / np.float32(max(n_users, 1)))
 
     def score(self, query: Query, pairs: Rows) -> Array:
         return self.shares[pairs.indices]
