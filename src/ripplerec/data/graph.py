@@ -6,12 +6,16 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from ripplerec.data.attributes import item_kinds, tokens
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.triples import Triples
+from ripplerec.data.vocabulary import Vocabulary
 from ripplerec.kernels.rows import Array, Rows, offsets
 from ripplerec.saved import saved
 
 SAME_AS = "same as"
+# A word that more items hold than both of these says nothing about them.
+COMMON_SHARE, COMMON_COUNT = 0.05, 20
 
 
 class Facts(NamedTuple):
@@ -45,6 +49,9 @@ class Graph:
         sources = []
         if data.triples is not None:
             sources.append(linked_facts(data.triples, data.n_items))
+        if data.item_attributes is not None:
+            for name, kind in item_kinds(data).items():
+                sources.append(column_facts(data.item_attributes[name], kind))
         return Graph.of_facts(data.n_items, sources)
 
     @staticmethod
@@ -102,3 +109,13 @@ def linked_facts(triples: Triples, n_items: int) -> Facts:
         triples.entities.ids.filter(~is_item),
         [*names, SAME_AS] if len(shared.indices) else names,
     )
+
+
+def column_facts(column: pl.Series, kind: str) -> Facts:
+    """A column of the items table is a relation, and each value that items share is an entity."""
+    n_items = len(column)
+    most = max(COMMON_SHARE * n_items, COMMON_COUNT) if kind == "text" else n_items
+    held = tokens(column, kind).filter(pl.len().over("value").is_between(2, most))
+    values = Vocabulary.of(held["value"])
+    tails = n_items + values.index(held["value"])
+    return Facts(held["row"].to_numpy(), np.zeros_like(tails), tails, values.ids, [column.name])

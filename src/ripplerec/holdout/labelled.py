@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ripplerec.data.dataset import Dataset
-from ripplerec.data.events import GUEST, Events
+from ripplerec.data.events import DISLIKED, GUEST, SEEN, Events
 from ripplerec.errors import InputError
 from ripplerec.kernels.rows import Array, Rows
 
@@ -59,8 +59,8 @@ def with_negatives(data: Dataset, rng: np.random.Generator) -> Events:
     touched = Rows.of(events.user, np.searchsorted(catalogue, events.item), data.n_users)
     wanted = np.bincount(positives.user, minlength=data.n_users)
     users, places = sample_untouched(touched, wanted, len(catalogue), rng)
-    zeros = np.zeros(len(users), np.int8)
-    negatives = Events(users, catalogue[places], zeros.view(np.uint8), label=zeros)
+    stance = np.full(len(users), DISLIKED | SEEN, np.uint8)  # as a row with label 0 is read
+    negatives = Events(users, catalogue[places], stance, label=np.zeros(len(users), np.int8))
     return Events.stack([replace(positives, label=np.ones(len(positives), np.int8)), negatives])
 
 

@@ -1,0 +1,1 @@
+"""What RippleNet and NRH share: ripple sets, one network, its training and its scorer."""
