@@ -33,3 +33,12 @@ class Negatives:
         rank = torch.randint(2**62, users.shape, device=users.device) % n_free.clamp(min=1)
         place = torch.searchsorted(self.keys, users * (self.n_items + 1) + rank, right=True)
         return (rank + place - self.starts[users]).clamp(max=self.n_items - 1), n_free > 0
+
+
+def edge_samples(likes: Rows, at_most: int, rng: np.random.Generator) -> list[Rows]:
+    """Deal the likes at random into the fewest equal samples of `at_most` each."""
+    count = -(-len(likes.indices) // at_most)
+    if count <= 1:
+        return [likes]
+    sample_of = rng.permutation(np.arange(len(likes.indices), dtype=np.int32) % count)
+    return [likes.keep(sample_of == sample) for sample in range(count)]

@@ -1,0 +1,104 @@
+"""Ranking losses over user and item vectors. Each draws its own batches, on the device."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import softplus
+
+from ripplerec.kernels.rows import Array, Rows
+from ripplerec.training.propagation import Matrix
+from ripplerec.training.sampling import Negatives, batches
+
+GROUP = 128  # users who share their negatives, which makes scoring them a matrix product
+NEGATIVES = 512
+SHUT_OUT = 20.0  # taken off a logit, this leaves it next to no weight
+POPULARITY_POWER = 0.4  # A negative counts in proportion to its degree to this power,
+ACTIVITY_POWER = 0.5  # and a user in proportion to their degree to this one.
+
+
+class Triples:
+    """Batches of a user, an item that they like, and one that they do not."""
+
+    def __init__(self, likes: Rows, n_items: int, size: int, device: torch.device) -> None:
+        self.users = torch.tensor(likes.owners, device=device)
+        self.items = torch.tensor(likes.indices, device=device)
+        self.negatives = Negatives(likes, n_items, device)
+        self.batches = batches(len(likes.indices), size, device)
+
+    def draw(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The users, their liked and other items as two rows, and which triples are real."""
+        rows = next(self.batches)
+        users = self.users[rows].long()
+        others, real = self.negatives.draw(users)
+        return users, torch.stack([self.items[rows].long(), others]), real
+
+
+def bpr_loss(users: Tensor, liked: Tensor, others: Tensor) -> Tensor:
+    """The first term of the LGCNHS paper's Equation 5, for each triple of vectors."""
+    return softplus((users * (others - liked)).sum(1))
+
+
+class SampledSoftmax:
+    """How far each user's likes fall short of other items, in a softmax of cosines.
+
+    A user's likes share one denominator, and their numerators add up to one sparse product.
+    So a step learns from every like of its users, for the price of one row of negatives each.
+    """
+
+    def __init__(
+        self, likes: Rows, item_degrees: Array, size: int, temperature: float, device: torch.device
+    ) -> None:
+        degrees = torch.tensor(likes.lengths, dtype=torch.float32, device=device)
+        popularity = torch.tensor(item_degrees, device=device)
+        self.users, self.items = degrees.nonzero().squeeze(1), popularity.nonzero().squeeze(1)
+        self.user_weights = degrees**ACTIVITY_POWER
+        self.item_offsets = popularity.log() * POPULARITY_POWER
+        self.likers = torch.tensor(likes.owners, device=device)
+        means = likes.weighted(1 / likes.lengths[likes.owners])
+        self.means = Matrix.of(means, len(item_degrees), device)
+        self.batches = batches(len(self.users), size, device)
+        self.temperature = temperature
+
+    def __call__(self, users: Tensor, items: Tensor) -> Tensor:
+        batch = self.users[next(self.batches)]
+        shuffled = self.items[torch.randperm(len(self.items), device=batch.device)]
+        n_groups, width = -(-len(batch) // GROUP), min(NEGATIVES, len(shuffled))
+        groups, negatives = _dealt(batch, n_groups, GROUP), _dealt(shuffled, n_groups, width)
+
+        users, items = unit(gather(users, groups), 1 / self.temperature), unit(items)
+        liked = (users * gather(self.means @ items, groups)).sum(2)
+        offsets = self.item_offsets[negatives].unsqueeze(1)
+        logits = torch.baddbmm(offsets, users, gather(items, negatives).mT)
+        # A user's own likes are no negatives. A shift by a constant needs no gradient.
+        logits.detach().view(-1)[self._own_likes(batch, shuffled, width)] -= SHUT_OUT
+        losses = (logits.exp_().sum(2).log() - liked).view(-1)[: len(batch)]
+        weights = self.user_weights[batch]
+        return losses @ weights / weights.sum()
+
+    def _own_likes(self, batch: Tensor, shuffled: Tensor, width: int) -> Tensor:
+        """The flat places in the logits where a user was dealt an item that they like."""
+        rows = _places(batch, len(self.user_weights)).index_select(0, self.likers)
+        places = _places(shuffled, len(self.item_offsets)).index_select(0, self.means.rows.indices)
+        columns = (places - rows // GROUP * width) % len(shuffled)
+        dealt = ((columns < width) & (rows >= 0)).nonzero().squeeze(1)
+        return rows[dealt].long() * width + columns[dealt]
+
+
+def gather(table: Tensor, rows: Tensor) -> Tensor:
+    """`table[rows]`, with a backward pass that is quick and adds in a fixed order on a CPU."""
+    return table.index_select(0, rows.flatten()).view(*rows.shape, -1)
+
+
+def unit(vectors: Tensor, length: float = 1.0) -> Tensor:
+    return vectors * (length * (vectors.square().sum(-1, keepdim=True) + 1e-12).rsqrt())
+
+
+def _dealt(values: Tensor, n_rows: int, width: int) -> Tensor:
+    """The values laid out in rows, starting over whenever they run out."""
+    return values[torch.arange(n_rows * width, device=values.device) % len(values)].view(-1, width)
+
+
+def _places(values: Tensor, count: int) -> Tensor:
+    """Where each of `range(count)` stands among the distinct values, or -1."""
+    places = torch.full((count,), -1, dtype=torch.int32, device=values.device)
+    places[values] = torch.arange(len(values), dtype=torch.int32, device=values.device)
+    return places
