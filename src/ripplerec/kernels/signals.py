@@ -12,6 +12,8 @@ import numpy as np
 from ripplerec.kernels.compiling import inlined, kernel, vector_kernel
 from ripplerec.kernels.rows import Array
 
+MAX_WAYS = 4  # A fixed number of sums lets the innermost loop be unrolled.
+
 
 @inlined
 def _find_hits(columns: Array, first: int, last: int, slots: Array, hits: Array) -> np.uint64:
@@ -23,7 +25,7 @@ def _find_hits(columns: Array, first: int, last: int, slots: Array, hits: Array)
     return n_hits
 
 
-@vector_kernel
+@kernel
 def neighbor_sums(
     indptr: Array, sources: Array, weights: Array,
     link_ptr: Array, columns: Array, links: Array,
@@ -34,21 +36,25 @@ def neighbor_sums(
     out = np.empty((n_sums + 2, len(wanted)), np.float32)
     slots = np.zeros(width, np.uint32)  # 1 + the item's place among the row's pairs
     hits = np.empty(width + 1, np.uint64)
+    ways = np.zeros(MAX_WAYS, np.float32)
     for row in range(len(indptr) - 1):
         first, n_pairs = pair_ptr[row], pair_ptr[row + 1] - pair_ptr[row]
-        sums = np.zeros((n_pairs + 1, n_sums + 2), np.float32)
+        sums = np.zeros((n_pairs + 1, MAX_WAYS + 2), np.float32)
         for place in range(n_pairs):
             slots[wanted[first + place]] = place + 1
         for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
             source = sources[entry]
             n_hits = _find_hits(columns, link_ptr[source], link_ptr[source + 1], slots, hits)
+            for way in range(n_sums):
+                ways[way] = weights[entry, way]
+            fixed = ways[0], ways[1], ways[2], ways[3]
             for hit in range(n_hits):
                 slot, link = slots[np.uint32(columns[hits[hit]])], links[hits[hit]]
-                term = weights[entry, 0] * link
+                term = fixed[0] * link
                 sums[slot, 0] += term * term
                 sums[slot, 1] = max(sums[slot, 1], term)
-                for way in range(np.uint64(n_sums)):
-                    sums[slot, way + np.uint64(2)] += weights[entry, way] * link
+                for way in range(MAX_WAYS):
+                    sums[slot, way + 2] += fixed[way] * link
         for pair in range(first, first + n_pairs):
             slot = slots[wanted[pair]]
             for way in range(n_sums):
@@ -93,14 +99,14 @@ def neighbor_terms(
 @vector_kernel
 def factor_sums(
     indptr: Array, sources: Array, weights: Array,
-    source_vectors: Array, target_vectors: Array, bands: Array,
+    vectors: Array, bands: Array,
     pair_ptr: Array, wanted: Array,
 ) -> Array:  # fmt: skip
     """Dot products with the history's summed vectors, over the first `bands[b + 1]` dimensions.
 
     The result has a row for each way to weigh and each b. `bands` starts with 0.
     """
-    n_ways, n_bands, size = weights.shape[1], len(bands) - 1, source_vectors.shape[1]
+    n_ways, n_bands, size = weights.shape[1], len(bands) - 1, vectors.shape[1]
     out = np.empty((n_ways * n_bands, len(wanted)), np.float32)
     for row in range(len(indptr) - 1):
         profiles = np.zeros((n_ways, size), np.float32)
@@ -109,14 +115,14 @@ def factor_sums(
             for way in range(np.uint64(n_ways)):
                 weight = weights[entry, way]
                 for axis in range(np.uint64(size)):
-                    profiles[way, axis] += weight * source_vectors[source, axis]
+                    profiles[way, axis] += weight * vectors[source, axis]
         for pair in range(pair_ptr[row], pair_ptr[row + 1]):
             item = np.uint32(wanted[pair])
             for way in range(n_ways):
                 total = np.float32(0)
                 for band in range(n_bands):
                     for axis in range(np.uint64(bands[band]), np.uint64(bands[band + 1])):
-                        total += profiles[np.uint64(way), axis] * target_vectors[item, axis]
+                        total += profiles[np.uint64(way), axis] * vectors[item, axis]
                     out[way * n_bands + band, pair] = total
     return out
 
@@ -124,7 +130,7 @@ def factor_sums(
 @vector_kernel
 def factor_terms(
     indptr: Array, sources: Array, weights: Array,
-    source_vectors: Array, target_vectors: Array, bands: Array,
+    vectors: Array, bands: Array,
     pair_ptr: Array, wanted: Array, slopes: Array, starts: Array, terms: Array,
 ) -> None:  # fmt: skip
     """Take `factor_sums` apart."""
@@ -136,7 +142,7 @@ def factor_terms(
                 item, link, total = np.uint32(wanted[pair]), np.float32(0), np.float32(0)
                 for band in range(n_bands):
                     for axis in range(np.uint64(bands[band]), np.uint64(bands[band + 1])):
-                        link += source_vectors[source, axis] * target_vectors[item, axis]
+                        link += vectors[source, axis] * vectors[item, axis]
                     for way in range(n_ways):
                         total += slopes[way * n_bands + band, pair] * weights[entry, way] * link
                 terms[starts[pair] + entry - indptr[row]] += total

@@ -1,75 +1,15 @@
-"""Signals that count: how popular an item is, how active a user, and what they bought before."""
+"""Signals about the history alone: how active the user is, and what they took before."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from ripplerec.data.dataset import Dataset
 from ripplerec.kernels.rows import Array, Rows
 from ripplerec.kernels.topk import Limits, Ranking, listed_top
 from ripplerec.models.blend.emphasis import last_times, row_maxima, row_sums
 from ripplerec.models.blend.signal import Reading, Signal
-from ripplerec.models.popular import PopularScorer
 
-HALF_LIVES = (1 / 32, 1 / 128, 1 / 8)  # as shares of the log's span
-INSTANT = 1e-4  # ages below this share of the span are all alike
-
-
-@dataclass(frozen=True, eq=False)
-class ItemFacts(Signal):
-    """Numbers about the item alone."""
-
-    relative = False
-    share = 0.2
-
-    topic: str
-    facts: Array  # variants × items
-    appeal: Array  # the positive scores by which it proposes
-
-    def values(self, reading: Reading, pairs: Rows) -> Array:
-        return self.facts.take(pairs.indices, axis=1)
-
-    def top(self, reading: Reading, n: int, limits: Limits) -> Ranking:
-        return PopularScorer(self.appeal).top(reading.query, n, limits)
-
-
-def popularity(data: Dataset, scale: float, rated: bool, repeats: bool) -> ItemFacts:
-    """`scale` makes up for hidden events, so that a count means the same in every fit."""
-    histories, degrees = data.histories, data.item_degrees
-    likes = histories.likes.rows
-
-    def item_means(values: Array) -> Array:
-        """Around the overall mean, and drawn to it for a rare item."""
-        known = ~np.isnan(values)
-        items, values = likes.indices[known], values[known]
-        totals = np.bincount(items, values - values.sum() / max(len(values), 1), data.n_items)
-        return totals / (np.bincount(items, minlength=data.n_items) + 3)
-
-    facts = [np.log1p(degrees * scale), item_means(np.log(likes.lengths[likes.owners]))]
-    if rated:
-        facts.append(item_means(histories.ratings))
-    if repeats:
-        facts.append(item_means(np.log(histories.counts)))
-    return ItemFacts("popularity", np.array(facts, np.float32), degrees + np.float32(1))
-
-
-def trends(data: Dataset, span: float) -> ItemFacts:
-    """An item's share of recent events, guests' included, and how old it is."""
-    events = data.events.take(data.events.liked)
-    ages = np.nan_to_num(((data.now or 0) - events.column("time")) / span, nan=1)
-    named = events.user >= 0
-
-    def share(half_life: float, weights: Array | float) -> Array:
-        counts = np.bincount(events.item, weights * np.exp2(-ages / half_life), data.n_items)
-        return counts * data.n_items / max(counts.sum(), 1e-30) + 0.02
-
-    shares = [share(half_life, named) for half_life in HALF_LIVES]
-    shares.append(share(HALF_LIVES[0], 1.0))
-    oldest, newest = np.zeros(data.n_items), np.ones(data.n_items)
-    np.maximum.at(oldest, events.item, ages)
-    np.minimum.at(newest, events.item, ages)
-    facts = np.log([*shares, np.minimum(oldest, 0.25) + 0.01, newest + 0.002])
-    return ItemFacts("trending", facts.astype(np.float32), shares[0].astype(np.float32))
+INSTANT = 1e-3  # ages below this share of the log's span are all alike
 
 
 def ages(reading: Reading, times: Array) -> Array:

@@ -3,12 +3,12 @@
 import numpy as np
 
 from ripplerec.data.dataset import Dataset
-from ripplerec.data.graph import Graph
-from ripplerec.kernels.rows import Rows
+from ripplerec.data.features import Features
+from ripplerec.data.graph import Graph, linked_facts
+from ripplerec.kernels.rows import Rows, Sparse
 from ripplerec.models.blend.factors import Factors, right_singular
-from ripplerec.models.blend.links import ItemLinks, without_loops
+from ripplerec.models.blend.links import ItemLinks, links_through
 from ripplerec.models.blend.signal import Signal
-from ripplerec.models.neighbors import strongest_paths
 
 TOPIC = "attributes"
 NEIGHBORS = 100
@@ -16,31 +16,41 @@ COMMON = 2000  # items; a trait that more of them share only counts in the portr
 PORTRAIT_SIZE = 48
 
 
-def item_traits(data: Dataset) -> Rows | None:
-    """For each node of the graph that joins some items, those items: itself and its neighbours."""
-    graph = Graph.of(data)
-    edges, items = graph.edges.take(slice(0, data.n_items)), np.arange(data.n_items)
-    traits = Rows.of(np.append(edges.indices, items), np.append(edges.owners, items), graph.n_nodes)
-    traits = traits.take(np.flatnonzero((traits.lengths > 1) & (traits.lengths < data.n_items)))
-    return traits if traits.n_rows else None
-
-
 def content_signals(
-    traits: Rows, n_items: int, ways: tuple[str, ...], rng: np.random.Generator
+    data: Dataset, ways: tuple[str, ...], rng: np.random.Generator
 ) -> tuple[Signal, ...]:
     """The cosine of TF-IDF vectors: exactly for close items, and at low rank for all of them.
 
     The second is the NRH paper's static portrait: the sum of the history's vectors.
     """
+    n_items, traits = data.n_items, _traits(data)
+    if not traits.n_rows:
+        return ()
     rarity = np.log(n_items / traits.lengths).astype(np.float32)
     squares = np.bincount(traits.indices, rarity[traits.owners] ** 2, n_items)
     unit = (1 / np.sqrt(squares + 1)).astype(np.float32)
     narrow = np.flatnonzero(traits.lengths <= COMMON)
-    links = strongest_paths(traits.take(narrow), unit, rarity[narrow] ** 2, unit, NEIGHBORS)
+    links = links_through(traits.take(narrow), unit, rarity[narrow] ** 2, unit, NEIGHBORS)
     table = traits.weighted(rarity[traits.owners] * unit[traits.indices])
     vectors, strengths = right_singular(table.to_scipy(n_items), PORTRAIT_SIZE, rng)
     vectors *= strengths
     return (
-        ItemLinks(TOPIC, without_loops(links), ways[:1], share=0.1),
-        Factors(TOPIC, vectors, vectors, np.array([0, PORTRAIT_SIZE]), ways),
+        ItemLinks(TOPIC, links, ways[:2], share=0.1),
+        Factors(TOPIC, vectors, np.ones(n_items, np.float32), np.array([0, PORTRAIT_SIZE]), ways),
     )
+
+
+def _traits(data: Dataset) -> Rows:
+    """The items of each value of an attribute, and of each node of the graph."""
+    parts = [Rows.empty(0).weighted()]
+    if data.item_attributes is not None:
+        features = Features.of_items(data)
+        parts.append(features.encode(data.item_attributes).transposed(features.width))
+    if data.triples is not None:
+        graph = Graph.of_facts(data.n_items, [linked_facts(data.triples, data.n_items)])
+        edges, items = graph.edges.take(slice(0, data.n_items)), np.arange(data.n_items)
+        # An item is a trait of itself too, so that an edge between two items makes them alike.
+        nodes, holders = np.append(edges.indices, items), np.append(edges.owners, items)
+        parts.append(Rows.of(nodes, holders, graph.n_nodes).weighted())
+    traits = Sparse.stack(parts).rows
+    return traits.take(np.flatnonzero((traits.lengths > 1) & (traits.lengths < data.n_items)))

@@ -42,12 +42,6 @@ class Emphasis:
     def rare(self, histories: Histories) -> Array:
         return histories.likes.values / np.sqrt(1 + self.degrees[histories.likes.indices])
 
-    def common(self, histories: Histories) -> Array:
-        return histories.likes.values * np.sqrt(self.degrees[histories.likes.indices])
-
-    def repeated(self, histories: Histories) -> Array:
-        return self.recent(histories) * histories.counts
-
     def rated(self, histories: Histories) -> Array:
         """How far each rating lies above the user's mean."""
         if (ratings := histories.ratings) is None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ripplerec.data.dataset import Dataset
 from ripplerec.kernels.rows import Array, Rows
 from ripplerec.kernels.signals import factor_sums, factor_terms
 from ripplerec.models.blend.signal import Reading, Signal, Terms
@@ -20,36 +21,31 @@ class Factors(Signal):
     share = 0.0  # Finding the best would take a pass over the whole catalogue.
 
     topic: str
-    sources: Array  # items × size
-    targets: Array
+    vectors: Array  # items × size
+    gains: Array  # a factor on each item's products
     bands: Array  # 0, then the ranks
     ways: tuple[str, ...]
 
     def values(self, reading: Reading, pairs: Rows) -> Array:
-        return factor_sums(*self._arguments(reading, pairs))
+        return factor_sums(*self._arguments(reading, pairs)) * self.gains[pairs.indices]
 
     def add_terms(self, reading: Reading, pairs: Rows, slopes: Array, terms: Terms) -> None:
-        factor_terms(*self._arguments(reading, pairs), slopes, *terms)
+        factor_terms(*self._arguments(reading, pairs), slopes * self.gains[pairs.indices], *terms)
 
     def _arguments(self, reading: Reading, pairs: Rows) -> tuple[Array, ...]:
         weights = reading.weight_table(self.ways)
-        return *reading.likes, weights, self.sources, self.targets, self.bands, *pairs
+        return *reading.likes, weights, self.vectors, self.bands, *pairs
 
 
 def spectral(
-    likes: Rows,
-    n_items: int,
-    ranks: tuple[int, ...],
-    ways: tuple[str, ...],
-    rng: np.random.Generator,
+    data: Dataset, ranks: tuple[int, ...], ways: tuple[str, ...], rng: np.random.Generator
 ) -> Factors:
     """The smoothest directions of the normalised graph: what LightGCN's layers bring out."""
-    degrees = np.bincount(likes.indices, minlength=n_items)
-    scales = degree_power(degrees + 2, 0.5)
+    likes, degrees = data.histories.likes.rows, data.item_degrees + 2
+    scales = degree_power(degrees, 0.5)
     graph = likes.weighted(degree_power(likes.lengths, 0.5)[likes.owners] * scales[likes.indices])
-    vectors, _ = right_singular(graph.to_scipy(n_items), ranks[-1], rng)
-    scales = scales[:, None]
-    return Factors("taste factors", vectors * scales, vectors / scales, np.array([0, *ranks]), ways)
+    vectors, _ = right_singular(graph.to_scipy(data.n_items), ranks[-1], rng)
+    return Factors("taste factors", vectors * scales[:, None], degrees, np.array([0, *ranks]), ways)
 
 
 def right_singular(matrix: Any, rank: int, rng: np.random.Generator) -> tuple[Array, Array]:

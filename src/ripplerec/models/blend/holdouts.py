@@ -6,6 +6,7 @@ import numpy as np
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.events import GUEST
+from ripplerec.holdout.validation import pair_draws
 from ripplerec.kernels.rows import Array
 
 Way = Literal["auto", "time", "random"]
@@ -27,10 +28,19 @@ class Holdout(NamedTuple):
 
 def holdouts(data: Dataset, way: Way, rng: np.random.Generator) -> list[Holdout]:
     """The latest periods where users come back, or else random folds and those periods too."""
+    if way == "auto" and _validates_on_the_past(data):
+        way = "random"
     periods = [] if way == "random" else _periods(data)
     if periods and (way == "time" or _users_return(data, periods[0])):
         return _enough(periods, 2 * WANTED)
     return _enough(_folds(data, rng), WANTED) + _enough(periods[:2], WANTED)
+
+
+def _validates_on_the_past(data: Dataset) -> bool:
+    """Validation rows from all over the log's period say that the task is to fill gaps."""
+    if data.valid is None or data.now is None:
+        return False
+    return bool(np.sum(data.valid.column("time") < data.now) > len(data.valid) / 2)
 
 
 def _enough(options: list[Holdout], wanted: int) -> list[Holdout]:
@@ -40,11 +50,7 @@ def _enough(options: list[Holdout], wanted: int) -> list[Holdout]:
 
 def _folds(data: Dataset, rng: np.random.Generator) -> list[Holdout]:
     """Whole (user, item) pairs are hidden, so that a repeat cannot give one away."""
-    events = data.events
-    draw = (1 + rng.random(data.n_users + 1))[events.user] * (1 + rng.random(data.n_items))[
-        events.item
-    ]
-    folds = np.where(events.user == GUEST, -1, draw * 2**20 % 1 * FOLDS).astype(np.int8)
+    folds = np.where(data.events.user == GUEST, -1, pair_draws(data, rng) * FOLDS).astype(np.int8)
     return [Holdout(folds != fold, folds == fold, False) for fold in range(FOLDS)]
 
 

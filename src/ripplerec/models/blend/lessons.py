@@ -37,6 +37,10 @@ class Lessons(NamedTuple):
     def n_lists(self) -> int:
         return len(self.crowds)
 
+    def sample_features(self) -> Array:
+        """Features × pairs, for an even sample of the pairs."""
+        return self.features[:: len(self.liked) // 20_000 + 1].T.copy()
+
     def take(self, lists: Array) -> "Lessons":
         indptr, places = locate(self.indptr, lists)
         return Lessons(

@@ -1,18 +1,23 @@
-"""Signals that follow sparse links: from item to item, and through like-minded users."""
+"""Signals that follow sparse links from item to item, and the ways to find such links."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
+from ripplerec.data.dataset import Dataset
+from ripplerec.data.events import GUEST, Events
 from ripplerec.kernels.products import product_top
-from ripplerec.kernels.rows import Array, Rows, Sparse
+from ripplerec.kernels.rows import Array, Rows, Sparse, offsets
 from ripplerec.kernels.signals import neighbor_sums, neighbor_terms
 from ripplerec.kernels.topk import Limits, Ranking
 from ripplerec.models.blend.signal import Reading, Signal, Terms
+from ripplerec.models.neighbors import strongest_paths
 from ripplerec.models.spreading import degree_power
 
-PEERS = 200
-PEER_STEPS = 50_000  # what finding an average user's peers may cost
+MIX = 0.6  # HybridS's λ. The network sees degrees too, so it can shift this.
+EASE_ITEMS = 3000
+EASE_LINKS = 500
+SESSION = 10  # events
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +31,8 @@ class ItemLinks(Signal):
     onward: bool = False  # whether to add what the item receives from the anchors: a second hop
 
     def top(self, reading: Reading, n: int, limits: Limits) -> Ranking:
-        return product_top(
-            reading.likes.weighted(reading.weights(self.ways[0])), self.links, n, limits
-        )
+        history = reading.likes.weighted(reading.weights(self.ways[0]))
+        return product_top(history, self.links, n, limits)
 
     def values(self, reading: Reading, pairs: Rows) -> Array:
         sums = self._sums(reading.likes, reading.weight_table(self.ways), pairs)
@@ -46,63 +50,78 @@ class ItemLinks(Signal):
         return neighbor_sums(*sources, weights, *self.links, *pairs, self.links.rows.n_rows)
 
 
-@dataclass(frozen=True, eq=False)
-class Peers(Signal):
-    """What the users with the most similar histories like.
-
-    They are sought in a panel, which on a large log is a sample, to bound each user's cost.
-    """
-
-    topic = "similar users"
-    share = 0.5
-
-    members: Array  # the panel's users
-    likes: Sparse  # panel × items
-    fans: Sparse  # items × panel
-    closeness: Array  # for each member, what turns an overlap into a similarity
-
-    @staticmethod
-    def of(likes: Rows, n_items: int, rng: np.random.Generator) -> "Peers":
-        members = np.flatnonzero(likes.lengths > 1)
-        degrees = np.bincount(likes.indices, minlength=n_items).astype(np.float64)
-        if (steps := degrees @ degrees / max(likes.n_rows, 1)) > PEER_STEPS:
-            members = members[rng.random(len(members)) < PEER_STEPS / steps]
-        panel = likes.take(members).weighted()
-        return Peers(
-            members, panel, panel.transposed(n_items), degree_power(panel.rows.lengths, 0.5)
-        )
-
-    def top(self, reading: Reading, n: int, limits: Limits) -> Ranking:
-        peers, weights = self._found(reading)
-        return product_top(peers.weighted(weights[:, 0].copy()), self.likes, n, limits)
-
-    def values(self, reading: Reading, pairs: Rows) -> Array:
-        peers, weights = self._found(reading)
-        sums = neighbor_sums(*peers, weights, *self.likes, *pairs, self.fans.rows.n_rows)
-        # A member is their own closest peer. That only shows on the items that they have.
-        sums[:, reading.places(pairs) >= 0] = 0
-        return sums
-
-    def forgetting(self, users: Array) -> "Peers":
-        stays = ~np.isin(self.members, users)
-        return replace(
-            self,
-            members=np.where(stays, self.members, -1),
-            likes=self.likes.keep(stays[self.likes.rows.owners]),
-            fans=self.fans.keep(stays[self.fans.indices]),
-            closeness=self.closeness * stays,
-        )
-
-    def _found(self, reading: Reading) -> tuple[Rows, Array]:
-        def find() -> tuple[Rows, Array]:
-            history = reading.likes.weighted(reading.weights("rare"))
-            limits = Limits(self.closeness, Rows.empty(reading.likes.n_rows))
-            peers = product_top(history, self.fans, PEERS, limits).to_sparse()
-            similar, focus = peers.values, self.closeness[peers.indices]
-            return peers.rows, np.stack([similar**2, similar * focus, similar**4], axis=1)
-
-        return reading.once(self, find)
-
-
-def without_loops(links: Sparse) -> Sparse:
+def links_through(groups: Rows, source: Array, middle: Array, target: Array, n: int) -> Sparse:
+    """`strongest_paths`, without the path from each item to itself."""
+    links = strongest_paths(groups, source, middle, target, n + 1)
     return links.keep(links.indices != links.rows.owners)
+
+
+def spreading_links(groups: Rows, weights: Array, n_items: int, n: int) -> Sparse:
+    """HybridS through groups of items: users' likes, or baskets."""
+    degrees = np.bincount(groups.indices, minlength=n_items)
+    return links_through(
+        groups, degree_power(degrees, MIX), weights, degree_power(degrees, 1 - MIX), n
+    )
+
+
+def cosine_links(data: Dataset, n: int) -> Sparse:
+    """Shrunk for rare items, and with a little less say for busy users."""
+    likes, unit = data.histories.likes.rows, degree_power(data.item_degrees + 3, 0.5)
+    return links_through(likes, unit, degree_power(likes.lengths, 0.2), unit, n)
+
+
+def basket_links(
+    data: Dataset, half_life: float | None, n: int, rng: np.random.Generator
+) -> Sparse:
+    """Spreading through baskets, guests' included, or else through runs of each user's events."""
+    events = data.events.take(data.events.liked)
+    groups = _runs(events, rng) if events.basket is None else events.basket
+    events, groups = events.take(groups >= 0), groups[groups >= 0]
+    baskets = Rows.of(groups, events.item, int(groups.max(initial=0)) + 1)
+    weights = degree_power(baskets.lengths, 0.5)
+    if half_life:
+        weights[groups] *= np.exp2(
+            np.nan_to_num(events.column("time") - (data.now or 0)) / half_life
+        )
+    return spreading_links(baskets, weights, data.n_items, n)
+
+
+def _runs(events: Events, rng: np.random.Generator) -> Array:
+    """A number for each run of one user's successive events, and -1 for a guest's."""
+    # Ties in time are shuffled, so that the order of a file says nothing.
+    order = np.lexsort((rng.random(len(events)), events.column("time"), events.user))
+    starts = np.diff(events.user[order], prepend=GUEST) != 0
+    starts[::SESSION] = True
+    runs = np.empty(len(order), np.int32)
+    runs[order] = np.cumsum(starts)
+    return np.where(events.user == GUEST, -1, runs)
+
+
+def ease_links(data: Dataset) -> Sparse:
+    """EASE on the degree-normalised graph of the most popular items, with its largest weights."""
+    head = np.sort(np.argsort(-data.item_degrees, kind="stable")[:EASE_ITEMS]).astype(np.int32)
+    likes, scales = data.histories.likes.rows, degree_power(data.item_degrees, 0.2)
+    graph = likes.weighted(degree_power(likes.lengths, 0.25)[likes.owners] * scales[likes.indices])
+    graph = Sparse.from_scipy(graph.to_scipy(data.n_items)[:, head])
+    # The penalty follows the size of the Gram matrix's diagonal, so it suits a log of any size.
+    l2 = 0.1 + L2 * float(np.square(graph.values).sum() / len(head)) ** 0.5
+    weights = ease_solution(graph, len(head), l2) * scales[head, None] / scales[head]
+    n = min(EASE_LINKS, len(head))
+    kept = Rows.from_padded(np.argpartition(np.abs(weights), -n, axis=1)[:, -n:])
+    indptr = offsets(np.bincount(head, minlength=data.n_items) * n)
+    return Sparse(indptr, head[kept.indices], weights[kept.owners, kept.indices])
+
+
+L2 = 9
+
+
+def ease_solution(graph: Sparse, n: int, l2: float) -> Array:
+    from scipy.linalg import inv
+
+    likes = graph.to_scipy(n)
+    inverse = inv(
+        (likes.T @ likes).toarray() + np.float32(l2) * np.eye(n, dtype=np.float32), assume_a="pos"
+    )
+    inverse /= -inverse.diagonal()
+    np.fill_diagonal(inverse, 0)
+    return inverse

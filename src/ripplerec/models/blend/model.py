@@ -1,30 +1,39 @@
 """Blend's settings, and its fit from start to end."""
 
+import time
+
 import numpy as np
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.events import GUEST
 from ripplerec.holdout.labelled import has_both_labels
 from ripplerec.kernels.threads import each
+from ripplerec.memory import require_memory
+from ripplerec.models.blend.evidence import Evidence
 from ripplerec.models.blend.holdouts import Way, holdouts, repeat_share
 from ripplerec.models.blend.lessons import Lessons
+from ripplerec.models.blend.network import Network
 from ripplerec.models.blend.practice import Exam, Practice
 from ripplerec.models.blend.recipe import Recipe
 from ripplerec.models.blend.report import Report
 from ripplerec.models.blend.scorer import BlendScorer, fixed_mix
 from ripplerec.models.blend.teaching import train
 from ripplerec.models.model import Model, Run, Span, setting
+from ripplerec.progress import track
 
-LISTS = 24_000  # that the networks learn from, at most
+# The most that the networks learn from, however large the log.
+LISTS = 20_000
 LABELLED_ROWS = 400_000
-EXAMINED = 0.1  # of the users
+EXAMINED = 0.08  # of the users
 ENOUGH = 300  # held-out likes among the candidates, or rows of the rarer label
+BYTES_PER_EVENT = 150
 
 
 class Blend(Model):
     """Many cheap signals, joined by a small network that learns from held-out events."""
 
     name = "blend"
+    side_data = ("items", "users", "graph")
 
     holdout: Way = setting(
         "auto",
@@ -32,68 +41,107 @@ class Blend(Model):
         "auto takes the latest where users come back, and both kinds elsewhere.",
     )
     candidates: int = setting(
-        150,
-        "About how many items the network ranks for each user.",
-        ge=10,
-        le=2000,
-        tune=Span(50, 400, log=True),
-    )
+        150, "About how many items the networks rank for each user.",
+        ge=10, le=2000, tune=Span(50, 400, log=True),
+    )  # fmt: skip
     neighbors: int = setting(
-        300,
-        "Strongest neighbours kept for each item.",
-        ge=1,
-        le=5000,
-        tune=Span(50, 1000, log=True),
-    )
+        200, "Strongest neighbours kept for each item.",
+        ge=1, le=5000, tune=Span(50, 1000, log=True),
+    )  # fmt: skip
     hidden: int = setting(
-        48, "Hidden units in each network.", ge=1, le=512, tune=Span(16, 128, log=True)
-    )
-    networks: int = setting(2, "How many networks are averaged.", ge=1, le=16)
-    epochs: int = setting(5, "Passes over the held-out events.", ge=1, le=100, tune=Span(2, 12))
+        64, "Units in a network's first layer. The second has half as many.",
+        ge=2, le=512, tune=Span(16, 128, log=True),
+    )  # fmt: skip
+    networks: int | None = setting(
+        None, "How many networks are averaged. Unset: 2 on a large log, up to 6 on a small one.",
+        ge=1, le=16,
+    )  # fmt: skip
+    epochs: int = setting(6, "Passes over the held-out events.", ge=1, le=100, tune=Span(2, 16))
 
     def fit(self, data: Dataset, run: Run) -> BlendScorer:
-        rng = np.random.default_rng(run.seed)
+        require_memory(
+            BYTES_PER_EVENT * len(data.events),
+            f"Blend on {len(data.events):,} events",
+            "Use the model hybrids, or fewer events.",
+        )
+        rng, labelled = np.random.default_rng(run.seed), has_both_labels(data.events)
         recipe = Recipe.of(data, self.neighbors, run.seed)
-        labelled = has_both_labels(data.events)
-        cuts = holdouts(data, self.holdout, rng)
-        knowns = [data.with_events(data.events.take(cut.known)) for cut in cuts]
-        evidence, *partial = each(recipe.evidence, [data, *knowns])
-        examined = rng.random(data.n_users) < EXAMINED
-        parts: list[Lessons] = []
-        exams: list[Exam] = []
-        for cut, known, seen in zip(cuts, knowns, partial, strict=True):
-            hidden = data.events.take(cut.hidden & (data.events.user != GUEST))
-            practice = Practice(known, hidden, seen, examined, self.candidates, rng)
-            modes = sorted({False, recipe.repeats})
-            if labelled:
-                done = [practice.on_labels(LABELLED_ROWS // len(cuts))]
-            else:
-                done = [practice.on_lists(LISTS // len(cuts) // len(modes), mode) for mode in modes]
-            for more_lessons, more_exams in done:
-                parts += more_lessons
-                exams += more_exams
-        lessons = Lessons.stack(parts)
-        report = Report(exams, labelled)
+        evidence, lessons, report = self._prepare(data, recipe, labelled, rng)
+        sample = lessons.sample_features()
+        usual = np.median(sample, axis=1) if sample.size else np.zeros(len(sample), np.float32)
+
         n_liked = int(lessons.liked.sum())
-        if min(n_liked, len(lessons.liked) - n_liked) < ENOUGH:
-            usual = np.zeros(evidence.n_features, np.float32)
-            scorer = BlendScorer(evidence, (fixed_mix(evidence),), usual, self.candidates)
+        if min(n_liked, len(lessons.liked) - n_liked) >= ENOUGH:
+            networks = self._learn(lessons, report, run, rng)
+        else:
+            networks = (fixed_mix(evidence),)
+            if labelled:
+                networks = (networks[0].around(usual, (n_liked + 1) / (len(lessons.liked) + 2)),)
             run.notes.append(
                 "There is too little data to learn from, so Blend uses a fixed mix of its signals."
             )
-            return scorer
-        networks = each(
-            lambda stream: train(lessons, labelled, self.hidden, self.epochs, stream),
-            rng.spawn(self.networks),
-        )
-        sample = lessons.features[:: len(lessons.liked) // 20_000 + 1].T.copy()
-        scorer = BlendScorer(evidence, tuple(networks), np.median(sample, axis=1), self.candidates)
+        scorer = BlendScorer(evidence, networks, usual, self.candidates)
+
         run.held_out = report.mark(scorer.chances)
-        run.notes += report.comparison(scorer, False) + report.comparison(scorer, True)
-        run.notes.append(report.what_mattered(scorer, sample))
+        run.notes += report.notes(scorer, sample)
         if recipe.repeats:
             run.notes.append(
                 f"{repeat_share(data):.0%} of next purchases are repeats. "
                 "Pass --repeats to rank them together with new items."
             )
         return scorer
+
+    def _prepare(
+        self, data: Dataset, recipe: Recipe, labelled: bool, rng: np.random.Generator
+    ) -> tuple[Evidence, Lessons, Report]:
+        """The signals of the whole log, and the lessons and exams from its holdouts."""
+        cuts = holdouts(data, self.holdout, rng)
+        examined = rng.random(data.n_users) < EXAMINED
+        modes = [False, True] if recipe.repeats else [False]
+        knowns = [data.with_events(data.events.take(cut.known)) for cut in cuts]
+        lessons: list[Lessons] = []
+        exams: list[Exam] = []
+        with track("Computing signals", 2 * len(cuts) + 1) as advance:
+
+            def gather(part: Dataset) -> Evidence:
+                found = recipe.evidence(part)
+                advance(1)
+                return found
+
+            *partial, evidence = each(gather, [*knowns, data])
+            for cut in cuts:
+                hidden = data.events.take(cut.hidden & (data.events.user != GUEST))
+                practice = Practice(
+                    knowns.pop(0), hidden, partial.pop(0), examined, self.candidates, rng
+                )
+                if labelled:
+                    done = [practice.on_labels(LABELLED_ROWS // len(cuts))]
+                else:
+                    done = [practice.on_lists(LISTS // len(cuts), repeats) for repeats in modes]
+                lessons += [part for parts, _ in done for part in parts]
+                exams += [exam for _, exam in done]
+                advance(1)
+        return evidence, Lessons.stack(lessons), Report(exams, labelled)
+
+    def _learn(
+        self, lessons: Lessons, report: Report, run: Run, rng: np.random.Generator
+    ) -> tuple[Network, ...]:
+        """Networks that differ in their seed. The first one's progress is the run's curve."""
+        count = self.networks or 2 * int(np.clip(1_200_000 // len(lessons.liked), 1, 3))
+        start = time.perf_counter()
+        streams = rng.spawn(count)
+
+        def learn(number: int) -> Network:
+            for step, loss, network in train(
+                lessons, report.labelled, self.hidden, self.epochs, streams[number]
+            ):
+                advance(1)
+                if number == 0 and (score := report.mark(network)) is not None:
+                    seconds = time.perf_counter() - start
+                    run.curve.append(
+                        {"step": step, "seconds": seconds, "loss": loss, "score": score}
+                    )
+            return network
+
+        with track("Learning to blend", count * self.epochs) as advance:
+            return tuple(each(learn, range(count)))

@@ -60,6 +60,11 @@ class Network:
         bias = self.biases[0] - first @ means[:, None]
         return Network((first, *self.weights[1:]), (bias, *self.biases[1:]))
 
+    def around(self, usual: Array, chance: float) -> "Network":
+        """Shifted so that the `usual` features give this probability."""
+        shift = np.float32(np.log(chance / (1 - chance))) - self(usual[:, None])
+        return Network(self.weights, (*self.biases[:-1], self.biases[-1] + shift))
+
     def _forward(self, features: Array) -> list[Array]:
         layers = [features]
         for weights, biases in zip(self.weights, self.biases, strict=True):

@@ -44,7 +44,7 @@ class Practice:
     candidates: int
     rng: np.random.Generator
 
-    def on_labels(self, n_rows: int) -> tuple[list[Lessons], list[Exam]]:
+    def on_labels(self, n_rows: int) -> tuple[list[Lessons], Exam]:
         rows = self.hidden.take(self.hidden.column("label") >= 0)
         chosen = self.rng.random(self.known.n_users) * len(rows) < n_rows
         rows = rows.take(chosen[rows.user])
@@ -52,18 +52,17 @@ class Practice:
         features = self._described(self.known.query(users), pairs)[:, places]
         labels, examined = rows.column("label"), self.examined[rows.user]
         lessons = Lessons.of_labels(features[:, ~examined], labels[~examined])
-        return [lessons], [
-            Exam(features[:, examined], lambda scores: np.stack([labels[examined], scores], axis=1))
-        ]
+        exam = Exam(features[:, examined], lambda scores: np.c_[labels[examined], scores])
+        return [lessons], exam
 
-    def on_lists(self, n_lists: int, repeats: bool) -> tuple[list[Lessons], list[Exam]]:
+    def on_lists(self, n_lists: int, repeats: bool) -> tuple[list[Lessons], Exam]:
         known = self.known
         likes = Histories.of(self.hidden, known.n_users).likes.rows
         excluded = known.query(repeats=repeats).excluded
         truth = likes.keep(excluded.find(likes.owners, likes.indices) < 0)
         is_known, is_active = known.histories.likes.rows.lengths > 0, truth.lengths > 0
 
-        examined = self._sample(is_known & is_active & self.examined, n_lists // 8)
+        examined = self._sample(is_known & is_active & self.examined, n_lists // 12)
         exam = self._exam(known.query(examined, repeats), truth.take(examined))
 
         # Users who took nothing only teach a list's level, so a few stand for them all.
@@ -84,7 +83,7 @@ class Practice:
         if not repeats:
             few = active[: int(SHORT_SHARE * len(active))]
             lessons.append(self._lessons(self._shortened(known.query(few)), truth.take(few), 0))
-        return lessons, [exam]
+        return lessons, exam
 
     def _sample(self, users: Array, n: int) -> Array:
         return self.rng.permutation(np.flatnonzero(users))[:n]

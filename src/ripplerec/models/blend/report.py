@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 
 import numpy as np
 
 from ripplerec.holdout.labelled import auc
 from ripplerec.holdout.validation import ENOUGH_USERS
 from ripplerec.kernels.rows import Array
+from ripplerec.models.blend.activity import Habits
 from ripplerec.models.blend.practice import EXAM_PLACES, Exam
 from ripplerec.models.blend.scorer import BlendScorer
 
@@ -26,38 +28,44 @@ class Report:
 
     def mark(self, score: Callable[[Array], Array], repeats: bool = False) -> float | None:
         """The AUC or mean NDCG of a function of the features. None if too few were examined."""
-        marks = [e.mark(score(e.features)) for e in self.exams if e.repeats == repeats]
+        marks = [exam.mark(score(exam.features)) for exam in self.exams if exam.repeats == repeats]
         if sum(map(len, marks)) < ENOUGH_USERS:
             return None
         joined = np.concatenate(marks)
         mark = auc(*joined.T) if self.labelled else float(joined.mean())
         return None if np.isnan(mark) else mark
 
-    def comparison(self, scorer: BlendScorer, repeats: bool) -> list[str]:
-        if (own := self.mark(scorer.chances, repeats)) is None:
-            return []
-        singles: dict[str, float] = {}
-        for signal, span in scorer.evidence.spans():
-            mark = self.mark(lambda features, row=span.start: features[row], repeats) or 0
-            singles[signal.topic] = max(mark, singles.get(signal.topic, 0))
-        singles.pop("the user's activity")
-        best = max(singles, key=singles.__getitem__)
-        measure = "AUC" if self.labelled else f"NDCG@{EXAM_PLACES}"
-        return [
-            f"Held-out {measure}{' with repeats' * repeats}: {own:.3f}, "
-            f"against {singles['popularity']:.3f} for popularity "
-            f"and {singles[best]:.3f} for the best single signal ({NAMES.get(best, best)})."
-        ]
+    def notes(self, scorer: BlendScorer, sample: Array) -> list[str]:
+        comparisons = [self._comparison(scorer, repeats) for repeats in (False, True)]
+        return [note for note in [*comparisons, _what_mattered(scorer, sample)] if note]
 
-    def what_mattered(self, scorer: BlendScorer, features: Array) -> str:
-        """By how far the scores move when a topic's features are set to their usual values."""
-        topics = dict.fromkeys(signal.topic for signal in scorer.evidence.signals)
-        topics.pop("the user's activity")
-        moves = {topic: float(np.abs(scorer.owed_to(topic, features)).mean()) for topic in topics}
-        total = sum(moves.values()) or 1
-        shares = [
-            f"{NAMES.get(topic, topic)} {move / total:.0%}"
-            for topic, move in sorted(moves.items(), key=lambda entry: -entry[1])
-            if move / total >= NOTABLE
+    def _comparison(self, scorer: BlendScorer, repeats: bool) -> str | None:
+        """Each signal ranks the same candidates by its main feature."""
+        if (own := self.mark(scorer.chances, repeats)) is None:
+            return None
+        singles = [
+            (self.mark(itemgetter(span.start), repeats) or 0, signal.topic)
+            for signal, span in scorer.evidence.spans()
+            if signal.topic != Habits.topic
         ]
-        return f"Signals that mattered: {', '.join(shares) or 'none'}."
+        popular = next(mark for mark, topic in singles if topic == "popularity")
+        best, topic = max(singles)
+        measure = "AUC" if self.labelled else f"NDCG@{EXAM_PLACES}"
+        return (
+            f"Held-out {measure}{' with repeats' * repeats}: {own:.3f}, against {popular:.3f} for "
+            f"popularity and {best:.3f} for the best single signal ({NAMES.get(topic, topic)})."
+        )
+
+
+def _what_mattered(scorer: BlendScorer, sample: Array) -> str | None:
+    """By how far the scores move when a topic's features are set to their usual values."""
+    topics = sorted({signal.topic for signal in scorer.evidence.signals} - {Habits.topic})
+    moves = {topic: float(np.abs(scorer.owed_to(topic, sample)).sum()) for topic in topics}
+    if not (total := sum(moves.values())):
+        return None
+    shares = [
+        f"{NAMES.get(topic, topic)} {move / total:.0%}"
+        for topic, move in sorted(moves.items(), key=itemgetter(1), reverse=True)
+        if move >= NOTABLE * total
+    ]
+    return f"Signals that mattered: {', '.join(shares)}."

@@ -10,15 +10,17 @@ from ripplerec.kernels.threads import in_blocks
 from ripplerec.kernels.topk import Limits, Ranking, listed_top
 from ripplerec.models.blend.evidence import Evidence
 from ripplerec.models.blend.network import Network, sigmoid
+from ripplerec.models.blend.peers import Lookalikes
 from ripplerec.models.blend.signal import Reading, Terms
 from ripplerec.models.scorer import Contributions, Scorer
 
 BLOCK = 64  # histories, whose features then fit the processor's cache
 FIXED_MIX = {
-    "spreading": 0.8,
+    "similar items": 0.2,
+    "spreading": 0.4,
     "similar users": 0.5,
     "taken together": 0.3,
-    "EASE": 0.3,
+    "EASE": 0.8,
     "attributes": 0.15,
     "popularity": 0.2,
     "trending": 0.2,
@@ -45,6 +47,10 @@ class BlendScorer(Scorer):
     networks: tuple[Network, ...]  # their outputs are averaged
     usual: Array  # each feature's median
     candidates: int
+
+    @property
+    def uses_user_attributes(self) -> bool:
+        return any(isinstance(signal, Lookalikes) for signal in self.evidence.others)
 
     def top(self, query: Query, n: int, limits: Limits) -> Ranking:
         def rank(start: int, stop: int) -> Ranking:

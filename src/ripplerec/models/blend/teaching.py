@@ -1,42 +1,33 @@
-"""Training networks on lessons."""
+"""Training a network on lessons."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 
 import numpy as np
 
 from ripplerec.models.blend.lessons import Lessons
 from ripplerec.models.blend.network import Adam, Network
 
-BATCH_PAIRS = 3000
-LABEL_BATCH = 256
-CHECKS = 8
+LISTS_A_STEP = 64
+LABELS_A_STEP = 256
+FEWEST_STEPS = 16  # in an epoch
 
 
 def train(
-    lessons: Lessons,
-    labelled: bool,
-    hidden: int,
-    epochs: int,
-    rng: np.random.Generator,
-    check: Callable[[int, float, Network], None] | None = None,
-) -> Network:
-    """`check(step, loss, network)` is called now and then, and at the end."""
-    sample = lessons.features[:: len(lessons.liked) // 100_000 + 1]
-    means, scales = sample.mean(axis=0), sample.std(axis=0) + np.float32(0.05)
-    size = LABEL_BATCH if labelled else 64
-    size = min(size, lessons.n_lists // 16 + 1)
-    order = np.concatenate([rng.permutation(lessons.n_lists) for _ in range(epochs)])
-    batches = np.array_split(order, len(order) // size)
-    network = Network.random([len(means), hidden], rng)
-    adam = Adam(network, len(batches))
-    for stretch in np.array_split(np.arange(len(batches)), min(CHECKS, len(batches))):
-        losses = []
-        for step in stretch:
-            batch = lessons.take(batches[step])
-            features = (batch.features - means) / scales
-            losses.append(
-                adam.step((features.T, batch.label_loss if labelled else batch.list_loss))
-            )
-        if check:
-            check(adam.done, float(np.mean(losses)), network.reading_raw(means, scales))
-    return network.reading_raw(means, scales)
+    lessons: Lessons, labelled: bool, hidden: int, epochs: int, rng: np.random.Generator
+) -> Iterator[tuple[int, float, Network]]:
+    """After each epoch: the steps so far, the epoch's mean loss, and the network."""
+    sample = lessons.sample_features()
+    means, scales = sample.mean(axis=1), sample.std(axis=1) + np.float32(0.05)
+    steps = max(lessons.n_lists // (LABELS_A_STEP if labelled else LISTS_A_STEP), FEWEST_STEPS)
+    steps = min(steps, lessons.n_lists)
+    network = Network.random([len(means), hidden, hidden // 2], rng)
+    adam = Adam(network, steps * epochs)
+    for _ in range(epochs):
+        loss = 0.0
+        for lists in np.array_split(rng.permutation(lessons.n_lists), steps):
+            batch = lessons.take(lists)
+            features = batch.features
+            features -= means
+            features /= scales
+            loss += adam.step((features.T, batch.label_loss if labelled else batch.list_loss))
+        yield adam.done, loss / steps, network.reading_raw(means, scales)

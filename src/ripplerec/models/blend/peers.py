@@ -1,0 +1,149 @@
+"""Signals from other users: those with a similar history, and those with the same attributes."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ripplerec.data.dataset import Dataset
+from ripplerec.data.features import Features
+from ripplerec.kernels.products import product_top
+from ripplerec.kernels.rows import Array, Rows, Sparse
+from ripplerec.kernels.signals import neighbor_sums
+from ripplerec.kernels.topk import Limits, Ranking
+from ripplerec.models.blend.emphasis import last_times
+from ripplerec.models.blend.signal import Reading, Signal
+from ripplerec.models.neighbors import MAX_GROUP
+from ripplerec.models.spreading import degree_power
+
+PEERS = 150
+PEER_STEPS = 40_000  # what finding an average user's peers may cost
+FAVOURITES = 300  # items kept for each value of an attribute
+PRIOR = 10  # users' worth of doubt that an attribute matters
+
+
+@dataclass(frozen=True, eq=False)
+class Peers(Signal):
+    """What the users with the most similar histories like.
+
+    They are sought in a panel. On a large log that is a sample, which bounds each user's cost.
+    """
+
+    topic = "similar users"
+    share = 0.5
+
+    members: Array  # the panel's users
+    likes: Sparse  # panel × items; the value is how recent the like is
+    fans: Sparse  # items × panel
+    closeness: Array  # for each member, what turns an overlap into a similarity
+    timed: bool
+
+    @staticmethod
+    def of(data: Dataset, half_life: float | None, rng: np.random.Generator) -> "Peers":
+        likes, degrees = data.histories.likes.rows, data.item_degrees.astype(np.float64)
+        members = np.flatnonzero((likes.lengths > 1) & (likes.lengths <= MAX_GROUP))
+        if (steps := degrees @ degrees / max(data.n_users, 1)) > PEER_STEPS:
+            members = members[rng.random(len(members)) < PEER_STEPS / steps]
+        histories = data.histories.take(members)
+        ages = np.nan_to_num((data.now or 0) - last_times(histories))
+        panel = histories.likes.rows
+        return Peers(
+            members,
+            panel.weighted(np.exp2(-ages / (half_life or np.inf))),
+            panel.weighted().transposed(data.n_items),
+            degree_power(panel.lengths, 0.5),
+            half_life is not None,
+        )
+
+    def top(self, reading: Reading, n: int, limits: Limits) -> Ranking:
+        peers, weights = self._found(reading)
+        return product_top(peers.weighted(weights[:, 0].copy()), self.likes, n, limits)
+
+    def values(self, reading: Reading, pairs: Rows) -> Array:
+        (peers, weights), width = self._found(reading), self.fans.rows.n_rows
+        # `fans` holds a 1 for each like, which saves making them.
+        sums = neighbor_sums(*peers, weights, *self.likes.rows, self.fans.values, *pairs, width)
+        if self.timed:
+            lately = neighbor_sums(*peers, weights[:, :1].copy(), *self.likes, *pairs, width)
+            sums = np.vstack([sums, lately[:2]])
+        # A member is their own closest peer. That only shows on the items that they have.
+        sums[:, reading.places(pairs) >= 0] = 0
+        return sums
+
+    def forgetting(self, users: Array) -> "Peers":
+        stays = ~np.isin(self.members, users)
+        return replace(
+            self,
+            members=np.where(stays, self.members, -1),
+            likes=self.likes.keep(stays[self.likes.rows.owners]),
+            fans=self.fans.keep(stays[self.fans.indices]),
+            closeness=self.closeness * stays,
+        )
+
+    def _found(self, reading: Reading) -> tuple[Rows, Array]:
+        def find() -> tuple[Rows, Array]:
+            history = reading.likes.weighted(reading.weights("rare"))
+            limits = Limits(self.closeness, Rows.empty(reading.likes.n_rows))
+            peers = product_top(history, self.fans, PEERS, limits).to_sparse()
+            similar, focus = peers.values, self.closeness[peers.indices]
+            squared = similar * similar
+            return peers.rows, np.stack([squared, similar * focus, squared * squared], axis=1)
+
+        return reading.once(self, find)
+
+
+@dataclass(frozen=True, eq=False)
+class Lookalikes(Signal):
+    """How much more than others the users with the same attributes like an item."""
+
+    topic = "user attributes"
+    relative = False
+    share = 0.2
+
+    features: Features
+    known: Sparse  # the attributes of each fitted user, then an empty row for anyone else
+    counts: Sparse  # for each value of an attribute, its users' favourite items
+    lifts: Array  # for each of those, the log of the count over what popularity predicts
+    n_items: int
+
+    @staticmethod
+    def of(data: Dataset, features: Features, known: Sparse) -> "Lookalikes":
+        likes, holders = data.histories.likes.rows, known.transposed(features.width)
+        limits = Limits.excluding(Rows.empty(features.width), data.n_items)
+        counts = product_top(holders, likes.weighted(), FAVOURITES, limits).to_sparse()
+        owners = holders.rows.owners
+        activity = np.bincount(
+            owners, holders.values * likes.lengths[holders.indices], features.width
+        )
+        expected = activity[counts.rows.owners] * data.item_degrees[counts.indices]
+        lifts = np.log((counts.values + PRIOR) / (expected / max(len(likes.indices), 1) + PRIOR))
+        known = Sparse.stack([known, Rows.empty(1).weighted()])
+        return Lookalikes(features, known, counts, lifts.astype(np.float32), data.n_items)
+
+    def top(self, reading: Reading, n: int, limits: Limits) -> Ranking:
+        return product_top(self._attributes(reading), self.counts, n, limits)
+
+    def values(self, reading: Reading, pairs: Rows) -> Array:
+        held = self._attributes(reading)
+        weights = held.values.reshape(-1, 1)
+        return neighbor_sums(
+            *held.rows, weights, *self.counts.rows, self.lifts, *pairs, self.n_items
+        )
+
+    def forgetting(self, users: Array) -> "Lookalikes":
+        return replace(self, known=self.known.keep(~np.isin(self.known.rows.owners, users)))
+
+    def _attributes(self, reading: Reading) -> Sparse:
+        """Those that the query gives, or else those on record."""
+
+        def find() -> Sparse:
+            query, nobody = reading.query, self.known.rows.n_rows - 1
+            held = self.known.take(
+                np.where(query.users < 0, nobody, np.minimum(query.users, nobody))
+            )
+            if query.attributes is None:
+                return held
+            given = self.features.encode(query.attributes)
+            rows = np.arange(query.n_rows) + query.n_rows * (given.rows.lengths == 0)
+            return Sparse.stack([given, held]).take(rows)
+
+        return reading.once(self, find)
