@@ -1,10 +1,14 @@
 """All the measures of a set of lists, in one call."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ripplerec.data.dataset import Dataset
+from ripplerec.data.events import GUEST, Events
 from ripplerec.holdout import diversity
 from ripplerec.holdout.accuracy import PER_USER, f1, hits
+from ripplerec.holdout.labelled import accuracy, auc, best_threshold, has_both_labels
 from ripplerec.holdout.split import Split
 from ripplerec.kernels.rows import Array, Rows
 from ripplerec.kernels.topk import Ranking
@@ -43,3 +47,24 @@ def list_diversity(lists: Array, train: Dataset) -> dict[str, float]:
         "novelty": diversity.novelty(counts, train.item_degrees, train.n_users),
         "gini": diversity.gini(counts),
     }
+
+
+def measure_labels(
+    score: Callable[[Events], Array], train: Dataset, test: Events
+) -> dict[str, float]:
+    """AUC and accuracy on the labelled test rows.
+
+    Few models give probabilities, so each gets its own threshold: the best one on the validation
+    rows, or else the one that says yes as often as the training rows do.
+    """
+
+    def scored(events: Events) -> tuple[Array, Array]:
+        rows = events.take((events.column("label") >= 0) & (events.user != GUEST))
+        return rows.column("label"), score(rows)
+
+    labels, scores = scored(test)
+    if train.valid is not None and has_both_labels(train.valid):
+        threshold = best_threshold(*scored(train.valid))
+    else:
+        threshold = float(np.quantile(scores, 1 - train.events.liked.mean()))
+    return {"auc": auc(labels, scores), "accuracy": accuracy(labels, scores, threshold)}

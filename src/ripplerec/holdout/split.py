@@ -74,6 +74,13 @@ class Split:
         """Without the test rows whose item has no training event. Otherwise they are misses."""
         return replace(self, test=self.test.take(np.isin(self.test.item, self.train.events.item)))
 
+    def before_rejoining(self) -> tuple[Events, Events | None]:
+        """The training events proper, and the validation rows if there are any."""
+        events = self.train.events
+        if not self.rejoined:
+            return events, self.train.valid
+        return events.take(slice(None, -self.rejoined)), events.take(slice(-self.rejoined, None))
+
     @cached_property
     def wanted(self) -> Rows:
         """For each of `all_users`, the distinct items liked in the test that a list may hold."""

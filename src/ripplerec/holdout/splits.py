@@ -13,6 +13,7 @@ from ripplerec.holdout.split import Split
 from ripplerec.kernels.rows import Array, Rows
 
 TEST_SHARE = 0.2
+MAX_FOLDS = 100
 
 
 def random_split(data: Dataset, share: float = TEST_SHARE, seed: int = 0) -> Split:
@@ -34,18 +35,20 @@ def user_split(data: Dataset, share: float = TEST_SHARE, seed: int = 0) -> Split
     return _hiding(data, pairs.keep(hidden), "user", about)
 
 
-def time_split(data: Dataset, share: float = TEST_SHARE, at: datetime | None = None) -> Split:
+def time_split(data: Dataset, share: float = TEST_SHARE, at: datetime | str | None = None) -> Split:
     """Test on the latest share of the events, or on those from `at` on (UTC if it is naive)."""
     return time_folds(data, 1, share, at)[0]
 
 
 def time_folds(
-    data: Dataset, folds: int, share: float = TEST_SHARE, at: datetime | None = None
+    data: Dataset, folds: int, share: float = TEST_SHARE, at: datetime | str | None = None
 ) -> list[Split]:
     """Cut `time_split`'s test into successive windows. Each trains on all that came before it.
 
     An event without a time might lie on either side, so it is on neither.
     """
+    if not 1 <= folds <= MAX_FOLDS:
+        raise InputError(f"folds must be between 1 and {MAX_FOLDS}, not {folds}.")
     if data.now is None:
         raise InputError("These events have no times, so they cannot be split by time.")
     times = data.events.column("time")
@@ -54,7 +57,7 @@ def time_folds(
         start = times[min(int(len(times) * (1 - _checked(share))), len(times) - 1)]
         start = max(start, times[times > times[0]].min(initial=times[-1]))
     else:
-        start = at.replace(tzinfo=at.tzinfo or UTC).timestamp()
+        start = _seconds(at)
     if not times[0] < start <= times[-1]:
         raise InputError(
             f"A split at {_when(start)} leaves one side empty: the events run from "
@@ -132,6 +135,14 @@ def _checked(share: float) -> float:
     if not 0 < share < 1:
         raise InputError(f"The test share must lie between 0 and 1, not {share}.")
     return share
+
+
+def _seconds(at: datetime | str) -> float:
+    try:
+        moment = datetime.fromisoformat(str(at))
+    except ValueError:
+        raise InputError(f"{at!r} is not a time. Write it like 2025-11-30.") from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def _when(seconds: float) -> str:

@@ -1,0 +1,1 @@
+"""Results as a page: one offline HTML file, or Markdown."""

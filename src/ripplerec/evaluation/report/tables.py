@@ -1,0 +1,91 @@
+"""Measures as tables for people: titled, rounded, and with the best of each column marked."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from ripplerec.evaluation.labels import ACCURACY, CLASSIFICATION, COST, DIVERSITY, LABELS, Label
+from ripplerec.evaluation.report.page import Cell, Table
+
+if TYPE_CHECKING:
+    from ripplerec.evaluation.results import Evaluation
+
+Columns: TypeAlias = dict[str, Sequence[Cell | str]]  # by title
+
+GAP = Cell("–")
+
+
+def column(label: Label, values: Sequence[float | None], asides: Iterable[str] = ()) -> list[Cell]:
+    """Values that round alike share the mark of the best, unless all do."""
+    texts = [None if value is None else label.form.format(value) for value in values]
+    known = [value for value in values if value is not None]
+    best = None
+    if label.better and len(set(texts) - {None}) > 1:
+        best = label.form.format(max(known, key=lambda value: value * label.better))
+    notes = [*asides] or [""] * len(values)
+    return [
+        GAP if text is None else Cell(text, aside, text == best)
+        for text, aside in zip(texts, notes, strict=True)
+    ]
+
+
+def table_of(columns: Columns, labels: int = 1) -> Table:
+    cells = ([Cell(c) if isinstance(c, str) else c for c in cells] for cells in columns.values())
+    return Table(list(columns), list(zip(*cells, strict=True)), labels)
+
+
+def measure_columns(
+    rows: Sequence[Mapping[str, Any]], measures: Iterable[str], with_margins: str = ""
+) -> Columns:
+    """The `model` of each row, and those of the measures that any row has."""
+    columns: Columns = {"Model": [row["model"] for row in rows]}
+    for name in measures:
+        label, values = LABELS[name], [row.get(name) for row in rows]
+        margins = [row.get(f"{name}_margin") if name == with_margins else None for row in rows]
+        if any(value is not None for value in values):
+            columns[label.title] = column(label, values, (plus_minus(label, m) for m in margins))
+    return columns
+
+
+def plus_minus(label: Label, margin: float | None) -> str:
+    return "" if margin is None else f"±{label.form.format(margin)}"
+
+
+def result_tables(result: "Evaluation") -> list[Table]:
+    """Accuracy; diversity; and cost, with AUC where rows have labels."""
+    rows, main = result.table.to_dicts(), result.measure
+    accuracy = measure_columns(rows, dict.fromkeys([main, *ACCURACY]), with_margins=main)
+    if len(rows) > 1:
+        accuracy["p"] = [_p_text(row["p_value"]) for row in rows]
+    others = measure_columns(rows, [*CLASSIFICATION, *COST])
+    if (spread := f"{main}_spread") in rows[0]:
+        label = LABELS[main]._replace(better=0)
+        others[f"{label.title}, SD of runs"] = column(label, [row[spread] for row in rows])
+    return [table_of(accuracy), table_of(measure_columns(rows, DIVERSITY)), table_of(others)]
+
+
+def newcomer_table(result: "Evaluation") -> Table:
+    measures = dict.fromkeys([result.measure, "ndcg", "recall", "precision", "hit_rate"])
+    return table_of(measure_columns(result.newcomers.to_dicts(), measures))
+
+
+def accuracy_table(result: "Evaluation", attribute: str) -> Table:
+    """A row for each group of users, and a column for each model."""
+    label, rows = LABELS[result.measure], []
+    for group in result.accuracy_by(attribute).partition_by("group"):
+        margins = (plus_minus(label, margin) for margin in group["margin"])
+        cells = column(label, group[result.measure].to_list(), margins)
+        rows.append([Cell(group["group"][0]), Cell(f"{group['users'][0]:,}"), *cells])
+    return Table([attribute, "Users", *result.models], rows)
+
+
+def exposure_table(result: "Evaluation", attribute: str) -> Table:
+    """A row for each group of items, and a column for each model."""
+    rows = []
+    for group in result.exposure_by(attribute).partition_by("group"):
+        shares = group["items"][0], group["likes"][0], *group["exposure"]
+        rows.append([Cell(group["group"][0]), *(Cell(f"{share:.1%}") for share in shares)])
+    return Table([attribute, "Of the items", "Of the test's likes", *result.models], rows)
+
+
+def _p_text(p: float | None) -> str:
+    return "best" if p is None else "<.001" if p < 0.001 else f"{p:.3f}"

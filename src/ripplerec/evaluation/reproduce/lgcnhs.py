@@ -1,0 +1,98 @@
+"""The experiments of the LGCNHS paper."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import polars as pl
+
+from ripplerec.data.dataset import Dataset
+from ripplerec.data.quantiles import users_between
+from ripplerec.evaluation.reproduce import sources
+from ripplerec.evaluation.reproduce.plan import Plan, Record
+from ripplerec.holdout.measures import measure
+from ripplerec.holdout.split import Split
+from ripplerec.holdout.splits import lgcnhs_split
+from ripplerec.kernels.topk import Limits
+from ripplerec.models.blend import Blend
+from ripplerec.models.lgcnhs import LGCNHS, sweep_mix
+from ripplerec.models.popular import Popular
+from ripplerec.models.scorer import Scorer
+from ripplerec.models.spreading import HeatS, HybridS, ProbS
+
+LENGTHS = (30, 50, 100)
+SWEEP_LENGTH, ABLATION_LENGTH = 30, 50
+MIXES = tuple(step / 100 for step in range(101))
+DOUBAN_QUANTILES = (0.99, 0.991)
+# One minus the λ that the paper prints, since its transfer matrix is transposed.
+MOVIELENS_MIX, DOUBAN_MIX = 0.12, 0.27
+
+SEEN_LEFT_IN, HYBRIDS_AS_PRINTED = "probs, seen items left in", "hybrids, λ = 0.6"
+PAPERS_FORM, PAPERS_SETTINGS = "paper's form", "paper's settings"
+FIRST_LAYERS = {"ids": "ids only (LGCNHS-e)", "features": "features only"}
+
+
+def experiments(plan: Plan) -> pl.DataFrame:
+    """A row for each set, seed, model and list length. Rows of the sweep have a `mix`."""
+    whole = ((plan.root or sources.cache_folder()) / sources.DOUBAN.folder).is_dir()
+    sets = [sources.MOVIELENS_100K, sources.DOUBAN if whole else sources.DOUBAN_SAMPLE]
+    records = []
+    for source, data, seed in plan.each(sets):
+        split = lgcnhs_split(_as_filtered(data) if source is sources.DOUBAN else data)
+        mix = MOVIELENS_MIX if source is sources.MOVIELENS_100K else DOUBAN_MIX
+        records += [{"set": source.title} | record for record in _on_split(split, mix, plan, seed)]
+    return pl.DataFrame(records, infer_schema_length=None)
+
+
+def _on_split(split: Split, mix: float, plan: Plan, seed: int) -> Iterator[Record]:
+    train = split.train
+    for model in (Popular(), HeatS(), HybridS(), Blend()):
+        yield from _measured(model.name, model.fit(train, plan.run(seed)), split)
+    probs = ProbS().fit(train, plan.run(seed))
+    yield from _measured("probs", probs, split)
+    yield from _measured(SEEN_LEFT_IN, probs, split, leave_seen=True)
+    yield from _measured(HYBRIDS_AS_PRINTED, HybridS(mix=0.6).fit(train, plan.run(seed)), split)
+
+    # A fitted LGCNHS holds its LightGCN, and its vectors serve every λ.
+    ours = LGCNHS().fit(train, plan.run(seed))
+    yield from _measured("lightgcn", ours.factors, split)
+    yield from _measured("lgcnhs", ours, split)
+    for value, scorer in zip(MIXES, sweep_mix(ours, train, MIXES), strict=True):
+        for record in _measured("sweep", scorer, split, (SWEEP_LENGTH,)):
+            yield record | {"mix": value}
+
+    variants = {PAPERS_FORM: LGCNHS(first_layer="features", loss="bpr", weight="raw", mix=mix)}
+    if plan.full:
+        variants[PAPERS_SETTINGS] = LGCNHS(preset="paper", mix=mix)
+    for variant, model in variants.items():
+        scorer = model.fit(train, plan.run(seed))
+        yield from _measured(f"lightgcn, {variant}", scorer.factors, split)
+        yield from _measured(f"lgcnhs, {variant}", scorer, split)
+
+    if train.item_attributes is not None or train.user_attributes is not None:
+        for layer, name in FIRST_LAYERS.items():
+            scorer = LGCNHS(first_layer=layer).fit(train, plan.run(seed))
+            yield from _measured(name, scorer, split, (ABLATION_LENGTH,))
+
+
+def _measured(
+    name: str,
+    scorer: Scorer,
+    split: Split,
+    lengths: tuple[int, ...] = LENGTHS,
+    leave_seen: bool = False,
+) -> Iterator[Record]:
+    """All users get a list, since the paper's H and I cover them all."""
+    query = split.train.query(repeats=leave_seen)
+    ranking = scorer.top(query, max(lengths), Limits.excluding(query.excluded, split.train.n_items))
+    for length in lengths:
+        yield {"model": name, "length": length, **measure(split, ranking, length)}
+
+
+def _as_filtered(douban: Dataset) -> Dataset:
+    """Section 4.3 keeps a narrow band of users, and only the items that they rated."""
+    data = users_between(douban, *DOUBAN_QUANTILES)
+    if data.item_attributes is None:
+        return data
+    # A split drops the items that have neither events nor attributes.
+    rated = pl.Series(data.item_degrees > 0)
+    return replace(data, item_attributes=data.item_attributes.select(pl.when(rated).then(pl.all())))

@@ -1,0 +1,114 @@
+"""The experiments of the NRH paper."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ripplerec.data.dataset import Dataset
+from ripplerec.data.events import Events
+from ripplerec.evaluation.outcome import genre_rows
+from ripplerec.evaluation.reproduce import sources
+from ripplerec.evaluation.reproduce.plan import Plan, Record
+from ripplerec.holdout.labelled import asked_pairs, genre_diversity, labelled_split
+from ripplerec.holdout.measures import measure_labels
+from ripplerec.kernels.rows import Array
+from ripplerec.kernels.topk import Limits
+from ripplerec.models.blend import Blend
+from ripplerec.models.model import Run
+from ripplerec.models.nrh import NRH
+from ripplerec.models.popular import Popular
+from ripplerec.models.ripplenet import RippleNet
+from ripplerec.models.scorer import Scorer
+
+PRESETS = {"ml-1m": "movielens-1m", "book-crossing": "book-crossing", "lastfm": "lastfm"}
+AS_PUBLISHED = "as published"
+ABLATIONS: dict[str, dict[str, Any]] = {
+    "Node2vec-side": {"static": False, "hybrid": False},
+    "with the static portrait": {"hybrid": False},
+    "with the hybrid prediction": {"static": False},
+}
+HOPS = (1, 2, 3, 4)
+MIXES = tuple(step / 10 for step in range(11))
+DIVERSITY_LENGTH, DIVERSITY_USERS = 10, 1000
+
+
+def experiments(plan: Plan) -> pl.DataFrame:
+    """A row for each set, seed and model. Rows of the sweeps have a `setting`."""
+    records = []
+    sets = [sources.MOVIELENS_1M, sources.BOOK_CROSSING, sources.LASTFM]
+    for source, data, seed in plan.each(sets):
+        bench = Bench(*labelled_split(data, seed), plan, seed)
+        found = [*bench.defaults()]
+        if plan.full or source is sources.LASTFM:
+            found += bench.as_published(PRESETS[source.folder])
+        records += [{"set": source.title, "setting": None} | record for record in found]
+    return pl.DataFrame(records, infer_schema_length=None)
+
+
+@dataclass(frozen=True, eq=False)
+class Bench:
+    """One 6:2:2 split, and the seed that drew it."""
+
+    train: Dataset
+    test: Events
+    plan: Plan
+    seed: int
+
+    def defaults(self) -> Iterator[Record]:
+        """Tables 4 and 6, and the genre diversity."""
+        for model in (Popular(), Blend(), RippleNet(), NRH()):
+            run, started = self.run(), time.perf_counter()
+            if isinstance(model, NRH):
+                portraits = model.portraits(self.train, run)
+                prepared = time.perf_counter()
+                scorer: Scorer = model.fit_with(self.train, run, portraits)
+            else:
+                prepared, scorer = started, model.fit(self.train, run)
+            cost = {"preparing": prepared - started, "training": time.perf_counter() - prepared}
+            extras = {"epochs": run.chosen.get("epochs"), "genres": self.diversities(scorer)}
+            yield self.judged(model.name, scorer) | cost | extras
+
+    def as_published(self, preset: str) -> Iterator[Record]:
+        """Table 2's settings, Table 5 and the sweeps, which all share one Node2vec-side."""
+        ripplenet = RippleNet(preset=preset).fit(self.train, self.run())
+        yield self.judged(f"ripplenet, {AS_PUBLISHED}", ripplenet)
+        model = NRH(preset=preset)
+        portraits = model.portraits(self.train, self.run())
+
+        def fitted(**changes: Any) -> Any:
+            return NRH(preset=preset, **changes).fit_with(self.train, self.run(), portraits)
+
+        whole = fitted()
+        yield self.judged(f"nrh, {AS_PUBLISHED}", whole)
+        for name, changes in ABLATIONS.items():
+            yield self.judged(name, fitted(**changes))
+        for hops in HOPS:
+            scorer = whole if hops == model.hops else fitted(hops=hops)
+            yield self.judged("hops", scorer) | {"setting": float(hops)}
+        for mix in MIXES:
+            scorer = NRH(preset=preset, mix=mix).mixed(whole, self.train, self.run())
+            yield self.judged("mix", scorer) | {"setting": mix}
+
+    def run(self) -> Run:
+        return self.plan.run(self.seed)
+
+    def judged(self, name: str, scorer: Scorer) -> Record:
+        def score(rows: Events) -> Array:
+            users, pairs, places = asked_pairs(rows, self.train.n_users)
+            return scorer.score(self.train.query(users), pairs)[places]
+
+        return {"model": name, **measure_labels(score, self.train, self.test)}
+
+    def diversities(self, scorer: Scorer) -> list[float] | None:
+        """The genre diversity of some users' lists, out of the items that the split's rows name."""
+        if (genres := genre_rows(self.train)) is None:
+            return None
+        users = np.random.default_rng(self.seed).permutation(np.unique(self.test.user))
+        query = self.train.query(users[:DIVERSITY_USERS])
+        named = np.isin(np.arange(self.train.n_items), self.train.events.item)
+        limits = Limits(named.astype(np.float32), query.excluded)
+        return genre_diversity(scorer.top(query, DIVERSITY_LENGTH, limits).items, genres).tolist()

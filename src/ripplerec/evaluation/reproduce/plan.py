@@ -1,0 +1,55 @@
+"""What a reproduction is to run, and which sets it had to do without."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from ripplerec import progress
+from ripplerec.data.dataset import Dataset
+from ripplerec.errors import InputError
+from ripplerec.evaluation.report.page import Section
+from ripplerec.evaluation.reproduce.sources import PublicSet
+from ripplerec.models.model import Run
+
+FULL_SEEDS = 5
+
+Record: TypeAlias = dict[str, Any]  # one line of results: what was run, and its measures
+
+
+@dataclass
+class Plan:
+    root: Path | None
+    full: bool
+    device: str
+    missing: list[str] = field(default_factory=list)
+
+    @property
+    def seeds(self) -> range:
+        return range(FULL_SEEDS if self.full else 1)
+
+    def run(self, seed: int) -> Run:
+        return Run(seed, self.device)
+
+    def each(self, sets: Sequence[PublicSet]) -> Iterator[tuple[PublicSet, Dataset, int]]:
+        """Each set that can be had, once for each seed. It is an error only if none can."""
+        loaded = []
+        for source in sets:
+            try:
+                loaded.append((source, source.load(self.root)))
+            except InputError as error:
+                self.missing.append(str(error))
+        if not loaded:
+            raise InputError(" ".join(self.missing))
+        with progress.track("Reproducing", len(loaded) * len(self.seeds)) as advance:
+            for source, data in loaded:
+                for seed in self.seeds:
+                    yield source, data, seed
+                    advance(1)
+
+    def missing_section(self) -> list[Section]:
+        return [Section("Sets that could not be had", self.missing)] if self.missing else []
+
+    @property
+    def seeds_note(self) -> str:
+        return f"Our figures are means of {FULL_SEEDS} seeds." if self.full else "One seed was run."

@@ -1,0 +1,104 @@
+"""A split as a folder: CSV files that any tool can read, and what is needed to rebuild it."""
+
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from ripplerec.data.dataset import Dataset, index_log
+from ripplerec.data.events import DISLIKED, LIKED, OPTIONAL, SEEN, Events
+from ripplerec.data.vocabulary import Vocabulary
+from ripplerec.errors import InputError, ModelFileError
+from ripplerec.evaluation.checksums import checksums
+from ripplerec.holdout.split import Split
+from ripplerec.store.trees import read_tree, write_tree
+
+MANIFEST, CATALOGUE = "split.json", "catalogue"
+BITS = {"liked": LIKED, "disliked": DISLIKED, "seen": SEEN}
+STANCES = ["+".join(n for n, bit in BITS.items() if bits & bit) or "none" for bits in range(8)]
+
+
+def is_split(path: str | os.PathLike[str]) -> bool:
+    return (Path(path) / MANIFEST).is_file()
+
+
+def write_split(split: Split, folder: str | os.PathLike[str]) -> None:
+    """Write train.csv, test.csv and, if there are validation rows, valid.csv, into a new folder."""
+    folder, train = Path(folder), split.train
+    require_free(folder)
+    events, valid = split.before_rejoining()
+    sides = {"train": events, "valid": valid, "test": split.test}
+    catalogue = train.with_events(events.take(slice(0, 0))), split.all_users, split.all_items
+    try:
+        with TemporaryDirectory(prefix=".split-", dir=folder.absolute().parent) as scratch:
+            (draft := Path(scratch) / "split").mkdir()
+            for name, side in sides.items():
+                if side is not None:
+                    _as_log(side, split).write_csv(draft / f"{name}.csv")
+            manifest = {
+                "method": split.method,
+                "about": split.about,
+                "valid_joins_train": bool(split.rejoined),
+                "checksums": checksums(split),
+                CATALOGUE: write_tree(catalogue, draft / CATALOGUE),
+            }
+            (draft / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
+            draft.replace(folder)
+    except OSError as error:
+        raise InputError(f"Cannot write {folder}: {error.strerror or error}.") from None
+
+
+def require_free(folder: Path) -> None:
+    """Results may rest on an earlier split, so none is ever replaced."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} already exists. Remove it, or write the split elsewhere.")
+
+
+def read_split(folder: str | os.PathLike[str]) -> Split:
+    """The split that `write_split` wrote, with its attributes and graph."""
+    folder = Path(folder)
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        train, users, items = read_tree(folder / CATALOGUE, manifest[CATALOGUE], "split")
+        events, test = (
+            _events(folder / f"{n}.csv", train, users, items) for n in ("train", "test")
+        )
+        path = folder / "valid.csv"
+        valid = _events(path, train, users, items) if path.exists() else None
+        rejoined = 0
+        if manifest["valid_joins_train"] and valid is not None:
+            events, valid, rejoined = Events.stack([events, valid]), None, len(valid)
+        split = Split(train.with_events(events, valid), test, users, items)
+        if checksums(split) != manifest["checksums"]:
+            raise ValueError("its rows have changed. To use your own, pass train.csv with --test")
+        return replace(split, method=manifest["method"], about=manifest["about"], rejoined=rejoined)
+    except (OSError, ValueError, LookupError, ModelFileError, pl.exceptions.PolarsError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"Cannot read the split in {folder}: {cause}.") from None
+
+
+def _as_log(events: Events, split: Split) -> pl.DataFrame:
+    def ids(name: str, vocabulary: Vocabulary) -> pl.Series:
+        indices = pl.Series(getattr(events, name)).replace(-1, None)
+        return vocabulary.ids.gather(indices).alias(name)
+
+    columns = [ids("user", split.all_users), ids("item", split.all_items)]
+    for name, (_, gap) in OPTIONAL.items():
+        if name != "basket" and (values := getattr(events, name)) is not None:
+            column = pl.Series(name, values, nan_to_null=True)
+            columns.append(column.replace(gap, None) if name == "label" else column)
+    if events.basket is not None and split.train.baskets is not None and events is not split.test:
+        columns.append(ids("basket", split.train.baskets))
+    return pl.DataFrame([*columns, pl.Series("stance", STANCES).gather(events.stance)])
+
+
+def _events(path: Path, train: Dataset, users: Vocabulary, items: Vocabulary) -> Events:
+    log = pl.read_csv(path, infer_schema=False)
+    numbers = [name for name in log.columns if name in OPTIONAL and name != "basket"]
+    log = log.with_columns(
+        pl.col(numbers).cast(pl.Float64), pl.col("stance").cast(pl.Enum(STANCES)).to_physical()
+    )
+    return index_log(log, users, items, train.baskets)

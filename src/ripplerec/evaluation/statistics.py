@@ -1,0 +1,34 @@
+"""How far a mean over users can be trusted. Each user is one observation."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy import stats
+
+from ripplerec.kernels.rows import Array
+
+CONFIDENCE = 0.95
+SIGNIFICANCE = 1 - CONFIDENCE
+
+
+def margin(values: Array) -> float:
+    """Half the width of Student's confidence interval for the mean."""
+    if len(values) < 2:
+        return np.nan
+    return float(stats.t.isf(SIGNIFICANCE / 2, len(values) - 1) * stats.sem(values))
+
+
+def paired_p(first: Array, second: Array) -> float:
+    """The two-sided p-value of the paired t-test."""
+    gaps = first - second
+    if len(gaps) < 2 or np.allclose(gaps, 0):
+        return 1.0
+    return 0.0 if np.allclose(gaps, gaps[0]) else float(stats.ttest_rel(first, second).pvalue)
+
+
+def against(best: str, values: Mapping[str, Array]) -> dict[str, float]:
+    """Each other model's p-value against the best, with Holm's correction for their number."""
+    raw = {name: paired_p(values[best], own) for name, own in values.items() if name != best}
+    names = sorted(raw, key=raw.__getitem__)
+    scaled = [raw[name] * (len(names) - place) for place, name in enumerate(names)]
+    return dict(zip(names, np.minimum(np.maximum.accumulate(scaled), 1).tolist(), strict=True))
