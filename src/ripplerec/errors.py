@@ -1,5 +1,6 @@
 """Errors whose message is meant for the user, as one line that names the cause."""
 
+import warnings
 from collections.abc import Iterable
 from importlib.util import find_spec
 
@@ -22,6 +23,10 @@ class ModelFileError(RipplerecError):
 
 class RipplerecWarning(UserWarning):
     """The call went through, but left something out that the user should hear of."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, RipplerecWarning, stacklevel=2)
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

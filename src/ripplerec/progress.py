@@ -2,9 +2,10 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 QUIET_SECONDS = 2.0
 SECONDS_BETWEEN_LINES = 10.0
@@ -28,6 +29,25 @@ def track(task: str, total: int) -> Iterator[Callable[[int], None]]:
 
     Quick work shows nothing, and neither does work inside another tracked task.
     """
+    with _meter(task, total) as advance, hidden():
+        yield advance
+
+
+def tracked(task: str, rows: Any, size: int) -> Iterable[Any]:
+    """The rows in slices of `size`, with progress. No rows give one empty slice."""
+    return (rows,) if len(rows) <= size else _slices(task, rows, size)
+
+
+def _slices(task: str, rows: Any, size: int) -> Iterator[Any]:
+    # A generator shares its caller's context, so it must not hide the caller's progress.
+    with _meter(task, len(rows)) as advance:
+        for start in range(0, len(rows), size):
+            yield (some := rows[start : start + size])
+            advance(len(some))
+
+
+@contextmanager
+def _meter(task: str, total: int) -> Iterator[Callable[[int], None]]:
     shown, done = _shown.get(), 0
     due = time.monotonic() + QUIET_SECONDS
     draw: Callable[[int], None] | None = None
@@ -44,7 +64,7 @@ def track(task: str, total: int) -> Iterator[Callable[[int], None]]:
             print(f"{task}: {done / max(total, 1):.0%}", file=sys.stderr)
             due = time.monotonic() + SECONDS_BETWEEN_LINES
 
-    with hidden(), ExitStack() as stack:
+    with ExitStack() as stack:
         yield advance
 
 

@@ -8,7 +8,7 @@ from ripplerec.data.dataset import Dataset
 from ripplerec.data.query import Query
 from ripplerec.errors import InputError
 from ripplerec.kernels.dense import sum_rows, table_terms
-from ripplerec.kernels.rows import Array, Rows
+from ripplerec.kernels.rows import Array, Rows, Sparse
 from ripplerec.kernels.threads import in_blocks
 from ripplerec.memory import require_memory
 from ripplerec.models.model import Model, Run, Span, setting
@@ -30,14 +30,17 @@ class EASE(Model):
 
 
 def ease_weights(data: Dataset, l2: float) -> Array:
+    return ease_solution(data.histories.likes.rows.weighted(), data.n_items, l2)
+
+
+def ease_solution(matrix_x: Sparse, n: int, l2: float) -> Array:
     """B = I - P / diag(P), where P = (XᵀX + l2 · I)⁻¹. Row i holds what item i gives to each."""
     from scipy.linalg import lapack
 
-    n = data.n_items
     if n > MAX_ITEMS:
         raise InputError(f"EASE takes up to {MAX_ITEMS:,} items, and this has {n:,}. {INSTEAD}")
     require_memory(4.5 * n * n, f"EASE on {n:,} items", INSTEAD)
-    likes = data.histories.likes.rows.weighted().to_scipy(n)
+    likes = matrix_x.to_scipy(n)
     likers = likes.T.tocsr()
     matrix = np.empty((n, n), np.float32)
     in_blocks(lambda start, stop: (likers[start:stop] @ likes).toarray(out=matrix[start:stop]), n)

@@ -83,6 +83,11 @@ class Model(Settings):
     # Which of "items", "users" and "graph" it learns from. `fit` tells the user what goes unused.
     side_data: ClassVar[tuple[str, ...]] = ()
 
+    @classmethod
+    def summary(cls) -> str:
+        """The first line of the docstring."""
+        return (cls.__doc__ or "").strip().partition("\n")[0]
+
     @abstractmethod
     def fit(self, data: "Dataset", run: Run) -> "Scorer":
         """Learn from `data.events`. `data.valid` may only choose settings and when to stop."""

@@ -3,17 +3,20 @@
 Equation numbers are those of the LGCNHS paper.
 """
 
+from functools import cache
+
 import numpy as np
 
 from ripplerec.data.dataset import Dataset
+from ripplerec.holdout.validation import Validation
 from ripplerec.kernels.rows import Array, Sparse
 from ripplerec.models.model import Model, Run, Span, setting
 from ripplerec.models.neighbors import NeighborScorer, strongest_paths
+from ripplerec.progress import track
 
 EXACT_UP_TO = 5000  # items
 DEFAULT_NEIGHBORS = 500
 DEFAULT_MIX = 0.4
-MIXES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
 
 
 def degree_power(degrees: Array, exponent: float) -> Array:
@@ -85,4 +88,28 @@ class HybridS(Spreading):
     )
 
     def fit(self, data: Dataset, run: Run) -> NeighborScorer:
-        return self.spread(data, DEFAULT_MIX if self.mix is None else self.mix)
+        return self.spread(data, self._best_mix(data, run) if self.mix is None else self.mix)
+
+    def _best_mix(self, data: Dataset, run: Run) -> float:
+        """Climb from the usual value in steps of 0.1. Accuracy has a single peak in λ."""
+        validation = Validation.of(data, run.seed)
+        if not validation.is_enough:
+            run.notes.append(f"Too few events to choose the mix on, so it is {DEFAULT_MIX}.")
+            return DEFAULT_MIX
+
+        @cache
+        def accuracy(mix: float) -> float:
+            scorer = self.spread(validation.train, mix)
+            advance(1)
+            return validation.ndcg(scorer.top(validation.query, 20, validation.limits))
+
+        mix = DEFAULT_MIX
+        with track("Choosing the mix", 8) as advance:
+            for step in (-0.1, 0.1):
+                while 0 <= (near := round(mix + step, 1)) <= 1 and accuracy(near) > accuracy(mix):
+                    mix = near
+        run.chosen["mix"], run.held_out = mix, accuracy(mix)
+        run.notes.append(
+            f"Chose mix={mix} on held-out events, where NDCG@20 is {run.held_out:.3f}."
+        )
+        return mix

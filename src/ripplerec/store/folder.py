@@ -38,13 +38,14 @@ class ModelFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).absolute()
         self._shown = os.fspath(path)
+        self._manifest = self.path / MANIFEST
 
     @property
     def has_log(self) -> bool:
         return (self.path / LOG).exists()
 
     def manifest(self) -> Manifest:
-        if not (self.path / MANIFEST).is_file():
+        if not self._manifest.is_file():
             raise ModelFileError(f"There is no saved model at {self._shown}: no {MANIFEST} found.")
         with self._reading():
             content = json.loads(self._inside(MANIFEST).read_bytes())
@@ -52,9 +53,12 @@ class ModelFolder:
             current, *previous = (Generation(**entry) for entry in content["generations"])
             return Manifest(content["identity"], (current, *previous))
 
-    def stamp(self) -> tuple[int, int]:
+    def stamp(self) -> tuple[int, int] | None:
         """Something that changes whenever the manifest does, and is cheap to ask for."""
-        status = (self.path / MANIFEST).stat()
+        try:
+            status = self._manifest.stat()
+        except FileNotFoundError:
+            return None
         return status.st_ino, status.st_mtime_ns
 
     def read(self, generation: Generation) -> Any:
@@ -94,7 +98,7 @@ class ModelFolder:
             try:
                 yield self.existing() or Manifest(os.urandom(8).hex(), ())
             except BaseException:
-                if is_new and not (self.path / MANIFEST).exists():
+                if is_new and not self._manifest.exists():
                     shutil.rmtree(self.path, ignore_errors=True)
                 raise
 
@@ -124,7 +128,7 @@ class ModelFolder:
         }
         draft = self.path / f"{MANIFEST}.new"
         write_durably(draft, lambda file: file.write(json.dumps(content, indent=2).encode()))
-        draft.replace(self.path / MANIFEST)
+        draft.replace(self._manifest)
         sync_folder(self.path)
         kept = {str(generation.number) for generation in manifest.generations}
         for child in (self.path / GENERATIONS).iterdir():

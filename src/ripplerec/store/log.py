@@ -29,12 +29,15 @@ CREATE INDEX IF NOT EXISTS entries_of_user ON entries (user);
 """
 WAIT_SECONDS = 60
 
+# Columns of a change. The space keeps them apart from any attribute, whose names are trimmed.
+ID, NAME = " id", " name"
+
 
 class Change(NamedTuple):
     """Entries of one kind, a row each.
 
-    `events` is a clean log with ids as text. The other kinds have an `id` column: `items` and
-    `users` with attributes beside it, and `forget` with the digest of the id in its place.
+    `events` is a clean log with ids as text. The other kinds have an ID column: `items` and
+    `users` with attributes and NAME beside it, and `forget` with the digest of the id in its place.
     """
 
     kind: Kind
@@ -50,7 +53,7 @@ class Change(NamedTuple):
 
     @property
     def user_column(self) -> str | None:
-        return {"events": "user", "users": "id"}.get(self.kind)
+        return {"events": "user", "users": ID}.get(self.kind)
 
     def keep(self, rows: Sequence[bool]) -> "Change":
         keys = [key for key, kept in zip(self.keys, rows, strict=True) if kept]
@@ -75,6 +78,12 @@ class EventLog:
                 "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA trusted_schema = OFF;"
                 + (SCHEMA if create else "")
             )
+        self._inode = path.stat().st_ino
+
+    @property
+    def is_in_place(self) -> bool:
+        """False once the file has been moved or replaced, when writing to it would lose events."""
+        return self.path.exists() and self.path.stat().st_ino == self._inode
 
     def close(self) -> None:
         with self._lock:
@@ -85,16 +94,19 @@ class EventLog:
         with self._using():
             return self._db.execute("SELECT ifnull(max(seq), 0) FROM sqlite_sequence").fetchone()[0]
 
-    def read(self, after: int = 0) -> tuple[list[Change], int]:
+    def read(self, after: int = 0, until: int = 2**62, kind: str = "%") -> tuple[list[Change], int]:
         """The changes past a position, in order, and the position that they reach."""
-        query = "SELECT position, kind, key, body FROM entries WHERE position > ? ORDER BY position"
+        query = (
+            "SELECT position, kind, key, body FROM entries "
+            "WHERE position > ? AND position <= ? AND kind LIKE ? ORDER BY position"
+        )
         with self._using():
-            rows = self._db.execute(query, (after,)).fetchall()
+            rows = self._db.execute(query, (after, until, kind)).fetchall()
         changes = []
-        for kind, run in groupby(rows, key=lambda row: row[1]):
+        for same, run in groupby(rows, key=lambda row: row[1]):
             _, _, keys, bodies = zip(*run, strict=True)
             lines = io.BytesIO("\n".join(bodies).encode())
-            changes.append(Change(kind, pl.read_ndjson(lines, infer_schema_length=None), keys))
+            changes.append(Change(same, pl.read_ndjson(lines, infer_schema_length=None), keys))
         return changes, rows[-1][0] if rows else after
 
     @contextmanager
@@ -112,6 +124,11 @@ class EventLog:
         rows = zip(change.keys, [change.kind] * len(users), users, bodies, strict=True)
         insert = "INSERT OR IGNORE INTO entries (key, kind, user, body) VALUES (?, ?, ?, ?)"
         return self._db.executemany(insert, rows).rowcount
+
+    def known(self, keys: Sequence[str]) -> set[str]:
+        query = "SELECT 1 FROM entries WHERE key = ?"
+        with self._using():
+            return {key for key in keys if self._db.execute(query, (key,)).fetchone()}
 
     def users(self) -> list[str]:
         with self._using():

@@ -1,0 +1,115 @@
+"""What items are like by their attributes and graph links, and scores for items with no likes."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ripplerec.data.dataset import Dataset
+from ripplerec.data.features import Features
+from ripplerec.data.graph import Graph, linked_facts
+from ripplerec.kernels.products import product_top
+from ripplerec.kernels.ridge import solve_ridges
+from ripplerec.kernels.rows import Array, Rows, Sparse
+from ripplerec.kernels.threads import in_blocks
+from ripplerec.kernels.topk import Limits
+from ripplerec.models.neighbors import NeighborScorer
+from ripplerec.saved import saved
+
+RIDGE = 1.0
+MAX_SUPPORT, MIN_SUPPORT = 1500, 20
+TOTAL_SUPPORT = 2_000_000  # shared among the cold items, which bounds time and memory
+
+
+@saved
+@dataclass(frozen=True, eq=False)
+class Content:
+    """A cold item is written as a weighted sum of the warm items most like it (kernel ridge).
+
+    Its score is the same sum over the user's likes: an estimate of the chance that they like it.
+    """
+
+    features: Features
+    links: Sparse  # each fitted item's neighbours in the knowledge graph
+    n_nodes: int
+    is_warm: Array  # for each fitted item: whether the model itself scores it
+    scale: float  # brings the estimate to the size of the model's scores
+    vectors: Sparse  # unit rows: the links, then the attributes
+    cold: NeighborScorer
+
+    @staticmethod
+    def of(data: Dataset, is_warm: Array, scale: float) -> "Content":
+        features = Features.of_items(data)
+        facts = [] if data.triples is None else [linked_facts(data.triples, data.n_items)]
+        graph = Graph.of_facts(data.n_items, facts)
+        edges = graph.edges.take(slice(0, data.n_items))
+        links = Rows.of(edges.owners, edges.indices, data.n_items).weighted()
+        nothing = Rows.empty(data.n_items).weighted()
+        blank = Content(
+            features, links, graph.n_nodes, is_warm, scale, nothing, NeighborScorer(nothing)
+        )
+        return blank.describing(data, np.arange(data.n_items))
+
+    @property
+    def width(self) -> int:
+        return self.n_nodes + self.features.width
+
+    @property
+    def n_items(self) -> int:
+        return len(self.vectors.indptr) - 1
+
+    @cached_property
+    def holders(self) -> Sparse:
+        """For each link or attribute value, the items that have it."""
+        return self.vectors.transposed(self.width)
+
+    @cached_property
+    def is_cold(self) -> Array:
+        """For each item: whether this scores it."""
+        return np.bincount(self.cold.weights.indices, minlength=self.n_items) > 0
+
+    def describing(self, data: Dataset, items: Array) -> "Content":
+        """After these items' attributes have arrived or changed."""
+        n = data.n_items
+        vectors = _with_rows(self.vectors, items, self._vectors(data, items), n)
+        content = replace(self, vectors=vectors)
+        is_warm = np.pad(self.is_warm, (0, n - len(self.is_warm)))
+        cold = items[~is_warm[items]]
+        n_cold = np.count_nonzero(~self.is_warm) + 1
+        size = int(np.clip(TOTAL_SUPPORT // n_cold, MIN_SUPPORT, MAX_SUPPORT))
+        limits = Limits(is_warm.astype(np.float32), Rows.empty(len(cold)))
+        sums = product_top(vectors.take(cold), content.holders, min(size, n), limits).to_sparse()
+        in_blocks(
+            lambda start, stop: solve_ridges(
+                start, stop, *vectors, self.width, sums.indptr, sums.indices, RIDGE, sums.values
+            ),
+            len(cold),
+            16,
+        )
+        before = self.cold.weights.transposed(self.n_items)
+        after = _with_rows(before, cold, sums.to_scipy(n) * self.scale, n)
+        return replace(content, cold=NeighborScorer(after.transposed(n)))
+
+    def _vectors(self, data: Dataset, items: Array) -> Any:
+        from scipy.sparse import diags_array, hstack
+
+        def unit(matrix: Any) -> Any:
+            return diags_array(np.maximum((matrix * matrix).sum(axis=1), 1e-12) ** -0.5) @ matrix
+
+        links = self.links.to_scipy(self.n_nodes)
+        links.resize(data.n_items, self.n_nodes)
+        parts = [unit(links[items])]
+        if self.features.width and data.item_attributes is not None:
+            encoded = self.features.encode(data.item_attributes[items])
+            parts.append(unit(encoded.to_scipy(self.features.width)))
+        return unit(hstack(parts, "csr"))
+
+
+def _with_rows(matrix: Sparse, rows: Array, new: Any, height: int) -> Sparse:
+    """The matrix, grown to `height`, with `rows` replaced by those of a SciPy matrix."""
+    before = len(matrix.indptr) - 1
+    both = Sparse.stack([matrix, Rows.empty(1).weighted(), Sparse.from_scipy(new)])
+    sources = np.minimum(np.arange(height), before)
+    sources[rows] = before + 1 + np.arange(len(rows))
+    return both.take(sources)

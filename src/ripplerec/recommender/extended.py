@@ -1,0 +1,80 @@
+"""A fitted scorer, extended to the users and items that it could not learn about."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ripplerec.data.query import Query
+from ripplerec.kernels.rows import Array, Rows
+from ripplerec.kernels.topk import Limits, Ranking, listed_top
+from ripplerec.models.scorer import Contributions, Scorer
+from ripplerec.recommender.content import Content
+
+
+@dataclass(frozen=True, eq=False)
+class Extended(Scorer):
+    """The model scores its own items, content scores the cold ones, and any others score 0."""
+
+    own: Scorer
+    n_fitted: int  # items
+    content: Content | None
+
+    def top(self, query: Query, n: int, limits: Limits) -> Ranking:
+        own_limits = within(limits, self.n_fitted)
+        if self.content is None:
+            return self.own.top(_cut(query, self.n_fitted), n, own_limits)
+        is_cold = self.content.is_cold
+        own_limits = own_limits._replace(boost=own_limits.boost * ~is_cold[: self.n_fitted])
+        own = self.own.top(_cut(query, self.n_fitted), n, own_limits)
+        cold = self.content.cold.top(_cut(query, len(is_cold)), n, within(limits, len(is_cold)))
+        both = Ranking(*map(np.hstack, zip(own, cold, strict=True)))
+        return listed_top(both.to_sparse(), n, np.ones(len(limits.boost), np.float32))
+
+    def score(self, query: Query, pairs: Rows) -> Array:
+        scores = np.zeros(len(pairs.indices), np.float32)
+        for scorer, known, theirs in self._shares(query, pairs):
+            scores[theirs] = scorer.score(known, pairs.keep(theirs))
+        return scores
+
+    def contributions(self, query: Query, pairs: Rows, n: int) -> Contributions:
+        found = Contributions(Ranking.empty(len(pairs.indices), n), {})
+        for scorer, known, theirs in self._shares(query, pairs):
+            history, others = scorer.contributions(known, pairs.keep(theirs), n)
+            found.history.items[theirs], found.history.scores[theirs] = history
+            for name, values in others.items():
+                found.others.setdefault(name, np.zeros(len(theirs), np.float32))[theirs] = values
+        return found
+
+    def is_cold(self, items: Array) -> Array:
+        if self.content is None:
+            return np.zeros(len(items), bool)
+        return np.append(self.content.is_cold, False)[np.minimum(items, self.content.n_items)]
+
+    def _shares(self, query: Query, pairs: Rows) -> list[tuple[Scorer, Query, Array]]:
+        """Each scorer that has work, its view of the query, and a mask of its pairs."""
+        cold = self.is_cold(pairs.indices)
+        shares = [(self.own, self.n_fitted, (pairs.indices < self.n_fitted) & ~cold)]
+        if self.content is not None:
+            shares.append((self.content.cold, self.content.n_items, cold))
+        return [(scorer, _cut(query, n), theirs) for scorer, n, theirs in shares if theirs.any()]
+
+
+def _below(rows: Rows, n_items: int) -> Rows:
+    return rows.keep(rows.indices < n_items)
+
+
+def within(limits: Limits, n_items: int) -> Limits:
+    if len(limits.boost) == n_items:
+        return limits
+    return Limits(limits.boost[:n_items], _below(limits.excluded, n_items))
+
+
+def _cut(query: Query, n_items: int) -> Query:
+    """The query without the items that came later."""
+    whole = query.histories
+    if max(whole.likes.indices.max(initial=0), whole.seen.indices.max(initial=0)) < n_items:
+        return query
+    known = whole.keep_likes(whole.likes.indices < n_items)._replace(
+        seen=_below(whole.seen, n_items), disliked=_below(whole.disliked, n_items)
+    )
+    return query._replace(histories=known)

@@ -1,0 +1,106 @@
+"""The two ways to get a recommender: fit one, or load one."""
+
+import os
+from contextlib import closing
+from typing import Any
+
+from ripplerec.data.dataset import Dataset
+from ripplerec.errors import InputError, ModelFileError, warn
+from ripplerec.kernels.threads import using_threads
+from ripplerec.models.model import Model, Run
+from ripplerec.models.registry import DEFAULT, make_model
+from ripplerec.recommender.keeper import Keeper, LiveKeeper, Origin, read_model
+from ripplerec.recommender.ledger import Ledger
+from ripplerec.recommender.options import Ids
+from ripplerec.recommender.overlap import missing_from
+from ripplerec.recommender.recommender import Recommender
+from ripplerec.recommender.safeguards import require_enough_events, require_no_collapse
+from ripplerec.recommender.snapshot import Snapshot
+from ripplerec.store.folder import ModelFolder
+
+MAX_SEED = 2**32 - 1
+
+
+def fit(
+    data: Any,
+    model: Model | type[Model] | str | None = None,
+    *,
+    seed: int = 0,
+    threads: int | None = None,
+    device: str = "auto",
+    retire: Ids = None,
+    onto: str | os.PathLike[str] | None = None,
+    force: bool = False,
+) -> Recommender:
+    """Fit a model, Blend by default, on a dataset or on anything that `read` takes.
+
+    `retire` names items that must never be listed. `onto` saves the result to a model folder.
+    If a model is there, its logged events, retirements and forgotten users carry over, and
+    unless `force` is set it is not replaced by one that is far smaller or far worse.
+    """
+    if isinstance(model, type):
+        model = model()
+    elif not isinstance(model, Model):
+        model = make_model(model or DEFAULT)
+    if not 0 <= seed <= MAX_SEED:
+        raise InputError(f"seed must be from 0 to {MAX_SEED}, not {seed}.")
+    if not isinstance(data, Dataset):
+        from ripplerec.data.reading import read
+
+        data = read(data)
+
+    with using_threads(threads):
+        ledger, origin, old = Ledger.of(data), None, None
+        if onto is not None and (manifest := (folder := ModelFolder(onto)).existing()):
+            old = None if force else _current_generation(folder)
+            with closing(folder.open_log(create=True)) as log:
+                changes, position = log.read()
+            ledger = ledger.applied(*missing_from(ledger, changes)).settled
+            origin = Origin(folder, manifest.identity, position)
+        if old is not None:
+            require_enough_events(old.data, ledger.data)
+        run = Run(seed, device, notes=_unused(model, data))
+        snapshot = Snapshot.trained(ledger, model, run)
+        if old is not None:
+            require_no_collapse(old, snapshot)
+        recommender = Recommender(Keeper(snapshot, origin))
+        recommender.retire(retire)
+        if onto is not None:
+            recommender.save(onto)
+    return recommender
+
+
+def load(path: str | os.PathLike[str], *, live: bool = False) -> Recommender:
+    """Open a saved model, with all that has been logged since it was fitted.
+
+    Changes stay in memory until `save`. With `live`, each is in the folder's log before the
+    call returns, and `refresh` takes in those of other processes.
+    """
+    folder = ModelFolder(path)
+    return Recommender(LiveKeeper(folder) if live else Keeper(*read_model(folder)))
+
+
+def _current_generation(folder: ModelFolder) -> Snapshot | None:
+    try:
+        return folder.read(folder.manifest().generations[0])
+    except ModelFileError:
+        warn("The model that is being replaced cannot be read, so the two were not compared.")
+        return None
+
+
+def _unused(model: Model, data: Dataset) -> list[str]:
+    notes = []
+    sides = {"items": data.item_attributes, "graph": data.triples}
+    if unused := [
+        side for side, given in sides.items() if given is not None and side not in model.side_data
+    ]:
+        what = " or ".join(
+            {"items": "item attributes", "graph": "the graph"}[side] for side in unused
+        )
+        notes.append(
+            f"{model.name} cannot use {what} in its own scores. They serve only filters, "
+            "`similar`, and items that have no likes yet."
+        )
+    if data.user_attributes is not None and "users" not in model.side_data:
+        notes.append(f"{model.name} cannot use user attributes.")
+    return notes

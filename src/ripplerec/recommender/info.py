@@ -1,0 +1,37 @@
+"""A model described in plain values, for `info` and the server's health check."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from ripplerec.recommender.keeper import Keeper
+
+
+def describe(keeper: Keeper) -> dict[str, Any]:
+    snapshot, origin = keeper.snapshot, keeper.origin
+    fit, ledger, data = snapshot.fit, snapshot.ledger, snapshot.data
+    return {
+        "model": fit.model.name,
+        "settings": {name: getattr(fit.model, name) for name in type(fit.model).model_fields},
+        "chosen": fit.run.chosen,
+        "seed": fit.run.seed,
+        "fitted_at": _moment(fit.started),
+        "fit_seconds": round(fit.seconds, 2),
+        "held_out_score": fit.run.held_out,
+        "generation": origin and origin.generation,
+        "users": data.n_users - data.users.ids.null_count(),
+        "items": data.n_items,
+        "events": ledger.n_events,
+        "latest_event": None if ledger.now is None else _moment(ledger.now),
+        "since_fit": {
+            "events": ledger.n_events - fit.n_events,
+            "users": data.n_users - fit.n_users,
+            "items": data.n_items - fit.n_items,
+        },
+        "retired": list(ledger.retired),
+        "forgotten_users": len(ledger.forgotten),
+        "notes": list(fit.run.notes),
+    }
+
+
+def _moment(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")

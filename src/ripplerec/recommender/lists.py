@@ -1,0 +1,115 @@
+"""From a scorer's best items to finished lists: filled, varied and capped."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ripplerec.data.query import Query
+from ripplerec.kernels.lists import pick_varied
+from ripplerec.kernels.rows import Array, Rows
+from ripplerec.kernels.threads import in_blocks
+from ripplerec.kernels.topk import Limits, Ranking
+from ripplerec.recommender.catalogue import Caps, item_caps
+from ripplerec.recommender.options import ListOptions
+from ripplerec.recommender.snapshot import Snapshot
+
+Top = Callable[[Query, int, Limits], Ranking]
+
+BATCH_CELLS = 2**20  # rows × k that are ranked at a time
+POOL = 2.5  # candidates for each place, when variety or a cap picks among them
+DEEPEST = 2000  # Past this many of the model's candidates, a cap draws on popular items.
+
+
+class Lists(NamedTuple):
+    items: Array  # as in a `Ranking`
+    scores: Array
+    fallback: Array  # bool, rows × k: popularity or a cold start put the item there
+
+
+def batch_size(k: int) -> int:
+    return min(max(BATCH_CELLS // k, 1), 32_768)
+
+
+def make_lists(
+    snapshot: Snapshot, top: Top, query: Query, limits: Limits, options: ListOptions
+) -> Lists:
+    n_items = len(limits.boost)
+    k = min(options.k, n_items)
+    if not options.variety and not options.max_per:
+        return _filled(snapshot, top, query, limits, k, k)
+
+    caps = item_caps(snapshot, options)
+    lists = Lists(*Ranking.empty(query.n_rows, k), np.zeros((query.n_rows, k), bool))
+    longest = min(k, _longest_list(caps, limits.boost))
+    rows, depth = np.arange(query.n_rows), int(POOL * k) + 5
+    while len(rows) and longest:
+        depth, unfinished = min(depth, n_items), []
+        for some in np.array_split(rows, -(-len(rows) * depth // (4 * BATCH_CELLS))):
+            asked = (
+                (query, limits)
+                if len(some) == query.n_rows
+                else (query.take(some), limits.take(some))
+            )
+            pool = _filled(snapshot, top, *asked, depth, min(depth, max(DEEPEST, 3 * k)))
+            picks = _picks(snapshot, pool, k, options.variety, caps)
+            places = picks + depth * np.arange(len(some))[:, None]
+            for whole, part, padding in zip(lists, pool, (-1, 0, False), strict=True):
+                whole[some] = np.where(picks < 0, padding, part.take(places))
+            unfinished.append(some[(picks[:, longest - 1] < 0) & (pool.items[:, -1] >= 0)])
+        rows, depth = np.concatenate(unfinished) if depth < n_items else rows[:0], 4 * depth
+    return lists
+
+
+def _filled(
+    snapshot: Snapshot, top: Top, query: Query, limits: Limits, n: int, n_own: int
+) -> Lists:
+    """The model's best `n_own` of each row, followed by popular items up to n."""
+    items, scores = top(query, n_own, limits)
+    if n > n_own:
+        items = np.pad(items, ((0, 0), (0, n - n_own)), constant_values=-1)
+        scores = np.pad(scores, ((0, 0), (0, n - n_own)))
+    fallback, starts = np.zeros(items.shape, bool), query.histories.likes.indptr
+    if len(items) == 1 and starts[1] and items[0, -1] >= 0 and scores[0, 0]:  # The usual request.
+        return Lists(items, scores, fallback)
+
+    if query.attributes is None or not snapshot.fit.scorer.uses_user_attributes:
+        fallback[starts[1:] == starts[:-1]] = True
+    items[scores[:, 0] == 0] = -1  # The model has no opinion.
+    short = np.flatnonzero(items[:, -1] < 0)
+    if len(short):
+        own = items[short]
+        n_listed = (own >= 0).sum(axis=1, keepdims=True)
+        barred = limits.excluded.take(short).union(Rows.from_padded(own))
+        popular = snapshot.popular.top(query, n, Limits(limits.boost, barred))
+        place = np.arange(n) - n_listed
+        filler, shares = (np.take_along_axis(part, np.maximum(place, 0), 1) for part in popular)
+        # After the model's own items, a share of users would look like a better score.
+        floor = np.where(own >= 0, scores[short], 0).min(axis=1, keepdims=True, initial=0)
+        items[short] = np.where(place < 0, own, filler)
+        scores[short] = np.where(place < 0, scores[short], np.where(n_listed, floor, shares))
+        fallback[short] |= place >= 0
+    return Lists(items, scores, fallback)
+
+
+def _picks(snapshot: Snapshot, pool: Lists, k: int, variety: float, caps: Caps) -> Array:
+    """The places in each row's pool that make its list, padded with -1."""
+    picks = np.full((len(pool.items), k), -1, np.int32)
+    alike = snapshot.lookalikes if variety else Rows.empty(0).weighted()
+    arguments = pool.items, pool.scores, float(variety), snapshot.data.n_items, *alike
+    in_blocks(
+        lambda start, stop: pick_varied(start, stop, *arguments, *caps.groups, caps.most, picks),
+        len(picks),
+        2048,
+    )
+    return picks
+
+
+def _longest_list(caps: Caps, boost: Array) -> int:
+    """A bound on what the caps allow, so that nobody searches for a list that cannot exist."""
+    if not len(caps.most):
+        return len(boost)
+    allowed = boost > 0
+    members = caps.groups.indices[allowed[caps.groups.owners]]
+    sizes = np.minimum(np.bincount(members, minlength=len(caps.most)), caps.most)
+    return int(sizes.sum() + np.count_nonzero(allowed & (caps.groups.lengths == 0)))

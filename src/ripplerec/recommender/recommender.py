@@ -1,0 +1,285 @@
+"""The one object that users hold, whatever the model."""
+
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ripplerec.data.dataset import Dataset
+from ripplerec.data.vocabulary import UNKNOWN, key_of
+from ripplerec.errors import InputError, UnknownIdError, warn
+from ripplerec.kernels.rows import Array, Rows
+from ripplerec.kernels.threads import using_threads
+from ripplerec.kernels.topk import Limits, Ranking
+from ripplerec.memory import require_memory
+from ripplerec.models.model import Model, Run
+from ripplerec.models.scorer import Scorer
+from ripplerec.progress import tracked
+from ripplerec.recommender.catalogue import item_boost, item_table
+from ripplerec.recommender.info import describe
+from ripplerec.recommender.keeper import Keeper
+from ripplerec.recommender.ledger import Ledger, digest
+from ripplerec.recommender.lists import batch_size, make_lists
+from ripplerec.recommender.options import Ids, ListOptions, keys_of, listed
+from ripplerec.recommender.people import People, pairs_table
+from ripplerec.recommender.reasons import Explanation, explanation, reasons
+from ripplerec.recommender.scores import best_users, score_pairs
+from ripplerec.recommender.similar import item_query, likeness
+from ripplerec.recommender.snapshot import Snapshot
+from ripplerec.recommender.tables import list_table, taken
+from ripplerec.recommender.updates import Incoming, Update
+from ripplerec.store.log import ID, Change, Kind
+
+BYTES_A_ROW = 64
+
+
+class Recommender:
+    """A fitted model with its users and items. Get one from `fit` or `load`.
+
+    Any number of threads may read from it, also while one updates it.
+    """
+
+    def __init__(self, keeper: Keeper) -> None:
+        self.keeper = keeper
+
+    @property
+    def model(self) -> Model:
+        return self.keeper.snapshot.fit.model
+
+    @property
+    def scorer(self) -> Scorer:
+        return self.keeper.snapshot.fit.scorer
+
+    @property
+    def run(self) -> Run:
+        return self.keeper.snapshot.fit.run
+
+    @property
+    def data(self) -> Dataset:
+        """All that the model holds, updates included."""
+        return self.keeper.snapshot.ledger.settled.data
+
+    @property
+    def items(self) -> pl.DataFrame:
+        """The catalogue, with every column that `where` can filter on."""
+        return item_table(self.keeper.snapshot)
+
+    def recommend(
+        self, users: Ids = None, k: int = 10, *, threads: int | None = None, **options: Any
+    ) -> pl.DataFrame:
+        """The k best items for some users, for a bare `history`, or for everyone.
+
+        Takes the keywords of `batches`. The columns are user, rank, item, score, fallback, and
+        name if items have names.
+        """
+        with using_threads(threads):
+            return _joined(self.batches(users, k, **options))
+
+    def batches(
+        self,
+        users: Ids = None,
+        k: int = 10,
+        *,
+        history: Ids = None,
+        dislikes: Ids = None,
+        attributes: Mapping[str, Any] | None = None,
+        exclude_pairs: Any = None,
+        explain: bool = False,
+        **options: Any,
+    ) -> Iterator[pl.DataFrame]:
+        """`recommend`, a part at a time, in bounded memory.
+
+        `history`, `dislikes` and `attributes` describe someone new, or add to what is known of
+        `users`, for this call alone. `ListOptions` has the filters and dials.
+        """
+        snapshot, chosen = self.keeper.snapshot, ListOptions.of(k, options)
+        people = People.of(snapshot, users, history, dislikes, attributes)
+        boost, owners = item_boost(snapshot, chosen), people.known.ids.alias("user")
+        sent = None if exclude_pairs is None else people.pairs(snapshot, exclude_pairs)
+        for rows in tracked("Recommending", people.rows, batch_size(min(k, len(boost)))):
+            query = people.query(snapshot, rows, chosen.repeats)
+            excluded = query.excluded if sent is None else query.excluded.union(sent.take(rows))
+            lists = make_lists(
+                snapshot, snapshot.scorer.top, query, Limits(boost, excluded), chosen
+            )
+            table = list_table(snapshot, owners, rows, lists, chosen)
+            if explain:
+                pairs, fallback = Rows.from_padded(lists.items), lists.fallback[lists.items >= 0]
+                table = table.hstack([reasons(snapshot, query, pairs, fallback)])
+            yield table
+
+    def rank(self, users: Array, k: int = 10, **options: Any) -> Ranking:
+        """`recommend` by index, for measuring."""
+        snapshot, chosen = self.keeper.snapshot, ListOptions.of(k, options)
+        boost, parts = item_boost(snapshot, chosen), []
+        for rows in tracked("Recommending", users.astype(np.int32), batch_size(k)):
+            query = snapshot.query(rows, chosen.repeats)
+            lists = make_lists(
+                snapshot, snapshot.scorer.top, query, Limits(boost, query.excluded), chosen
+            )
+            parts.append(Ranking(lists.items, lists.scores))
+        return Ranking.stack(parts)
+
+    def score(
+        self, pairs: Any, *, repeats: bool = False, threads: int | None = None
+    ) -> pl.DataFrame:
+        """user, item, score and fallback for each row of a file, a table or a list of pairs."""
+        snapshot = self.keeper.snapshot
+        with using_threads(threads):
+            return score_pairs(snapshot, pairs_table(snapshot, pairs), repeats)
+
+    def similar(
+        self, item: Ids = None, k: int = 10, *, threads: int | None = None, **options: Any
+    ) -> pl.DataFrame:
+        """The k items most like one item, several or all. `source` is the item asked about."""
+        with using_threads(threads):
+            return _joined(self.similar_batches(item, k, **options))
+
+    def similar_batches(
+        self, item: Ids = None, k: int = 10, *, by: str = "users", **options: Any
+    ) -> Iterator[pl.DataFrame]:
+        """`similar`, a part at a time. `by` is users, basket, attributes or model."""
+        snapshot, chosen = self.keeper.snapshot, ListOptions.of(k, options)
+        top, boost = likeness(snapshot, by), item_boost(snapshot, chosen)
+        items = np.arange(len(boost), dtype=np.int32) if item is None else _indices(snapshot, item)
+        sources = snapshot.data.items.ids.alias("source")
+        for rows in tracked("Finding similar items", items, batch_size(min(k, len(boost)))):
+            query = item_query(snapshot, rows)
+            lists = make_lists(snapshot, top, query, Limits(boost, query.excluded), chosen)
+            yield list_table(snapshot, sources, rows, lists, chosen)
+
+    def audience(
+        self,
+        item: Any,
+        k: int = 10,
+        *,
+        repeats: bool = False,
+        exclude_pairs: Any = None,
+        threads: int | None = None,
+    ) -> pl.DataFrame:
+        """The k users most likely to want an item. Those who have it count only with `repeats`."""
+        snapshot, k = self.keeper.snapshot, ListOptions.of(k, {}).k
+        index, data = int(_indices(snapshot, key_of(item))[0]), snapshot.data
+        if key_of(item) in snapshot.ledger.retired:
+            raise InputError(f"The item {item!r} is retired. Restore it first.")
+        sent = (
+            Rows.empty(0)
+            if exclude_pairs is None
+            else People.of(snapshot).pairs(snapshot, exclude_pairs)
+        )
+        with using_threads(threads):
+            users, scores = best_users(
+                snapshot, index, k, repeats, sent.owners[sent.indices == index]
+            )
+        return pl.DataFrame(
+            {
+                "item": data.items.ids.new_from_index(index, len(users)),
+                "rank": np.arange(1, len(users) + 1, dtype=np.int32),
+                "user": taken(data.users.ids, users),
+                "score": scores,
+            }
+        )
+
+    def explain(
+        self,
+        user: Any,
+        item: Any,
+        *,
+        history: Ids = None,
+        dislikes: Ids = None,
+        attributes: Mapping[str, Any] | None = None,
+        repeats: bool = False,
+    ) -> Explanation:
+        """Why an item scores as it does for a user, or for a `history` with `user=None`."""
+        snapshot = self.keeper.snapshot
+        index = int(_indices(snapshot, key_of(item))[0])
+        users = None if user is None else [user]
+        people = People.of(
+            snapshot, users, [] if history is None else history, dislikes, attributes
+        )
+        query = people.query(snapshot, people.rows, repeats)
+        if index in query.histories.seen.indices:  # It could be listed only as a repeat.
+            query = query._replace(repeats=True)
+        return explanation(snapshot, query, people.known.ids[int(people.rows[0])], index)
+
+    def update(
+        self, events: Any = None, *, items: Any = None, users: Any = None, fresh: bool = False
+    ) -> Update:
+        """Take in events and attributes with no retraining, read with the model's saved options.
+
+        Events that the model already holds are skipped. `fresh` says that these have just
+        happened, so that only an event id can mark one as a duplicate.
+        """
+        incoming = Incoming(self.keeper.snapshot, events, items, users, fresh)
+        return incoming.report(self.keeper.record(incoming.decide))
+
+    def retire(self, items: Ids) -> None:
+        """Keep items out of every list, through later fits too, until they are restored."""
+        keys = keys_of(items, "item")
+        if unknown := [key for key in keys if self.keeper.snapshot.data.items.find(key) == UNKNOWN]:
+            warn(f"Retired, though not in the catalogue: {listed(unknown)}.")
+        self._record("retire", keys)
+
+    def restore(self, items: Ids) -> None:
+        keys = keys_of(items, "item")
+        if active := [key for key in keys if key not in self.keeper.snapshot.ledger.retired]:
+            warn(f"These were not retired: {listed(active)}.")
+        self._record("restore", keys)
+
+    def forget(self, users: Ids) -> int:
+        """Erase users' ids, events and attributes, and refuse them from now on.
+
+        Returns how many of them the model knew.
+        """
+        keys, known = keys_of(users, "user"), self.keeper.snapshot.data.users
+        self._record("forget", [*map(digest, keys)])
+        return sum(known.find(key) != UNKNOWN for key in set(keys))
+
+    def refit(self, *, threads: int | None = None, device: str | None = None) -> None:
+        """Train again on all that the model holds, with its own settings and seed."""
+
+        def train(old: Snapshot) -> Snapshot:
+            run, held = Run(old.fit.run.seed, device or "auto"), old.ledger.settled
+            ledger = Ledger.of(held.data, held.retired, held.forgotten)
+            return Snapshot.trained(ledger, old.fit.model, run)
+
+        with using_threads(threads):
+            self.keeper.retrain(train)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a model folder. One that is there keeps its log, and its generation as a spare."""
+        self.keeper.save(path)
+
+    def refresh(self) -> None:
+        """For a live model: take in what other processes logged, and any new generation."""
+        self.keeper.refresh()
+
+    def info(self) -> dict[str, Any]:
+        return describe(self.keeper)
+
+    def __repr__(self) -> str:
+        data = self.keeper.snapshot.data
+        return f"Recommender({self.model.name}, {data.n_users:,} users, {data.n_items:,} items)"
+
+    def _record(self, kind: Kind, keys: list[str]) -> None:
+        if keys:
+            self.keeper.record(lambda _: [Change.of(kind, pl.DataFrame({ID: keys}))])
+
+
+def _indices(snapshot: Snapshot, items: Ids) -> Array:
+    keys = keys_of(items, "item")
+    indices = snapshot.data.items.index(keys)
+    if unknown := [key for key, index in zip(keys, indices, strict=True) if index == UNKNOWN]:
+        raise UnknownIdError(f"The catalogue has no item {listed(unknown)}.")
+    return indices
+
+
+def _joined(batches: Iterator[pl.DataFrame]) -> pl.DataFrame:
+    tables = [next(batches)]
+    for table in batches:
+        tables.append(table)
+        remedy = "Lower k, or write to a file, which streams."
+        require_memory(BYTES_A_ROW * sum(map(len, tables)), "This many rows", remedy)
+    return tables[0] if len(tables) == 1 else pl.concat(tables, rechunk=False)

@@ -1,0 +1,66 @@
+"""Scores for given pairs, and the users who score highest for one item."""
+
+import numpy as np
+import polars as pl
+
+from ripplerec.data.vocabulary import UNKNOWN
+from ripplerec.kernels.rows import Array, Rows, offsets
+from ripplerec.progress import track
+from ripplerec.recommender.snapshot import Snapshot
+
+USERS_AT_A_TIME = 8192
+
+
+def score_pairs(snapshot: Snapshot, pairs: pl.DataFrame, repeats: bool) -> pl.DataFrame:
+    """An unknown item scores 0. A user with no likes gets the score that ranks a stranger's list."""
+    data = snapshot.data
+    users, items = data.users.index(pairs["user"]), data.items.index(pairs["item"])
+    known = items != UNKNOWN
+    asked, rows = np.unique(
+        np.where(users == UNKNOWN, data.n_users, users)[known], return_inverse=True
+    )
+    distinct = Rows.of(rows, items[known], len(asked))
+    found, is_stranger = [np.empty(0, np.float32)], [np.empty(0, bool)]
+    with track("Scoring", len(asked)) as advance:
+        for start in range(0, len(asked), USERS_AT_A_TIME):
+            some = slice(start, start + USERS_AT_A_TIME)
+            query, wanted = snapshot.query(asked[some], repeats), distinct.take(some)
+            found.append(snapshot.scorer.score(query, wanted))
+            is_stranger.append((query.histories.likes.rows.lengths == 0)[wanted.owners])
+            advance(query.n_rows)
+    places = distinct.find(rows, items[known])
+    scores, fallback = np.zeros(len(pairs), np.float32), ~known
+    scores[known], fallback[known] = (
+        np.concatenate(found)[places],
+        np.concatenate(is_stranger)[places],
+    )
+    no_opinion = fallback & known & (scores == 0)
+    scores[no_opinion] = snapshot.popular.shares[items[no_opinion]]
+    if snapshot.fit.has_labels:
+        # An estimate from attributes is not bounded, as the model's probabilities are.
+        cold = known & snapshot.is_cold(items)
+        scores[cold] = scores[cold].clip(0, 1)
+    return pairs.select("user", "item").with_columns(
+        score=pl.Series(scores), fallback=pl.Series(fallback)
+    )
+
+
+def best_users(
+    snapshot: Snapshot, item: int, k: int, repeats: bool, barred: Array
+) -> tuple[Array, Array]:
+    """The k users with the highest score for an item, and their scores."""
+    n_users = snapshot.data.n_users
+    scores = np.full(n_users, -np.inf, np.float32)
+    with track("Scoring users", n_users) as advance:
+        for start in range(0, n_users, USERS_AT_A_TIME):
+            users = np.arange(start, min(start + USERS_AT_A_TIME, n_users), dtype=np.int32)
+            query = snapshot.query(users, repeats)
+            is_open = query.histories.likes.rows.lengths > 0
+            is_open[query.excluded.owners[query.excluded.indices == item]] = False
+            pairs = Rows(offsets(is_open), np.full(is_open.sum(), item, np.int32))
+            scores[users[is_open]] = snapshot.scorer.score(query, pairs)
+            advance(len(users))
+    scores[barred] = -np.inf
+    best = np.argsort(-scores, kind="stable")[:k]
+    best = best[scores[best] > -np.inf]
+    return best, scores[best]

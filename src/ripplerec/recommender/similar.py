@@ -1,0 +1,70 @@
+"""Items like a given one. Each way is a `top` over histories of one item."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ripplerec.data.events import LIKED, SEEN, Events
+from ripplerec.data.histories import Histories
+from ripplerec.data.query import Query
+from ripplerec.errors import InputError, suggestion
+from ripplerec.kernels.products import product_top
+from ripplerec.kernels.rows import Array
+from ripplerec.kernels.topk import Limits, Ranking
+from ripplerec.recommender.extended import within
+from ripplerec.recommender.lists import Top
+from ripplerec.recommender.snapshot import Snapshot
+from ripplerec.recommender.together import Together
+
+WAYS = ("users", "basket", "attributes", "model")
+
+
+def item_query(snapshot: Snapshot, items: Array) -> Query:
+    """For each item, a stranger who has just chosen it."""
+    now, rows = snapshot.ledger.now, np.arange(len(items) + 1)
+    stance = np.full(len(items), LIKED | SEEN, np.uint8)
+    events = Events(items, items, stance, None if now is None else np.full(len(items), now))
+    return Query(Histories.of_sorted(events, rows), np.full(len(items), -1, np.int32), now)
+
+
+def likeness(snapshot: Snapshot, by: str) -> Top:
+    if by not in WAYS:
+        raise InputError(f"similar cannot go by {by!r}. {suggestion(by, WAYS)}")
+    if by == "basket" and snapshot.data.baskets is None:
+        raise InputError("This log has no baskets. Fit with --basket-col, or use --by users.")
+    if by == "attributes" and snapshot.content is None:
+        raise InputError("This model has no item attributes or graph. Fit with --items or --kg.")
+    content = snapshot.content
+
+    def by_attributes(query: Query, n: int, limits: Limits) -> Ranking:
+        assert content is not None
+        items = query.histories.likes.indices
+        vectors = content.vectors.take(np.minimum(items, content.n_items - 1))
+        vectors = vectors.keep((items < content.n_items)[vectors.rows.owners])
+        return product_top(vectors, content.holders, n, within(limits, content.n_items))
+
+    def by_company(query: Query, n: int, limits: Limits) -> Ranking:
+        ranking = _together(snapshot, by).top(query.histories.likes.indices, n, limits)
+        if content is not None and len(alone := np.flatnonzero(ranking.items[:, 0] < 0)):
+            found = by_attributes(query.take(alone), n, limits.take(alone))
+            ranking.items[alone], ranking.scores[alone] = found
+        return ranking
+
+    return {"attributes": by_attributes, "model": snapshot.scorer.top}.get(by, by_company)
+
+
+def _together(snapshot: Snapshot, by: str) -> Together:
+    """Counts take in new events each time that the log has grown by a thousandth."""
+    data, recent = snapshot.data, snapshot.ledger.recent
+    step = len(data.events) // 1000 + 1
+    n_recent = recent.size // step * step if recent else 0
+
+    def build() -> Together:
+        counted = data
+        if recent and n_recent:
+            counted = replace(
+                data, events=Events.stack([data.events, recent.events.take(slice(0, n_recent))])
+            )
+        return Together.by_baskets(counted) if by == "basket" else Together.by_users(counted)
+
+    return snapshot.fit.cache.get(by, build, version=len(data.events) + n_recent)

@@ -1,0 +1,181 @@
+"""Everything that one request reads. It never changes, so readers need no lock."""
+
+import time
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+
+from ripplerec.data.dataset import Dataset
+from ripplerec.data.events import Events
+from ripplerec.data.graph import Graph
+from ripplerec.data.query import Query
+from ripplerec.errors import InputError
+from ripplerec.holdout.labelled import has_both_labels
+from ripplerec.kernels.rows import Array, Sparse
+from ripplerec.kernels.topk import Limits
+from ripplerec.models.model import Model, Run
+from ripplerec.models.popular import PopularScorer
+from ripplerec.models.scorer import Scorer
+from ripplerec.recommender.content import Content
+from ripplerec.recommender.extended import Extended
+from ripplerec.recommender.ledger import Ledger
+from ripplerec.recommender.together import Together
+from ripplerec.saved import saved
+from ripplerec.store.log import ID, Change
+
+T = TypeVar("T")
+
+LOOKALIKES = 24  # for each item, which is what `variety` compares
+CACHE_SIZE = 32
+
+
+class Cache:
+    """A few derived values. Threads may compute one twice, which is harmless."""
+
+    def __init__(self) -> None:
+        self._values: dict[Hashable, tuple[int, Any]] = {}
+
+    def get(self, key: Hashable, compute: Callable[[], T], version: int = 0) -> T:
+        entry = self._values.get(key)
+        if entry is None or entry[0] != version:
+            if len(self._values) >= CACHE_SIZE:
+                self._values = {}
+            entry = self._values[key] = version, compute()
+        return entry[1]
+
+
+@saved
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """What was learned, and from how much."""
+
+    model: Model
+    run: Run
+    scorer: Scorer
+    n_users: int
+    n_items: int
+    n_events: int
+    has_labels: bool
+    started: float  # Unix seconds
+    seconds: float
+    graph: Graph | None  # for the paths in reasons
+    lookalikes: Sparse | None = None  # found when first needed, or on saving
+
+    @cached_property
+    def cache(self) -> Cache:
+        """For values that outlast updates."""
+        return Cache()
+
+
+@saved
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    fit: Fit
+    ledger: Ledger
+    content: Content | None
+
+    @staticmethod
+    def trained(ledger: Ledger, model: Model, run: Run) -> "Snapshot":
+        data, started = ledger.data, time.time()
+        if not len(data.histories.likes.indices):
+            raise InputError("No user likes any item in this log, so there is nothing to learn.")
+        scorer = model.fit(data, run)
+        has_labels, graph, content = has_both_labels(data.events), None, None
+        if data.item_attributes is not None or data.triples is not None:
+            graph = Graph.of(data) if "graph" in model.side_data else None
+            # A probability learned from labels covers items without likes too, so it is kept.
+            is_warm = (data.item_degrees > 0) | has_labels
+            content = Content.of(data, is_warm, _typical_best_score(scorer, data))
+        sizes = data.n_users, data.n_items, len(data.events)
+        fit = Fit(model, run, scorer, *sizes, has_labels, started, time.time() - started, graph)
+        return Snapshot(fit, ledger, content)
+
+    @property
+    def data(self) -> Dataset:
+        """The current ids and attributes."""
+        return self.ledger.data
+
+    @cached_property
+    def cache(self) -> Cache:
+        """For values that any update outdates."""
+        return Cache()
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        content = self.content if self.content and len(self.content.cold.weights.indices) else None
+        if content is None and self.data.n_items == self.fit.n_items:
+            return self.fit.scorer
+        return Extended(self.fit.scorer, self.fit.n_items, content)
+
+    @cached_property
+    def popular(self) -> PopularScorer:
+        return PopularScorer.of(self.ledger.degrees, self.data.n_users)
+
+    @cached_property
+    def is_active(self) -> Array:
+        """For each item: whether it is not retired."""
+        is_active = np.ones(self.data.n_items + 1, bool)  # An unknown id lands on the spare one.
+        is_active[self.data.items.index(self.ledger.retired)] = False
+        return is_active[:-1]
+
+    @property
+    def lookalikes(self) -> Sparse:
+        return self.fit.lookalikes or self.fit.cache.get(
+            "lookalikes", lambda: Together.by_users(self.data).nearest(LOOKALIKES)
+        )
+
+    def is_cold(self, items: Array) -> Array:
+        """Which items are scored by their attributes and links, and not by the model."""
+        scorer = self.scorer
+        return scorer.is_cold(items) if isinstance(scorer, Extended) else np.zeros(len(items), bool)
+
+    def query(
+        self,
+        users: Array,
+        repeats: bool,
+        extra: Events | None = None,
+        attributes: pl.DataFrame | None = None,
+    ) -> Query:
+        """Ask about users by index. An index past the last user is a stranger."""
+        if int(users[0] if len(users) == 1 else users.max(initial=0)) < self.fit.n_users:
+            fitted = users
+        else:
+            fitted = np.where(users < self.fit.n_users, users, -1)
+            table = self.data.user_attributes
+            if attributes is None and table is not None and self.fit.scorer.uses_user_attributes:
+                rows = pl.Series(np.where(users < len(table), users, -1)).replace(-1, None)
+                if rows.null_count() < len(rows):
+                    attributes = table.select(pl.all().gather(rows))
+        histories = self.ledger.histories(users, extra)
+        return Query(histories, fitted, self.ledger.now, repeats, attributes)
+
+    def applied(self, *changes: Change) -> "Snapshot":
+        ledger = self.ledger.applied(*changes)
+        if ledger is self.ledger:
+            return self
+        fit, content, data = self.fit, self.content, ledger.data
+        described = [change.table[ID] for change in changes if change.kind == "items"]
+        if described and content is not None:
+            content = content.describing(data, np.unique(data.items.index(pl.concat(described))))
+        if ledger.forgotten != self.ledger.forgotten:
+            gone = np.flatnonzero(data.users.ids[: fit.n_users].is_null().to_numpy())
+            n_erased = max(self.ledger.n_events - ledger.n_events, 0)
+            scorer = fit.scorer.forgetting(gone.astype(np.int32))
+            fit = replace(fit, scorer=scorer, n_events=max(fit.n_events - n_erased, 0))
+        return Snapshot(fit, ledger, content)
+
+    def for_saving(self) -> "Snapshot":
+        fit = replace(self.fit, lookalikes=self.lookalikes)
+        return Snapshot(fit, self.ledger.settled, self.content)
+
+
+def _typical_best_score(scorer: Scorer, data: Dataset) -> float:
+    """The median, over some users, of the score of their first recommendation."""
+    active = np.flatnonzero(data.histories.likes.rows.lengths)
+    query = data.query(active[:: len(active) // 64 + 1])
+    best = scorer.top(query, 1, Limits.excluding(query.excluded, data.n_items)).scores
+    return float(np.median(best[best > 0])) if (best > 0).any() else 1.0

@@ -1,0 +1,59 @@
+"""Lists as the tables that users get."""
+
+from functools import lru_cache
+
+import numpy as np
+import polars as pl
+
+from ripplerec.kernels.rows import Array
+from ripplerec.recommender.catalogue import item_column
+from ripplerec.recommender.lists import Lists
+from ripplerec.recommender.options import ListOptions
+from ripplerec.recommender.snapshot import Snapshot
+
+_FALSE = pl.Series("fallback", [False])
+
+
+def list_table(
+    snapshot: Snapshot, owners: pl.Series, rows: Array, lists: Lists, options: ListOptions
+) -> pl.DataFrame:
+    """A row for each listed item. List r belongs to `owners[rows[r]]`."""
+    items, scores, fallback = lists
+    if len(rows) == 1 and items[0, -1] >= 0:
+        # Polars takes longer to build a short table than a scorer takes to fill it,
+        # so one full list gets the cheapest constructors.
+        items, k = items[0], items.shape[1]
+        flags = fallback[0].tolist()
+        owner, rank = owners.new_from_index(int(rows[0]), k), _ranks(k)
+        score = pl.Series("score", scores[0].tolist(), pl.Float32)
+        marks = pl.Series("fallback", flags) if any(flags) else _FALSE.new_from_index(0, k)
+    else:
+        real = items >= 0
+        row, place = np.nonzero(real)
+        items, owner = items[real], taken(owners, rows[row])
+        rank = pl.Series("rank", place.astype(np.int32) + 1)
+        score, marks = pl.Series("score", scores[real]), pl.Series("fallback", fallback[real])
+    data = snapshot.data
+    columns = [owner, rank, taken(data.items.ids, items).alias("item"), score, marks]
+    if data.names is not None:
+        columns.append(taken(data.names, items).alias("name"))
+    for name in options.columns:
+        column, used = item_column(snapshot, name), [column.name for column in columns]
+        if column.name not in {"item", "name"} & {*used}:
+            alias = f"item_{column.name}" if column.name in {*used, "reason"} else column.name
+            columns.append(taken(column, items).alias(alias))
+    return pl.DataFrame(columns)
+
+
+def taken(column: pl.Series, rows: Array) -> pl.Series:
+    return column[rows.astype(np.uint32)]
+
+
+def taken_or_gap(column: pl.Series, rows: Array) -> pl.Series:
+    """As `taken`, where row -1 gives a gap."""
+    return taken(pl.concat([column.clear(1), column], rechunk=False), rows + 1)
+
+
+@lru_cache(64)
+def _ranks(k: int) -> pl.Series:
+    return pl.Series("rank", np.arange(1, k + 1, dtype=np.int32))
