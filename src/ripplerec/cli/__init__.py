@@ -1,1 +1,85 @@
-"""The command line."""
+"""The command line. Each command imports what it needs only when it runs."""
+
+import gc
+import sys
+import warnings
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from ripplerec import __version__
+from ripplerec.errors import RipplerecError, RipplerecWarning
+
+# For each panel of the help: its commands, and the module that holds each.
+COMMANDS = {
+    "Fit": {"demo": "demo", "fit": "fit", "info": "info", "models": "info"},
+    "Recommend": dict.fromkeys(["recommend", "similar", "audience", "score", "explain"], "lists")
+    | {"serve": "serve"},
+    "Keep up to date": dict.fromkeys(
+        ["update", "retire", "restore", "forget", "refit", "rollback", "export"], "upkeep"
+    ),
+    "Compare": {name: name for name in ["evaluate", "tune", "split", "reproduce"]},
+}
+
+
+def build_app(wanted: str | None = None) -> typer.Typer:
+    """All the commands, or only the one that is about to run, which starts sooner."""
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback()(_ripplerec)
+    is_known = any(wanted in commands for commands in COMMANDS.values())
+    for panel, commands in COMMANDS.items():
+        for name, module in commands.items():
+            if name == wanted or not is_known:
+                command = getattr(import_module(f"ripplerec.cli.{module}"), name)
+                app.command(name, rich_help_panel=panel)(command)
+    return app
+
+
+def run(arguments: list[str]) -> int:
+    """Run a command and return its exit code. What the user can put right gets one line."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", RipplerecWarning)
+        warnings.showwarning = lambda message, *_, **__: _complain(f"Warning: {message}")
+        try:
+            build_app(arguments[0] if arguments else None)(arguments, prog_name="ripplerec")
+        except SystemExit as end:
+            return int(end.code or 0)
+        except RipplerecError as error:
+            _complain(f"Error: {error}")
+        except OSError as error:
+            _complain(
+                f"Error: {error.strerror or error}"
+                + (f": {error.filename}" if error.filename else "")
+            )
+        except MemoryError:
+            _complain("Error: Out of memory. Use a smaller input, or the model hybrids.")
+    return 1
+
+
+def main() -> None:
+    # A short command spends much of its time collecting garbage among freshly imported modules.
+    gc.set_threshold(200_000)
+    code = run(sys.argv[1:])
+    gc.freeze()  # Spares the collection at exit, too.
+    sys.exit(code)
+
+
+def _complain(message: str) -> None:
+    from ripplerec.cli.output import tell
+
+    tell(message)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"ripplerec {__version__}")
+        raise typer.Exit
+
+
+def _ripplerec(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Accurate, varied recommendations with reasons, from an interaction log."""

@@ -1,0 +1,58 @@
+"""`ripplerec demo`: the main job, offline, on a simulated shop."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+from typer import Option
+
+import ripplerec as rr
+from ripplerec.cli.output import show_table, tell
+from ripplerec.errors import InputError
+
+CUSTOMER, PRODUCT = "C003", "P013"
+
+
+def demo(
+    serve: Annotated[bool, Option("--serve", help="Open the explorer on the shop.")] = False,
+    port: Annotated[int, Option(metavar="P", help="The explorer's port.")] = 8000,
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output", "-o", metavar="FOLDER", help="Keep the shop's files and its model here."
+        ),
+    ] = None,
+) -> None:
+    """Fit a model on a small simulated shop, and show what it recommends."""
+    from ripplerec.data.simulated import simulated_shop
+
+    if output is not None and output.exists() and any(output.iterdir()):
+        raise InputError(f"{output} is not empty. Choose a new folder.")
+    with TemporaryDirectory() as scratch:
+        folder = output or Path(scratch)
+        folder.mkdir(parents=True, exist_ok=True)
+        print("A simulated shop: its customers, products and sales are all made up.", flush=True)
+        simulated_shop().write(folder)
+        sides = {"items": folder / "products.csv", "users": folder / "customers.csv"}
+        data = rr.read(folder / "sales.csv", **sides)
+        tell(data.summary[-1], "Fitting. The first run also compiles, which takes half a minute.")
+        shop = rr.fit(data, retire="POST", onto=folder / "shop.model")
+        tell(*shop.run.notes, "")
+        if serve:
+            from ripplerec.cli.serve import serve as run_server
+
+            run_server(folder / "shop.model", port=port)
+        else:
+            _tour(shop)
+
+
+def _tour(shop: "rr.Recommender") -> None:
+    name = shop.items.filter(item=PRODUCT)["name"].item()
+    new = shop.recommend(CUSTOMER, k=5, explain=True, variety=0.3)
+    show_table(new["name", "reason"], f"New to customer {CUSTOMER}")
+    again = shop.recommend(CUSTOMER, k=5, explain=True, repeats=True)
+    show_table(again["name", "reason"], "The same customer, with repeat purchases")
+    cheap = shop.recommend(history=PRODUCT, k=3, where="price < 15", columns="price")
+    show_table(cheap["name", "price"], f"Under 15, for a visitor who chose {name}")
+    show_table(shop.similar(PRODUCT, k=3, by="basket")["name", "score"], f"Bought with {name}")
+    print("Next: ripplerec fit your-sales.csv -o shop.model")

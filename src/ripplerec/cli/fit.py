@@ -1,0 +1,68 @@
+"""`ripplerec fit`."""
+
+import json
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import ripplerec as rr
+from ripplerec.cli.options import Device, EventsPath, Seed, Settings, Threads, parse_settings
+from ripplerec.cli.output import tell
+from ripplerec.cli.reading import reads_input
+from ripplerec.errors import InputError
+
+
+@reads_input
+def fit(
+    events: EventsPath,
+    reading: dict[str, Any],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="MODEL", help="The folder to save to.")
+    ],
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="One of `ripplerec models`. Default: blend.")
+    ] = None,
+    set_: Settings = None,
+    settings: Annotated[
+        Path | None, Option(metavar="FILE", help="The result of `ripplerec tune`.")
+    ] = None,
+    retire: Annotated[
+        list[str] | None,
+        Option(
+            metavar="ID", help="An item that must never be listed, such as postage. Repeatable."
+        ),
+    ] = None,
+    force: Annotated[
+        bool, Option("--force", help="Replace a model even with a far smaller or worse one.")
+    ] = False,
+    seed: Seed = 0,
+    threads: Threads = None,
+    device: Device = "auto",
+) -> None:
+    """Fit a model on a log, and save it."""
+    from ripplerec.models.registry import DEFAULT, make_model
+    from ripplerec.store.folder import ModelFolder
+
+    started = time.perf_counter()
+    name, tuned = _tuned(settings, model) if settings else (model or DEFAULT, {})
+    chosen = make_model(name, **tuned | parse_settings(set_))
+    ModelFolder(output).existing()  # Refuse a bad path before the work, not after it.
+    data = rr.read(events, **reading)
+    tell(*data.summary)
+    options = {"seed": seed, "threads": threads, "device": device, "retire": retire}
+    recommender = rr.fit(data, chosen, onto=output, force=force, **options)
+    tell(*recommender.run.notes)
+    tell(f"Saved {chosen.name} to {output}, in {time.perf_counter() - started:.1f} s.")
+
+
+def _tuned(path: Path, model: str | None) -> tuple[str, dict[str, Any]]:
+    try:
+        result = json.loads(path.read_bytes())
+        name, settings = str(result["model"]), dict(result["settings"])
+    except (ValueError, LookupError, TypeError):
+        raise InputError(f'{path} must be JSON with "model" and "settings".') from None
+    if model not in (None, name):
+        raise InputError(f"{path} holds settings for {name}, not for {model}.")
+    return name, settings

@@ -1,0 +1,179 @@
+"""The commands that ask a saved model for something."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import ripplerec as rr
+from ripplerec.cli.options import Count, ModelPath, Output, Repeats, Threads, key_values
+from ripplerec.cli.output import emit, tell
+from ripplerec.errors import InputError
+
+FILTERS = "Filters and dials"
+Texts = list[str] | None
+
+
+def _flag(name: str, metavar: str, help: str, panel: str | None = FILTERS) -> object:
+    return Option(name, metavar=metavar, help=help, rich_help_panel=panel)
+
+
+History = Annotated[
+    Texts, _flag("--history", "ID", "An item that someone has chosen. Repeatable.", None)
+]
+Dislikes = Annotated[
+    Texts, _flag("--dislike", "ID", "An item that they dislike. Repeatable.", None)
+]
+Attributes = Annotated[
+    Texts, _flag("--attribute", "NAME=VALUE", "An attribute of a new user. Repeatable.", None)
+]
+Exclude = Annotated[Texts, _flag("--exclude", "ID", "An item to leave out. Repeatable.")]
+ExcludePairs = Annotated[
+    Path | None,
+    _flag("--exclude-pairs", "FILE", "User and item pairs to leave out, such as those sent."),
+]
+Only = Annotated[Path | None, _flag("--only", "FILE", "List only the items in this file.")]
+Where = Annotated[str | None, _flag("--where", "SQL", "List only items that meet this condition.")]
+Novelty = Annotated[float, _flag("--novelty", "X", "0 to 1: favour less popular items.")]
+Variety = Annotated[float, _flag("--variety", "X", "0 to 1: make a list's items less alike.")]
+MaxPer = Annotated[Texts, _flag("--max-per", "ATTRIBUTE=N", "A cap, such as brand=2. Repeatable.")]
+Columns = Annotated[Texts, _flag("--with", "ATTRIBUTE", "Item attributes to add to the output.")]
+
+
+def recommend(
+    model: ModelPath,
+    user: Annotated[Texts, _flag("--user", "ID", "A user. Repeatable.", None)] = None,
+    users: Annotated[Path | None, _flag("--users", "FILE", "A file of users.", None)] = None,
+    history: History = None,
+    dislike: Dislikes = None,
+    attribute: Attributes = None,
+    k: Count = 10,
+    output: Output = None,
+    explain: Annotated[bool, Option("--explain", help="Add a reason to each row.")] = False,
+    repeats: Repeats = False,
+    exclude: Exclude = None,
+    exclude_pairs: ExcludePairs = None,
+    only: Only = None,
+    where: Where = None,
+    novelty: Novelty = 0,
+    variety: Variety = 0,
+    max_per: MaxPer = None,
+    columns: Columns = None,
+    threads: Threads = None,
+) -> None:
+    """List the best items for some users, for a bare history, or for everyone."""
+    from ripplerec.kernels.threads import using_threads
+    from ripplerec.recommender.options import keys_of, listed
+
+    recommender = rr.load(model)
+    named = keys_of(user, "user") + keys_of(users, "user")
+    known = recommender.keeper.snapshot.data.users
+    if strangers := [key for key in named if known.find(key) < 0]:
+        tell(f"Unknown users get the list for a stranger: {listed(strangers)}.")
+    batches = recommender.batches(
+        named if user or users else None,
+        k,
+        history=history or None,
+        dislikes=dislike or None,
+        attributes=key_values("--attribute", attribute) or None,
+        exclude_pairs=exclude_pairs,
+        explain=explain,
+        repeats=repeats,
+        **_filters(exclude, only, where, novelty, variety, max_per, columns),
+    )
+    with using_threads(threads):
+        emit(batches, output)
+
+
+def similar(
+    model: ModelPath,
+    item: Annotated[str | None, Argument(metavar="[ITEM]", help="Default: every item.")] = None,
+    by: Annotated[
+        str, Option(metavar="users|basket|attributes|model", help="What makes items alike.")
+    ] = "users",
+    k: Count = 10,
+    output: Output = None,
+    exclude: Exclude = None,
+    only: Only = None,
+    where: Where = None,
+    novelty: Novelty = 0,
+    variety: Variety = 0,
+    max_per: MaxPer = None,
+    columns: Columns = None,
+    threads: Threads = None,
+) -> None:
+    """List the items most like one item, or like each: "also bought"."""
+    from ripplerec.kernels.threads import using_threads
+
+    filters = _filters(exclude, only, where, novelty, variety, max_per, columns)
+    with using_threads(threads):
+        emit(rr.load(model).similar_batches(item, k, by=by, **filters), output)
+
+
+def audience(
+    model: ModelPath,
+    item: Annotated[str, Argument(metavar="ITEM")],
+    k: Count = 10,
+    output: Output = None,
+    repeats: Repeats = False,
+    exclude_pairs: ExcludePairs = None,
+    threads: Threads = None,
+) -> None:
+    """Rank users for one item, for a campaign."""
+    options = {"repeats": repeats, "exclude_pairs": exclude_pairs, "threads": threads}
+    emit([rr.load(model).audience(item, k, **options)], output)
+
+
+def score(
+    model: ModelPath,
+    pairs: Annotated[Path, Argument(metavar="PAIRS", help="A table of user and item.")],
+    output: Output = None,
+    repeats: Repeats = False,
+    threads: Threads = None,
+) -> None:
+    """Score each pair of a file, in order."""
+    emit([rr.load(model).score(pairs, repeats=repeats, threads=threads)], output)
+
+
+def explain(
+    model: ModelPath,
+    item: Annotated[str, Option(metavar="ID", help="The item to explain.")],
+    user: Annotated[str | None, Option(metavar="ID", help="The user that it is for.")] = None,
+    history: History = None,
+    dislike: Dislikes = None,
+    attribute: Attributes = None,
+    repeats: Repeats = False,
+    as_json: Annotated[bool, Option("--json", help="Print every part and path as JSON.")] = False,
+) -> None:
+    """Say why an item scores as it does for someone."""
+    from ripplerec.data.writing import printable
+
+    if user is None and not history and not attribute:
+        raise InputError("Say whom to explain it for, with --user or --history.")
+    attributes = key_values("--attribute", attribute) or None
+    found = rr.load(model).explain(
+        user, item, history=history, dislikes=dislike, attributes=attributes, repeats=repeats
+    )
+    print(json.dumps(found.to_dict()) if as_json else "\n".join(map(printable, found.lines())))
+
+
+def _filters(
+    exclude: Texts,
+    only: Path | None,
+    where: str | None,
+    novelty: float,
+    variety: float,
+    max_per: Texts,
+    columns: Texts,
+) -> dict[str, object]:
+    caps = key_values("--max-per", max_per)
+    return {
+        "exclude": exclude or None,
+        "only": only,
+        "where": where,
+        "novelty": novelty,
+        "variety": variety,
+        "max_per": {name: int(cap) if cap.isdecimal() else cap for name, cap in caps.items()},
+        "columns": [name.strip() for text in columns or () for name in text.split(",")],
+    }

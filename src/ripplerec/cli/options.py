@@ -1,0 +1,54 @@
+"""Arguments and flags that several commands share."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from ripplerec.errors import InputError
+
+EventsPath = Annotated[
+    str, Argument(metavar="EVENTS", help="A log of user and item, or a folder in a known layout.")
+]
+ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A saved model's folder.")]
+Output = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="FILE", help="Write .csv, .parquet or .jsonl, by extension."),
+]
+Count = Annotated[int, Option("-k", metavar="N", help="The length of each list.")]
+Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
+Threads = Annotated[int | None, Option(metavar="N", help="The most threads to use. Default: all.")]
+Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="Where learned models train.")]
+Repeats = Annotated[bool, Option("--repeats", help="Let items that a user has come back.")]
+Settings = Annotated[
+    list[str] | None,
+    Option(
+        "--set", metavar="KEY=VALUE", help="A model setting; see `ripplerec models`. Repeatable."
+    ),
+]
+
+
+def key_values(flag: str, texts: Iterable[str] | None) -> dict[str, str]:
+    pairs = {}
+    for text in texts or ():
+        key, equals, value = text.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"{flag} takes NAME=VALUE, not {text!r}.")
+        pairs[key.strip()] = value.strip()
+    return pairs
+
+
+def parse_settings(texts: Iterable[str] | None) -> dict[str, Any]:
+    """`--set` values stay text, for the model to convert, except for lists and "none"."""
+    settings: dict[str, Any] = {}
+    for key, text in key_values("--set", texts).items():
+        key = key.replace("-", "_")
+        try:
+            settings[key] = json.loads(text) if text.startswith("[") else text
+        except ValueError:
+            raise InputError(f"--set {key} has a list that is not valid JSON: {text}") from None
+        if text.lower() in ("none", "null"):
+            settings[key] = None
+    return settings

@@ -1,0 +1,63 @@
+"""The commands that change a saved model, or read its log."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import ripplerec as rr
+from ripplerec.cli.options import Device, ModelPath, Output, Threads
+from ripplerec.cli.output import emit, tell
+from ripplerec.errors import InputError
+
+Items = Annotated[list[str], Argument(metavar="ITEM...")]
+
+
+def update(
+    model: ModelPath,
+    events: Annotated[Path | None, Argument(metavar="[EVENTS]", help="New events.")] = None,
+    items: Annotated[Path | None, Option(metavar="FILE", help="New or changed items.")] = None,
+    users: Annotated[Path | None, Option(metavar="FILE", help="New or changed users.")] = None,
+) -> None:
+    """Take in new events, users and items with no retraining. A second run changes nothing."""
+    if not (events or items or users):
+        raise InputError("Give a file of events, --items or --users.")
+    done = rr.load(model, live=True).update(events, items=items, users=users)
+    tell(*done.summary, str(done))
+
+
+def retire(model: ModelPath, items: Items) -> None:
+    """Keep items out of every list, through later fits too."""
+    rr.load(model, live=True).retire(items)
+    tell(f"Retired {', '.join(items)}.")
+
+
+def restore(model: ModelPath, items: Items) -> None:
+    """Let retired items be listed again."""
+    rr.load(model, live=True).restore(items)
+    tell(f"Restored {', '.join(items)}.")
+
+
+def forget(model: ModelPath, users: Annotated[list[str], Argument(metavar="USER...")]) -> None:
+    """Erase users from the model, its log and its spare generation, and refuse them from now on."""
+    known = rr.load(model, live=True).forget(users)
+    tell(f"Forgot {len(set(users)):,}, of whom the model knew {known:,}.")
+
+
+def refit(model: ModelPath, threads: Threads = None, device: Device = "auto") -> None:
+    """Train again on all that the model holds, with its own settings."""
+    recommender = rr.load(model, live=True)
+    recommender.refit(threads=threads, device=device)
+    tell(*recommender.run.notes, f"Refitted on {recommender.info()['events']:,} events.")
+
+
+def rollback(model: ModelPath) -> None:
+    """Go back to the generation before the last fit. A second run goes forward again."""
+    rr.rollback(model)
+    info = rr.load(model).info()
+    tell(f"Now at generation {info['generation']}: {info['model']}, fitted {info['fitted_at']}.")
+
+
+def export(model: ModelPath, output: Output = None) -> None:
+    """Write the events that were logged by `update` or by the server."""
+    emit([rr.logged_events(model)], output)
