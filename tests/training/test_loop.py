@@ -80,3 +80,16 @@ def test_negatives_are_uniform_over_what_a_user_lacks():
     for user in (0, 2, 3):
         shares = np.bincount(items[:, user], minlength=5) / 5000
         np.testing.assert_allclose(shares, ~has[user] / (~has[user]).sum(), rtol=0.1)
+
+
+def test_steps_equal_those_of_torchs_optimizer():
+    (ours, our_loss), (theirs, their_loss) = line(), line()
+    theirs.load_state_dict(ours.state_dict())
+    ours.unused = torch.nn.Parameter(torch.ones(1))
+    train(ours, our_loss, None, Schedule(0.1, 7, 3))
+    optimizer = torch.optim.Adam(theirs.parameters(), 0.1)
+    for _ in range(7):
+        optimizer.zero_grad()
+        their_loss().backward()
+        optimizer.step()
+    assert ours.weight.item() == pytest.approx(theirs.weight.item(), abs=1e-5)

@@ -26,8 +26,8 @@ from ripplerec.kernels.topk import (
 )
 from ripplerec.saved import saved
 
-BLOCK_ROWS = 256
-TILE_CELLS = 2**18
+BLOCK_ROWS = 1024
+TILE_CELLS = 2**19
 ROUNDING = 1e-5  # more than BLAS and `dot` differ by, as a share of the two lengths' product
 
 

@@ -23,7 +23,8 @@ from ripplerec.models.spreading import DEFAULT_MIX, Spreading, degree_power, tra
 
 DEFAULT_SHARPNESS = 4.0
 SHARPNESSES = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0)
-MIXES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
+MIXES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1.0)
+NEAR_BEST = 0.01  # Of the λs this close to the best NDCG, the lowest gives the most varied lists.
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,6 +131,8 @@ class LGCNHS(Spreading, Convolution):
         for _ in range(2):
             mix, sharpness = best((mix, s) for s in (SHARPNESSES if is_open else [sharpness]))
             mix, sharpness = best((m, sharpness) for m in (MIXES if self.mix is None else [mix]))
+        good_enough = tried[mix, sharpness] * (1 - NEAR_BEST)
+        mix = min(m for (m, s), ndcg in tried.items() if s == sharpness and ndcg >= good_enough)
         run.held_out = tried[mix, sharpness]
         if self.mix is None:
             run.chosen["mix"] = mix

@@ -117,7 +117,7 @@ class Convolution(Model):
         from ripplerec.training.session import session
 
         model = self._resolved(data, run)
-        sides = model._sides(data, run)
+        sides = model.sides(data, run)
         validation = model._validation(data, run)
         schedule = model._schedule(data, checked=validation is not None)
         power = self.length_power
@@ -162,7 +162,7 @@ class Convolution(Model):
         run.chosen["temperature"] = temperature = default_temperature(data)
         return self.model_copy(update={"temperature": temperature})
 
-    def _sides(self, data: Dataset, run: Run) -> tuple["Side", "Side"]:
+    def sides(self, data: Dataset, run: Run) -> tuple["Side", "Side"]:
         from ripplerec.models.convolution import Side
 
         def side(name: str, degrees: Array, encoder: Features, table: pl.DataFrame | None) -> Side:

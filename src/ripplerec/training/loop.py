@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
 from ripplerec.errors import InputError
 from ripplerec.progress import track
@@ -29,6 +30,31 @@ class Outcome:
     curve: list[dict[str, float]] = field(default_factory=list)  # step, seconds, loss, score
 
 
+class Adam:
+    """torch's fused Adam, without the `Optimizer` class, which takes a second to import dynamo."""
+
+    def __init__(self, network: nn.Module, learning_rate: float) -> None:
+        self.network, self.learning_rate = network, learning_rate
+        self.moments = [
+            (weights, torch.zeros_like(weights), torch.zeros_like(weights), weights.new_zeros(()))
+            for weights in network.parameters()
+        ]
+
+    def descend(self, loss: Tensor) -> Tensor:
+        """One step. The loss stays on the device, since reading it would stall a GPU."""
+        loss.backward()
+        used = [state for state in self.moments if state[0].grad is not None]
+        weights, means, squares, counts = map(list, zip(*used, strict=True))
+        with torch.no_grad():
+            adam(
+                weights, [part.grad for part in weights], means, squares, [], counts,
+                lr=self.learning_rate, beta1=0.9, beta2=0.999, eps=1e-8,
+                weight_decay=0, amsgrad=False, maximize=False, fused=True,
+            )  # fmt: skip
+        self.network.zero_grad()
+        return loss.detach()
+
+
 def train(
     network: nn.Module,
     next_loss: Callable[[], Tensor],
@@ -41,7 +67,7 @@ def train(
     `next_loss` draws a batch and returns its loss. `validate` runs without gradients, and
     higher is better; with None, every step is taken and the last weights stay.
     """
-    optimizer = torch.optim.Adam(network.parameters(), schedule.learning_rate, fused=True)
+    optimizer = Adam(network, schedule.learning_rate)
     outcome, started = Outcome(), time.perf_counter()
     best: dict[str, Tensor] | None = None
     step = stale = 0
@@ -50,7 +76,7 @@ def train(
             network.train()
             losses = []
             for _ in range(min(schedule.check_every, schedule.steps - step)):
-                losses.append(descend(optimizer, next_loss))
+                losses.append(optimizer.descend(next_loss()))
                 advance(1)
             step += len(losses)
             network.eval()
@@ -68,19 +94,9 @@ def train(
                     outcome.steps, outcome.score = step, score
                     best = {name: p.detach().clone() for name, p in network.named_parameters()}
             outcome.curve.append(point | {"seconds": time.perf_counter() - started})
-    optimizer.zero_grad()
     if best is not None:
         network.load_state_dict(best, strict=False)
     return outcome
-
-
-def descend(optimizer: torch.optim.Optimizer, next_loss: Callable[[], Tensor]) -> Tensor:
-    """One step. The loss stays on the device, so that a GPU never waits for Python."""
-    optimizer.zero_grad()
-    loss = next_loss()
-    loss.backward()
-    optimizer.step()
-    return loss.detach()
 
 
 def _require_finite(network: nn.Module, loss: float, step: int, schedule: Schedule) -> None:
