@@ -10,7 +10,7 @@ from ripplerec.data.graph import Graph
 from ripplerec.holdout.labelled import THRESHOLD, best_threshold
 from ripplerec.kernels.rows import Array, Sparse
 from ripplerec.models.model import Run, Span, setting
-from ripplerec.models.node2vec import WalkSettings, relation_vectors, required_graph
+from ripplerec.models.node2vec import WalkSettings, required_graph
 from ripplerec.models.ripples.design import side_weights, static_weights
 from ripplerec.models.ripples.groups import Trial
 from ripplerec.models.ripples.portraits import StaticPortraits, hybrid_score, newcomer_portrait
@@ -70,8 +70,7 @@ class NRH(RippleModel, WalkSettings):
         if self.collaborative:
             edges = with_users(edges, Trial.of(data, run.seed).train.histories.likes)
         vectors = self.embed(edges, self.dimensions, run.seed)[: graph.n_nodes]
-        usual_length = np.linalg.norm(vectors[: graph.n_items], axis=1).mean()
-        return ItemPortraits(graph, vectors / usual_length)
+        return ItemPortraits(graph, vectors)
 
     def fit_with(self, data: Dataset, run: Run, portraits: ItemPortraits) -> RippleScorer:
         """The second stage: train the network, and then mix."""
@@ -81,15 +80,14 @@ class NRH(RippleModel, WalkSettings):
         run.notes.append(linked_note(graph))
         trial, rng = Trial.of(data, run.seed), np.random.default_rng(run.seed)
         design, weights = self.start(trial.train, graph, rng)
-        relations = relation_vectors(graph, vectors, self.relation_cap)
-        weights |= side_weights(vectors, relations, self.dimensions, rng)
+        weights |= side_weights(graph, vectors, self.relation_cap, rng)
         static = in_network = None
         if self.static:
             items, degrees = vectors[: graph.n_items], trial.train.item_degrees
             newcomer = newcomer_portrait(items, degrees, self.newcomer_items, self.cold_divisor)
             static = StaticPortraits(items, newcomer)
         if self.static and not self.hybrid:
-            weights |= static_weights(vectors.shape[1], self.dimensions, rng)
+            weights |= static_weights(self.dimensions, rng)
             in_network = static
         weights = fit_weights(self, trial, design, weights, run, in_network)
         return self.mixed(RippleScorer(design, weights, self.shortlist, static), data, run)

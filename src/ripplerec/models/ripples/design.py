@@ -6,9 +6,13 @@ import numpy as np
 
 from ripplerec.data.graph import Graph
 from ripplerec.kernels.rows import Array
+from ripplerec.models.node2vec import relation_vectors
 from ripplerec.saved import saved
 
 SPREAD = 0.05  # of the random part of each first weight
+# Adam moves every weight at about one speed, which is too fast for those that all pairs share.
+# So a fusion is RippleNet's side as it is, plus this share of a learned linear map.
+FUSION_PACE = 0.1
 
 Weights = dict[str, Array]
 
@@ -38,21 +42,24 @@ def popularity_weights(degrees: Array) -> Weights:
     return {"popularity": np.log(odds), "popularity_line": np.array([1, 0], np.float32)}
 
 
-def side_weights(
-    entities: Array, relations: Array, dimensions: int, rng: np.random.Generator
-) -> Weights:
-    """Node2vec-side's vectors, and two fusions that start by passing RippleNet's side through."""
-    weights = {"side_entities": entities, "side_relations": np.pad(relations, ((0, 1), (0, 0)))}
+def side_weights(graph: Graph, vectors: Array, cap: float, rng: np.random.Generator) -> Weights:
+    """Node2vec-side's vectors, and the fusions that mix them into RippleNet's."""
+    dimensions = vectors.shape[1] // 2
+    # Longer than RippleNet's first vectors, they would drown those out.
+    length = np.linalg.norm(vectors[: graph.n_items], axis=1).mean()
+    entities = vectors * (SPREAD * dimensions**0.5 / length)
+    relations = np.pad(relation_vectors(graph, entities, cap), ((0, 1), (0, 0)))
+    weights = {"side_entities": entities, "side_relations": relations}
     for fusion in ("response", "item"):
-        mixed_in = _noise(rng, dimensions, entities.shape[1])
-        weights[f"{fusion}_fusion"] = np.hstack([np.eye(dimensions, dtype=np.float32), mixed_in])
+        mixed_in = _noise(rng, dimensions, 2 * dimensions) / FUSION_PACE
+        weights[f"{fusion}_fusion"] = np.pad(mixed_in, ((0, 0), (dimensions, 0)))
         weights[f"{fusion}_offset"] = np.zeros(dimensions, np.float32)
     return weights
 
 
-def static_weights(width: int, dimensions: int, rng: np.random.Generator) -> Weights:
+def static_weights(dimensions: int, rng: np.random.Generator) -> Weights:
     """The map that takes a static portrait into the space of the dynamic one."""
-    return {"static_fusion": _noise(rng, dimensions, width)}
+    return {"static_fusion": _noise(rng, dimensions, 2 * dimensions)}
 
 
 def _noise(rng: np.random.Generator, *shape: int) -> Array:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ripplerec.models.ripples.design import Design, Weights
+from ripplerec.models.ripples.design import FUSION_PACE, Design, Weights
 from ripplerec.models.ripples.sets import NOWHERE, RippleSets, Spreader
 
 BARRED = -1e9  # added before a softmax
@@ -78,7 +78,7 @@ class Network(nn.Module):
         if "side_entities" in self.weights:
             spaces.append(self.side_space(batch, allowed))
         responses = [response(space.attention, space.tails) for space in spaces]
-        user = self.dynamic_portrait(responses, sets.origins.shape[1], static)
+        user = self.dynamic_portrait(responses, static)
         item = self.item_portrait([space.items for space in spaces])
         return Prediction((user * item).sum(-1) + self.prior(items), user, item, spaces)
 
@@ -100,22 +100,23 @@ class Network(nn.Module):
         attention = attend(unit(items), keys, allowed)
         return Space(vectors, items, keys, take(vectors, batch.tails), attention)
 
-    def dynamic_portrait(self, responses: list[Tensor], hops: int, static: Tensor | None) -> Tensor:
+    def dynamic_portrait(self, responses: list[Tensor], static: Tensor | None) -> Tensor:
         """Equations 16 and 17. The fusion is linear, so it can follow the sum over hops."""
-        if len(responses) == 1:
-            return responses[0]
-        fusion, offset = self.weights["response_fusion"], self.weights["response_offset"]
-        user = functional.linear(torch.cat(responses, -1), fusion, hops * offset)
+        user = self._fused("response", responses)
         if "static_fusion" in self.weights and static is not None:
             user = user + functional.linear(unit(static), self.weights["static_fusion"])
         return user
 
     def item_portrait(self, vectors: list[Tensor]) -> Tensor:
         """Equation 18."""
-        if len(vectors) == 1:
-            return vectors[0]
-        fusion, offset = self.weights["item_fusion"], self.weights["item_offset"]
-        return functional.linear(torch.cat(vectors, -1), fusion, offset)
+        return self._fused("item", vectors)
+
+    def _fused(self, name: str, sides: list[Tensor]) -> Tensor:
+        if len(sides) == 1:
+            return sides[0]
+        matrix, offset = self.weights[f"{name}_fusion"], self.weights[f"{name}_offset"]
+        learned = functional.linear(torch.cat(sides, -1), matrix, offset)
+        return sides[0].add(learned, alpha=FUSION_PACE)
 
     def prior(self, items: Tensor) -> Tensor:
         """What popularity adds to each item's logit."""
@@ -128,8 +129,9 @@ class Network(nn.Module):
         """B × C × K: what each triple adds to each logit."""
         pulls = [prediction.item]
         if len(prediction.spaces) > 1:
-            widths = [space.tails.shape[-1] for space in prediction.spaces]
-            pulls = (prediction.item @ self.weights["response_fusion"]).split(widths, -1)
+            learned = FUSION_PACE * prediction.item @ self.weights["response_fusion"]
+            own, side = learned.tensor_split([prediction.item.shape[-1]], -1)
+            pulls = [prediction.item + own, side]
         pairs = zip(prediction.spaces, pulls, strict=True)
         return torch.stack([s.attention * (pull @ s.tails.mT) for s, pull in pairs]).sum(0)
 
@@ -143,7 +145,7 @@ class Network(nn.Module):
         attention = functional.normalize(real, p=1, dim=-1).flatten(1)[:, None]
         tails = sets.tails.flatten(1)
         responses = [response(attention, take(table, tails)) for table in self.tables()]
-        return self.dynamic_portrait(responses, sets.origins.shape[1], static)
+        return self.dynamic_portrait(responses, static)
 
 
 def attend(items: Tensor, keys: Tensor, allowed: Tensor) -> Tensor:

@@ -31,7 +31,7 @@ class RippleModel(Model):
         0.02, "Adam's step size.", gt=0, le=10, tune=Span(0.003, 0.05, log=True)
     )
     l2: float = setting(
-        1e-5, "λ1: the weight of the squared norms.", ge=0, le=1, tune=Span(1e-7, 3e-4, log=True)
+        3e-6, "λ1: the weight of the squared norms.", ge=0, le=1, tune=Span(1e-7, 3e-4, log=True)
     )
     graph_weight: float = setting(0.01, "λ2: the weight of the graph's error.", ge=0, le=100)
     negatives: int = setting(3, "Sampled for each like, in a log without labels.", ge=1, le=64)
@@ -44,7 +44,7 @@ class RippleModel(Model):
         3, "Checks (two an epoch) without a gain before training stops.", ge=1, le=10_000
     )
     shortlist: int = setting(
-        500, "Items a list is ranked from, picked by equal attention to all triples.", ge=1
+        300, "Items a list is ranked from, picked by equal attention to all triples.", ge=1
     )
     history_hop: bool = setting(True, "Attend to the history's own items too, as hop 0.")
     popularity: bool = setting(True, "Add a learned multiple of log popularity to each logit.")
