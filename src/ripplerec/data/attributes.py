@@ -125,10 +125,10 @@ def magnitudes(column: pl.Series) -> Array:
 
 def quantiles(values: Array) -> Array:
     """The distinct values that cut the numbers into bands of equal count, ends included."""
-    known = values[~np.isnan(values)]
+    known = np.sort(values[~np.isnan(values)])
     if len(levels := np.unique(known)) <= BANDS:
         return levels
-    return np.unique(np.quantile(known, np.linspace(0, 1, BANDS + 1), method="inverted_cdf"))
+    return np.unique(known[np.arange(BANDS + 1) * (len(known) - 1) // BANDS])
 
 
 def _bands(column: pl.Series) -> pl.Series:

@@ -14,6 +14,7 @@ GAPS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nat", "null", "none", "nil",
 FEW = 64
 
 _WHOLE = re.compile(r"[+-]?\d+(?:[.,]0)?")
+_CURRENCY = r"\p{Currency_Symbol}"
 _POINT_NUMBER = r"^[+-]?(\d+|[1-9]\d{0,2}(,\d{3})+)?(\.\d*)?([eE][+-]?\d+)?$"
 _COMMA_NUMBER = r"^[+-]?(\d+|[1-9]\d{0,2}(\.\d{3})+)?(,\d+)?([eE][+-]?\d+)?$"
 
@@ -59,7 +60,12 @@ def as_text(column: pl.Series) -> pl.Series:
 
 def tidy(column: pl.Series) -> pl.Series:
     """Text with no spaces around it and one spelling for each accent. Blanks become gaps."""
-    text = pl.col("text").str.strip_chars().str.normalize("NFC")
+    text = (
+        pl.col("text")
+        .str.strip_chars()
+        .str.normalize("NFC")
+        .str.replace_all("\xa0", " ", literal=True)
+    )
     table = as_text(column).to_frame("text")
     return table.select(pl.when(text != "").then(text).alias(column.name)).to_series()
 
@@ -80,9 +86,11 @@ def parse_ids(column: pl.Series, numeric: bool | None = None) -> Ids:
     column = as_text(column)
     if _all_digits(column):
         return Ids(column, True)
+    if not numeric and _clean_words(column):
+        return Ids(column, False)
     written = distinct(column)
     ids = [text.strip() for text in written]
-    real = [text for text in ids if text.lower() not in GAPS and text.lower() != "nan"]
+    real = [text for text in ids if not _is_gap(text)]
     whole = bool(real) and all(map(_WHOLE.fullmatch, real))
     if whole if numeric is None else numeric:
         kept = set(real)
@@ -99,6 +107,22 @@ def _all_digits(column: pl.Series) -> bool:
     """The usual case, which a cast settles faster than a look at each distinct id."""
     parts = (column.head(FEW), column) if len(column) > FEW else (column,)
     return all(p.cast(pl.Int64, strict=False).null_count() == p.null_count() for p in parts)
+
+
+def _clean_words(column: pl.Series) -> bool:
+    """The other usual case of a long column: ids that are not all numbers, and need no trimming."""
+    if len(column) < FEW or not any(map(_is_word, column.head(FEW).drop_nulls())):
+        return False
+    lengths = column.str.strip_chars().str.len_bytes()
+    return lengths.min() != 0 and lengths.sum() == column.str.len_bytes().sum()
+
+
+def _is_word(text: str) -> bool:
+    return not _is_gap(text) and not _WHOLE.fullmatch(text.strip())
+
+
+def _is_gap(text: str) -> bool:
+    return (word := text.strip().lower()) in GAPS or word == "nan"
 
 
 def _whole_floats(column: pl.Series) -> pl.Series:
@@ -127,6 +151,8 @@ def try_numbers(column: pl.Series, decimal: str | None) -> Numbers:
 
     text = column.str.normalize("NFKC").str.strip_chars().str.replace("−", "-", literal=True)
     text = text.str.replace_all(r"(\d)[ '’](\d{3})\b", "$1$2")
+    if text.str.extract(f"({_CURRENCY})").drop_nulls().n_unique() == 1:
+        text = text.str.replace(f" ?{_CURRENCY} ?", "")
     by_point = _cast_where(text, _POINT_NUMBER, {",": ""})
     by_comma = _cast_where(text, _COMMA_NUMBER, {".": "", ",": "."})
     commas = (by_comma.is_not_null() & by_point.is_null()).any()

@@ -14,7 +14,8 @@ import polars as pl
 from ripplerec.errors import InputError
 
 MAX_LENGTH = 4_000
-MAX_OPERATORS = 100
+MAX_TERMS = 150
+MAX_BETWEENS = 5  # each one doubles what stands before it
 MAX_DEPTH = 8
 
 KEYWORDS = frozenset(
@@ -38,6 +39,7 @@ _EQUALITIES = frozenset({"=", "==", "!=", "<>", "IN", "LIKE", "ILIKE"})
 _ORDERINGS = frozenset({"<", "<=", ">", ">=", "BETWEEN"})
 _TOKEN = re.compile(
     r"""(?P<text>'(?:[^']|'')*')
+    | (?P<typed>(?i:date|timestamp)(?=\s*'))
     | (?P<quoted>"(?:[^"]|"")+"|`[^`]+`)
     | (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?(?!\w))
     | (?P<word>\w+)
@@ -55,7 +57,7 @@ class _Token(NamedTuple):
 def sql_filter(text: str, schema: Mapping[str, Any]) -> pl.Expr:
     """A condition on the columns of `schema`. It is false, not null, where a cell is missing."""
     tokens = _tokens(text, list(schema))
-    _check_size(tokens)
+    _check_cost(tokens)
     try:
         condition = pl.sql_expr(" ".join(_rebuilt(tokens, schema)))
         trial = pl.DataFrame(schema=dict(schema)).clear(1).select(condition)
@@ -84,6 +86,10 @@ def _tokens(text: str, columns: list[str]) -> list[_Token]:
     tokens = []
     for match in _TOKEN.finditer(text):
         kind, value = str(match.lastgroup), match.group()
+        if kind == "typed":  # DATE '2024-01-31' is as good as the text alone.
+            continue
+        if kind == "number" and _ends_in_minus_sign(tokens):
+            value = tokens.pop().value + value
         called = text[match.end() :].lstrip().startswith("(")
         if kind == "word" and (
             value.upper() in KEYWORDS or (called and value.upper() in FUNCTIONS)
@@ -104,14 +110,26 @@ def _tokens(text: str, columns: list[str]) -> list[_Token]:
     return tokens
 
 
-def _check_size(tokens: list[_Token]) -> None:
-    signs = [token.value for token in tokens if token.kind == "sign" and token.value != ","]
-    depth = max(accumulate((sign == "(") - (sign == ")") for sign in signs), default=0)
-    if depth > MAX_DEPTH or sum(sign not in "()" for sign in signs) > MAX_OPERATORS:
+def _ends_in_minus_sign(tokens: list[_Token]) -> bool:
+    """Whether the last token is the minus of a negative number, not of a subtraction."""
+    if not tokens or tokens[-1] != ("sign", "-"):
+        return False
+    return len(tokens) == 1 or (tokens[-2].kind == "sign" and tokens[-2].value != ")")
+
+
+def _check_cost(tokens: list[_Token]) -> None:
+    """Refuse the forms for which Polars' work grows faster than the text."""
+    # One word for each token, with every value as "v" and every column as "c".
+    outline = [t.value if t.kind == "sign" else "c" if t.kind == "column" else "v" for t in tokens]
+    depth = max(accumulate((word == "(") - (word == ")") for word in outline), default=0)
+    terms = sum(word not in ("v", ",", "(", ")") for word in outline)
+    if terms > MAX_TERMS or depth > MAX_DEPTH or outline.count("BETWEEN") > MAX_BETWEENS:
         raise InputError(
-            f"--where is past the limit of {MAX_OPERATORS} operators or {MAX_DEPTH} nested "
-            "brackets. For many values, use IN (...)."
+            f"--where is past a limit: {MAX_TERMS} columns and operators, {MAX_DEPTH} nested "
+            f"brackets, or {MAX_BETWEENS} BETWEENs. For many values, use IN (...)."
         )
+    if re.search(r"\bIN(?! \( v( , v)* \))\b|LIKE(?! v($| [AO)]))", " ".join(outline)):
+        raise InputError("--where takes only plain values after IN and LIKE, as in IN ('a', 'b').")
 
 
 def _rebuilt(tokens: list[_Token], schema: Mapping[str, Any]) -> Iterator[str]:
@@ -125,7 +143,8 @@ def _rebuilt(tokens: list[_Token], schema: Mapping[str, Any]) -> Iterator[str]:
             column_form, value_form = _forms(schema[value], tokens[place + 1 : place + 5])
             yield column_form.format('"' + value.replace('"', '""') + '"')
         elif kind == "sign":
-            if value in FUNCTIONS or value in ("OR", ")"):
+            in_range = place > 1 and tokens[place - 2].value == "BETWEEN"
+            if value in FUNCTIONS or value in ("OR", ")") or (value == "AND" and not in_range):
                 value_form = "{}"
             yield value
         else:
@@ -139,12 +158,16 @@ def _forms(dtype: Any, following: list[_Token]) -> tuple[str, str]:
         *[_Token("sign", "")] * 2,
     ]
     equality, ordering = operator.value in _EQUALITIES, operator.value in _ORDERINGS
-    if dtype == pl.String and operand.kind == "number" and (equality or ordering):
-        return ("{}", "'{}'") if equality else ("TRY_CAST({} AS DOUBLE)", "{}")
+    if dtype == pl.String and equality:
+        return "{}", "'{}'"
+    if dtype == pl.String and ordering and operand.kind == "number":
+        return "TRY_CAST({} AS DOUBLE)", "{}"
     if operand.kind == "text" and operator.value.endswith("LIKE"):
         return "CAST({} AS VARCHAR)", "{}"
     if dtype.is_temporal() and operand.kind == "text":
         return "CAST({} AS TIMESTAMP)", "CAST({} AS TIMESTAMP)"
     if dtype.is_integer() and operand.kind == "text" and equality:
         return "CAST({} AS VARCHAR)", "'{}'"
+    if dtype.is_numeric() and operand.kind == "text":
+        return "{}", "CAST({} AS DOUBLE)"
     return "{}", "{}"

@@ -1,11 +1,12 @@
 """Dates and times, however they are spelt, as Unix seconds."""
 
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from ripplerec.data.cells import FEW, GAPS, CellError, as_text, shown, try_numbers
+from ripplerec.data.cells import FEW, GAPS, CellError, as_text, shown, translate, try_numbers
 from ripplerec.data.options import ReadOptions
 from ripplerec.kernels.rows import Array
 
@@ -40,7 +41,9 @@ def parse_times(column: pl.Series, options: ReadOptions) -> Times:
     """A time with no zone is taken as UTC."""
     if column.dtype in (pl.Date, pl.Datetime):
         return Times(_seconds(column))
-    if column.dtype.is_numeric() or column.null_count() == len(column):
+    if column.null_count() == len(column):
+        return Times(pl.repeat(None, len(column), dtype=pl.Float64, eager=True))
+    if column.dtype.is_numeric():
         return _from_numbers(column, column.cast(pl.Float64), options.time_unit)
     column = as_text(column)
     if _holds_numbers(column):
@@ -66,21 +69,26 @@ def _seconds(moments: pl.Series) -> pl.Series:
 
 def _from_numbers(column: pl.Series, numbers: pl.Series, unit: str | None) -> Times:
     """The size of a number tells its unit, as the plausible ranges do not overlap."""
-    values: Array = numbers.to_numpy()
-    low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+    if column.dtype.is_float() or column.dtype == pl.String:
+        numbers = numbers.fill_nan(None)
+    low, high = numbers.min(), numbers.max()
+    if not (isinstance(low, float) and isinstance(high, float)):
+        return Times(numbers)
     if unit is None and (compact := _compact_dates(numbers, low, high)) is not None:
         return Times(compact)
-    serial = SERIAL_DAYS[0] <= low <= high <= SERIAL_DAYS[1]
-    if unit == "serial" or (unit is None and serial):
+    if unit is None and SERIAL_DAYS[0] <= low <= high <= SERIAL_DAYS[1]:
+        unit = "serial"
+    if unit in (None, "s") and -LATEST < low <= high < LATEST:
+        # A counter may pass through the range of serial dates later on, and must stay a counter.
+        counter = "s" if low < high < SERIAL_DAYS[1] else None
+        return Times(numbers, time_unit=counter)
+    values: Array = numbers.to_numpy()
+    if unit == "serial":
         values = np.round((values - SERIAL_OF_1970) * DAY)
     elif unit in PER_SECOND:
         values = values / PER_SECOND[unit]
-    elif high >= LATEST:
+    else:
         values = values / 1e3 ** np.digitize(values, [LATEST, LATEST * 1e3, LATEST * 1e6])
-    elif low >= -LATEST:
-        # A counter may pass through the range of serial dates later on, and must stay a counter.
-        counter = "s" if low < high < SERIAL_DAYS[1] else None
-        return Times(pl.Series(column.name, values, nan_to_null=True), time_unit=counter)
     if (bad := np.abs(values) >= LATEST).any():
         raise CellError(column, int(bad.argmax()), "is too large for a time. See --time-unit.")
     return Times(pl.Series(column.name, values, nan_to_null=True))
@@ -90,7 +98,7 @@ def _compact_dates(numbers: pl.Series, low: float, high: float) -> pl.Series | N
     """20240131 and 20240131140500."""
     for scale, spelling in ((1, "%Y%m%d"), (1e6, "%Y%m%d%H%M%S")):
         if 1900_01_01 * scale <= low <= high < 2100_01_01 * scale:
-            text = numbers.fill_nan(None).cast(pl.Int64).cast(pl.String)
+            text = numbers.cast(pl.Int64).cast(pl.String)
             moments = text.str.to_datetime(spelling, strict=False)
             if moments.null_count() == text.null_count():
                 return _seconds(moments)
@@ -99,8 +107,8 @@ def _compact_dates(numbers: pl.Series, low: float, high: float) -> pl.Series | N
 
 def parse_dates(column: pl.Series, order: str | None) -> Times:
     """Dates as text. Day and month are told apart by the cells or by `order`, never by a guess."""
-    if (moments := _iso_dates(column)) is not None:
-        return Times(_seconds(moments))
+    if (iso := _iso_dates(column)) is not None:
+        return Times(iso)
     spellings = column.drop_nulls().unique(maintain_order=True)
     text = spellings.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
     parts = text.str.extract_groups(_SPELLING).struct.unnest()
@@ -120,7 +128,7 @@ def parse_dates(column: pl.Series, order: str | None) -> Times:
         order = "day-first" if only_day_first.filter(telling)[0] else "month-first"
         reason = f"as {shown(spellings.filter(telling)[0])} is"
     if order is None:
-        advice = "Pass --date-order day-first or --date-order month-first."
+        advice = "Pass --date-order with one of these, or write it like 2024-01-31."
         refuse(day_first != month_first, f"could be day-first or month-first. {advice}")
     seconds = month_first if order == "month-first" else day_first
     refuse(seconds.is_null() & ~gaps, f"is not {order}, {reason}.")
@@ -128,6 +136,12 @@ def parse_dates(column: pl.Series, order: str | None) -> Times:
 
 
 def _iso_dates(column: pl.Series) -> pl.Series | None:
+    """A short cut for the commonest spelling. None if any cell has another."""
+    if len(column) < FEW:
+        try:
+            return translate(column, _iso_seconds, pl.Float64)
+        except ValueError:
+            return None
     first = column[0] or ""
     if len(first) < 10 or first[4] != "-" or not first[:4].isdigit():
         return None
@@ -139,7 +153,12 @@ def _iso_dates(column: pl.Series) -> pl.Series | None:
         return None
     # Polars takes 01-02-03 for the year 1.
     earliest = moments.to_physical().min()
-    return moments if isinstance(earliest, int) and earliest > -3e16 else None
+    return _seconds(moments) if isinstance(earliest, int) and earliest > -3e16 else None
+
+
+def _iso_seconds(text: str) -> float:
+    moment = datetime.fromisoformat(text)
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def _moments(parts: pl.DataFrame, order: str) -> pl.Series:

@@ -9,14 +9,14 @@ import polars as pl
 
 from ripplerec.data.cells import shown, tidy
 from ripplerec.data.dataset import Dataset, index_log
-from ripplerec.data.events import DISLIKED, Events
+from ripplerec.data.events import DISLIKED, GUEST
 from ripplerec.data.options import ReadOptions
-from ripplerec.data.reading.catalogue import Attributes, read_attributes
-from ripplerec.data.reading.columns import find_column
+from ripplerec.data.reading.catalogue import read_attributes, rows_of
+from ripplerec.data.reading.columns import find_column, is_none
 from ripplerec.data.reading.frames import is_sparse
 from ripplerec.data.reading.knowledge import read_knowledge
 from ripplerec.data.reading.layouts import survey
-from ripplerec.data.reading.logs import Log, read_log
+from ripplerec.data.reading.logs import read_log
 from ripplerec.data.reading.sources import Source, is_path
 from ripplerec.data.reading.table import counted, samples
 from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
@@ -40,130 +40,66 @@ def read(
     be a SciPy sparse matrix, or a folder, which brings its own side files along. `links` may be
     "same". `options` are the fields of `ReadOptions`. The result's `summary` says what was read.
     """
+    chosen = ReadOptions.of(**options)
     given = {"items": items, "users": users, "kg": kg, "links": links, "valid": valid}
+    events, sides, notes = _gather(events, given)
+    data = _of_events(events, chosen)
+    if "items" in sides:
+        data = _with_item_attributes(data, sides["items"])
+    if "users" in sides:
+        data = _with_user_attributes(data, sides["users"])
+    if "kg" in sides:
+        data = _with_graph(data, sides["kg"], sides.get("links"))
+    if "valid" in sides:
+        data = _with_validation(data, sides["valid"])
+    _check_named_columns(data)
+    return _noting(data, *notes, _totals(data))
+
+
+def _gather(
+    events: Source, given: dict[str, Source]
+) -> tuple[Source, dict[str, Source], list[str]]:
+    """The events, the side tables and any notes. What the user names outranks a folder's own."""
     sides = {role: source for role, source in given.items() if source is not None}
     notes = []
     if is_path(events) and (folder := Path(events).expanduser()).is_dir():
         found = survey(folder)
-        own = {role: s for role, s in found.sides.items() if role != "links" or kg is None}
+        own = {role: s for role, s in found.sides.items() if role != "links" or "kg" not in sides}
         events, sides = found.events, own | sides
         if found.unread:
             notes.append(f"Not read: {', '.join(shown(file.name) for file in found.unread[:10])}.")
     if "links" in sides and "kg" not in sides:
         raise InputError("--links ties items to a graph, so it needs --kg.")
-    data = _assemble(events, sides, ReadOptions.of(**options))
-    return replace(data, summary=(*data.summary, *notes, _totals(data)))
+    return events, sides, notes
 
 
-def _assemble(events: Source, sides: dict[str, Source], options: ReadOptions) -> Dataset:
-    log = _first_log(events, options)
-    table, summary = log.table, list(log.summary)
-    options = replace(log.options, name_col=options.name_col)
-    ids = {role: Vocabulary.of(table[role]) for role in ("user", "item")}
-    if is_sparse(events):
-        ids = {
-            r: Vocabulary.of(pl.int_range(n, eager=True))
-            for r, n in zip(ids, events.shape, strict=True)
-        }
-
-    described = {
-        role: read_attributes(sides[f"{role}s"], ids[role], options, role=role)
-        for role in ("item", "user")
-        if f"{role}s" in sides
-    }
-    _check_overrides(options, [column for side in described.values() for column in side.kinds])
-    for role, side in described.items():
-        ids[role] = _joined(ids[role], side.ids)
-        options = replace(options, **{f"{role}_kinds": side.kinds})  # type: ignore[arg-type]
-        summary += side.summary
-
-    triples = None
-    if "kg" in sides:
-        knowledge = read_knowledge(sides["kg"], sides.get("links"), ids["item"], options)
-        if knowledge.links is not None:
-            ids["item"] = _joined(ids["item"], knowledge.links["item"])
-        triples = knowledge.indexed(ids["item"])
-        linked = len(np.unique(triples.linked_item))
-        summary += [
-            *knowledge.summary,
-            f"Linked {linked:,} of {counted(len(ids['item']), 'item')}.",
-        ]
-
-    baskets = Vocabulary.of(table["basket"]) if "basket" in table.columns else None
-    indexed = index_log(table, ids["user"], ids["item"], baskets)
-    if indexed.time is not None and not _vary(indexed.time):
-        indexed = replace(indexed, time=None)
-        summary.append("The times are all equal, so they count as no times.")
-    valid = None
-    if "valid" in sides:
-        valid, lines = _validation_events(sides["valid"], ids["user"], ids["item"], options)
-        valid = valid if indexed.time is not None else replace(valid, time=None)
-        summary += lines
-    tables = {role: _aligned(side, ids[role]) for role, side in described.items()}
-    return Dataset(
-        ids["user"],
-        ids["item"],
-        indexed,
-        baskets,
-        valid,
-        item_attributes=tables.get("item"),
-        user_attributes=tables.get("user"),
-        names=_names(table, indexed, ids["item"], described.get("item"), options),
-        triples=triples,
-        options=options,
-        summary=tuple(summary),
-    )
+def _noting(data: Dataset, *lines: str, **changes: Any) -> Dataset:
+    return replace(data, summary=(*data.summary, *lines), **changes)
 
 
-def _first_log(events: Source, options: ReadOptions) -> Log:
-    log = read_log(events, options, first=True)
-    if not log.table.height or log.table["user"].null_count() == log.table.height:
-        raise InputError(" ".join(["There are no events with a user to learn from.", *log.summary]))
-    return log
+def _of_events(source: Source, options: ReadOptions) -> Dataset:
+    log = read_log(source, options, first=True)
+    if log.table["user"].null_count() == log.table.height:
+        raise InputError(" ".join(["There are no events.", log.summary[0], *log.summary[2:]]))
+    data = replace(Dataset.of_log(log.table), options=log.options, summary=log.summary)
+    if log.from_text:
+        baskets = None if data.baskets is None else _spelt(data.baskets)
+        data = replace(data, users=_spelt(data.users), items=_spelt(data.items), baskets=baskets)
+    if "name" in log.table.columns:
+        names = commonest_names(data.events.item, log.table["name"], data.n_items)
+        data = replace(data, names=names if names.count() else None)
+    if is_sparse(source):
+        users, items = (pl.int_range(count, eager=True) for count in source.shape)
+        data = _with_items(_with_users(data, users), items)
+    times = data.events.time
+    if times is not None and not np.fmin.reduce(times) < np.fmax.reduce(times):
+        note = "The times are all equal, so they count as no times."
+        data = _noting(data, note, events=replace(data.events, time=None))
+    return data
 
 
-def _joined(known: Vocabulary, more: pl.Series) -> Vocabulary:
-    """All ids in one order, so that ties break by id wherever an id came from."""
-    grown = known.extended(more)
-    return known if grown is known else Vocabulary.of(grown.ids)
-
-
-def _check_overrides(options: ReadOptions, columns: list[str]) -> None:
-    for name in options.attribute_types:
-        if not find_column(name, columns):
-            raise InputError(
-                f"--attribute-type: no attribute {name!r}. {suggestion(name, columns)}"
-            )
-
-
-def _vary(times: Array) -> bool:
-    return bool(np.fmin.reduce(times) < np.fmax.reduce(times))
-
-
-def _aligned(side: Attributes, vocabulary: Vocabulary) -> pl.DataFrame | None:
-    rows = side.rows_of(vocabulary)
-    return (
-        pl.DataFrame([column.gather(rows) for column in side.table]) if side.table.width else None
-    )
-
-
-def _names(
-    log: pl.DataFrame,
-    events: Events,
-    items: Vocabulary,
-    side: Attributes | None,
-    options: ReadOptions,
-) -> pl.Series | None:
-    """From the items table, or else each item's commonest description in the log."""
-    names = None
-    if side is not None and side.names is not None:
-        names = side.names.gather(side.rows_of(items))
-    if "name" in log.columns:
-        logged = commonest_names(events.item, log["name"], len(items))
-        names = logged if names is None else names.fill_null(logged)
-    if names is None and (options.name_col or "none").lower() != "none":
-        raise InputError(f"Neither the events nor the items have a column {options.name_col!r}.")
-    return None if names is None or names.null_count() == len(names) else names.alias("name")
+def _spelt(ids: Vocabulary) -> Vocabulary:
+    return Vocabulary(ids.ids.cast(pl.String))
 
 
 def commonest_names(items: Array, names: pl.Series, n_items: int) -> pl.Series:
@@ -174,32 +110,104 @@ def commonest_names(items: Array, names: pl.Series, n_items: int) -> pl.Series:
     return pl.Series("name", [None] * n_items, pl.String).scatter(best["item"], best["name"])
 
 
-def _validation_events(
-    source: Source, users: Vocabulary, items: Vocabulary, options: ReadOptions
-) -> tuple[Events, list[str]]:
-    """They must leave no trace in the model, so they add no user and no item."""
-    log = read_log(source, replace(options, sheet=None))
-    events = index_log(log.table, users, items, None)
+def _joined(known: Vocabulary, more: pl.Series) -> Vocabulary:
+    """All ids in one order, so that ties break by id wherever an id came from."""
+    return Vocabulary.of(known.extended(more).ids)
+
+
+def _with_users(data: Dataset, ids: pl.Series) -> Dataset:
+    users = _joined(data.users, ids)
+    # GUEST is -1, so it picks the last entry.
+    moved = np.append(users.index(data.users.ids), np.int32(GUEST))
+    return replace(data, users=users, events=replace(data.events, user=moved[data.events.user]))
+
+
+def _with_items(data: Dataset, ids: pl.Series) -> Dataset:
+    items = _joined(data.items, ids)
+    moved, rows = items.index(data.items.ids), rows_of(data.items.ids, items)
+    return replace(
+        data,
+        items=items,
+        events=replace(data.events, item=moved[data.events.item]),
+        names=None if data.names is None else data.names.gather(rows),
+        item_attributes=_gathered(data.item_attributes, rows),
+    )
+
+
+def _gathered(table: pl.DataFrame | None, rows: pl.Series) -> pl.DataFrame | None:
+    if table is None or not table.width:
+        return None
+    return pl.DataFrame([column.gather(rows) for column in table])
+
+
+def _with_item_attributes(data: Dataset, source: Source) -> Dataset:
+    side = read_attributes(source, data.items, data.options)
+    data = _with_items(data, side.ids)
+    rows, names = side.rows_of(data.items), data.names
+    if side.names is not None and side.names.count():
+        listed = side.names.gather(rows).alias("name")
+        names = listed if names is None else listed.fill_null(names)
+    options = replace(data.options, item_kinds=side.kinds)
+    table = _gathered(side.table, rows)
+    return _noting(data, *side.summary, item_attributes=table, names=names, options=options)
+
+
+def _with_user_attributes(data: Dataset, source: Source) -> Dataset:
+    side = read_attributes(source, data.users, data.options, role="user")
+    data = _with_users(data, side.ids)
+    options = replace(data.options, user_kinds=side.kinds)
+    table = _gathered(side.table, side.rows_of(data.users))
+    return _noting(data, *side.summary, user_attributes=table, options=options)
+
+
+def _with_graph(data: Dataset, kg: Source, links: Source | None) -> Dataset:
+    knowledge = read_knowledge(kg, links, data.items, data.options)
+    if knowledge.links is not None:
+        data = _with_items(data, knowledge.links["item"])
+    triples = knowledge.indexed(data.items)
+    linked = f"Linked {len(np.unique(triples.linked_item)):,} of {counted(data.n_items, 'item')}."
+    return _noting(data, *knowledge.summary, linked, triples=triples)
+
+
+def _with_validation(data: Dataset, source: Source) -> Dataset:
+    """These events must leave no trace in the model, so they add no user and no item."""
+    log = read_log(source, data.options)
+    events = index_log(log.table, data.users, data.items, None)
     known = (events.user != UNKNOWN) & (events.item != UNKNOWN)
     if not known.any():
         raise InputError(
             f"No row of --valid has a user and an item of the log. Its users are like "
-            f"{samples(log.table['user'])}, and the log's are like {samples(users.ids)}."
+            f"{samples(log.table['user'])}, and the log's are like {samples(data.users.ids)}."
         )
-    unknown = len(known) - np.count_nonzero(known)
-    note = f"Validating on {counted(len(known) - unknown, 'row')}"
+    valid = events.take(known)
+    if data.events.time is None:
+        valid = replace(valid, time=None)
+    unknown = len(events) - len(valid)
+    note = f"Validating on {counted(len(valid), 'row')}"
     note += f"; set aside {unknown:,} whose user or item is unknown." if unknown else "."
-    return events.take(known), [*log.summary, note]
+    return _noting(data, *log.summary, note, valid=valid)
+
+
+def _check_named_columns(data: Dataset) -> None:
+    """These flags may name a column of any table, so no one reader can check them."""
+    options = data.options
+    columns = [*options.item_kinds, *options.user_kinds]
+    for name in options.attribute_types:
+        if not find_column(name, columns):
+            advice = suggestion(name, columns)
+            raise InputError(f"--attribute-type: there is no attribute {name!r}. {advice}")
+    if options.name_col and not is_none(options.name_col) and data.names is None:
+        raise InputError(f"--name-col: no table has names in a column {options.name_col!r}.")
 
 
 def _totals(data: Dataset) -> str:
     events = data.events
     disliked = np.count_nonzero(events.stance & DISLIKED)
-    neutral = len(events) - np.count_nonzero(events.liked) - disliked
-    others = [f"{n:,} {what}" for n, what in ((disliked, "dislikes"), (neutral, "only seen")) if n]
+    seen = len(events) - np.count_nonzero(events.liked) - disliked
+    others = [f"{n:,} {what}" for n, what in ((disliked, "disliked"), (seen, "only seen")) if n]
     line = counted(len(events), "event") + (f" ({', '.join(others)})" if others else "")
     line += f", {counted(data.n_users, 'user')}, {counted(data.n_items, 'item')}"
-    if events.time is not None and data.now is not None:
-        first, last = (np.datetime64(int(t), "s") for t in (np.fmin.reduce(events.time), data.now))
-        line += f", from {first.astype('M8[D]')} to {last.astype('M8[D]')}"
+    if events.time is not None:
+        span = np.array([np.fmin.reduce(events.time), np.fmax.reduce(events.time)], np.int64)
+        line += ", from {} to {}".format(*span.astype("M8[s]").astype("M8[D]"))
     return f"{line}."

@@ -10,7 +10,7 @@ import polars as pl
 from ripplerec.data.attributes import SEPARATORS, infer_kind, multi, value_separator
 from ripplerec.data.cells import CellError, parse_ids, shown, tidy
 from ripplerec.data.options import ReadOptions
-from ripplerec.data.reading.columns import NAMES, find_column, flagged, listing, plain, spellings
+from ripplerec.data.reading.columns import NAMES, find_column, is_none, listing, plain, spellings
 from ripplerec.data.reading.dtypes import conformed, natural
 from ripplerec.data.reading.headers import Shape
 from ripplerec.data.reading.sources import Source, open_table
@@ -34,9 +34,13 @@ class Attributes:
     summary: tuple[str, ...]
 
     def rows_of(self, vocabulary: Vocabulary) -> pl.Series:
-        """For each index of a vocabulary that holds all these ids: its row here, or a gap."""
-        rows = pl.repeat(None, len(vocabulary), dtype=pl.Int64, eager=True)
-        return rows.scatter(vocabulary.index(self.ids), np.arange(len(self.ids)))
+        return rows_of(self.ids, vocabulary)
+
+
+def rows_of(ids: pl.Series, vocabulary: Vocabulary) -> pl.Series:
+    """For each index of a vocabulary that holds all these ids: its place among them, or a gap."""
+    rows = pl.repeat(None, len(vocabulary), dtype=pl.Int64, eager=True)
+    return rows.scatter(vocabulary.index(ids), np.arange(len(ids)))
 
 
 def read_attributes(
@@ -53,46 +57,33 @@ def read_attributes(
     In an `update` every id may be new. `like`, the table so far, implies one: the columns take
     its names and types.
     """
+    update = update or like is not None
     keys = spellings([role], options) - NAMES["name"][0] | {"id"}
     names = keys | spellings(["name"], options) | _COMMON_NAMES
-    table = open_table(
-        source, Shape(f"the {role}s table", names, "header", known, single=False), options
-    )
-    if not table.frame.height and like is None and not update:
-        raise InputError(f"{table.name} has no rows.")
+    table = open_table(source, Shape(f"the {role}s table", names, "header", known), options)
+    if not table.frame.width or not (update or table.frame.height):
+        raise InputError(f"There are no rows in {table.name}.")
+    if like is not None and table.header is None and table.frame.width == like.width + 1:
+        table.frame.columns = ["column_0", *like.columns]
     with table.locating_errors():
-        if like is not None and table.header is None and table.frame.width == like.width + 1:
-            table.frame.columns = [f"\0{role}", *like.columns]
-        key = _new_key(table, keys, like) if update or like is not None else None
-        key = key or _matching_key(table, known, keys, role)
+        key = (update and _new_key(table, keys, like)) or _matching_key(table, known, keys, role)
         ids = _distinct_ids(table, key, known, options.numeric_ids.get(role))
         cells = table.frame.drop(key)
+        name = _name_column(cells.columns, options) if role == "item" else None
         if like is None:
-            typed, kinds = _typed(cells, table.declared, options)
+            typed, kinds = _typed(cells, table.declared, name, options)
         else:
             typed, kinds = conform(cells, like, options), {}
-    name = _name_column(typed.columns, options) if role == "item" else None
+        titles = None if name is None else tidy(cells[name])
+
     matched = np.count_nonzero(known.index(ids) != UNKNOWN)
-    summary = [
-        f"Read {counted(len(ids), role)} from {table.name}, of which {matched:,} are in the log."
-    ]
+    summary = [f"Read {counted(len(ids), role)} from {table.name}; {matched:,} are in the log."]
     if kinds:
-        told = ", ".join(
-            f"{shown(column)} ({kind.partition(':')[0]})" for column, kind in kinds.items()
-        )
+        told = ", ".join(f"{shown(c)} ({kind.partition(':')[0]})" for c, kind in kinds.items())
         summary.append(f"{role.capitalize()} attributes, by {shown(key)}: {told}.")
-    if like is not None and (new := [c for c in cells.columns if not find_column(c, like.columns)]):
-        summary.append(
-            f"Left out columns that the model does not have: {', '.join(map(shown, new))}."
-        )
-        name_source = _name_column(new, options) if role == "item" and name is None else None
-        if name_source:
-            return Attributes(
-                ids, typed, tidy(cells[name_source]), kinds, (*summary, *table.losses())
-            )
-    return Attributes(
-        ids, typed, tidy(typed[name]) if name else None, kinds, (*summary, *table.losses())
-    )
+    elif new := [c for c in cells.columns if c != name and not find_column(c, typed.columns)]:
+        summary.append(f"Left out columns that the model lacks: {', '.join(map(shown, new))}.")
+    return Attributes(ids, typed, titles, kinds, (*summary, *table.losses()))
 
 
 def conform(table: pl.DataFrame, like: pl.DataFrame, options: ReadOptions) -> pl.DataFrame:
@@ -158,10 +149,9 @@ def _distinct_ids(table: Table, key: str, known: Vocabulary, numeric: bool | Non
 
 
 def _typed(
-    cells: pl.DataFrame, declared: dict[str, str], options: ReadOptions
+    cells: pl.DataFrame, declared: dict[str, str], name: str | None, options: ReadOptions
 ) -> tuple[pl.DataFrame, dict[str, str]]:
     given = {find_column(c, cells.columns): kind for c, kind in options.attribute_types.items()}
-    name = _name_column(cells.columns, options)
     columns, kinds = [], {}
     for column in cells:
         if column.dtype in (pl.Struct, pl.Object, pl.Binary, pl.Array):
@@ -191,9 +181,9 @@ def _of_kind(column: pl.Series, kind: str | None, options: ReadOptions) -> pl.Se
 
 
 def _name_column(columns: list[str], options: ReadOptions) -> str | None:
-    """A column that the options name, unless the items table has one that is called a name."""
-    given = flagged("name", options)
-    if given is not None and given.lower() in ("", "none"):
+    """The column of --name-col, or else the one whose name fits best."""
+    given = options.name_col
+    if given is not None and is_none(given):
         return None
     chosen = find_column(given, columns) if given else None
     ranked = (NAMES["name"][0], {"name"}, NAMES["name"][1])

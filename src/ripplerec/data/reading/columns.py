@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from ripplerec.data.cells import shown
 from ripplerec.data.options import FLAGS, ReadOptions
 from ripplerec.errors import InputError
 
 RECBOLE_TYPE = re.compile(r":(token|token_seq|float|float_seq)$")
+UNNAMED = re.compile(r"column_\d+")
 
 
 def _ids(nouns: str) -> set[str]:
@@ -77,10 +78,20 @@ def flagged(role: str, options: ReadOptions) -> str | None:
     return getattr(options, f"{role}_col", None)
 
 
+def is_none(name: str) -> bool:
+    """Whether a flag says that there is no such column."""
+    return name.lower() in ("", "none")
+
+
 def spellings(roles: Sequence[str], options: ReadOptions) -> frozenset[str]:
     """Every plain name by which a column of one of these roles may go."""
     given = {plain(name) for role in roles if (name := flagged(role, options))}
-    return frozenset(given.union(*(names for role in roles for names in NAMES[role])))
+    return _usual_names(tuple(roles)) | given
+
+
+@cache
+def _usual_names(roles: tuple[str, ...]) -> frozenset[str]:
+    return frozenset().union(*(names for role in roles for names in NAMES[role]))
 
 
 def find_column(name: str, columns: Sequence[str]) -> str | None:
@@ -104,7 +115,7 @@ def find_roles(
         name = flagged(role, options)
         if name is not None and (column := find_column(name, columns)):
             found[role] = column
-        elif name is not None and name.lower() in ("", "none"):
+        elif name is not None and is_none(name):
             continue
         elif name is None or not strict or role == "name":  # The items table may hold the names.
             open_roles.append(role)

@@ -1,57 +1,47 @@
-"""Text files of separated cells. Every cell is read as text, so that nothing is guessed here."""
+"""Text files of separated cells. What the cells mean is not decided here."""
 
 import csv
 import io
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, Any
 
+import numpy as np
 import polars as pl
 
-from ripplerec.data.reading.headers import (
-    SAMPLE_ROWS,
-    Shape,
-    Start,
-    filled,
-    find_start,
-    named_header,
-    usual_width,
-)
-from ripplerec.data.reading.table import MAX_CELL, Part, Table, check_width
+from ripplerec.data.reading.columns import plain
+from ripplerec.data.reading.dialects import Dialect, find_dialect
+from ripplerec.data.reading.headers import SAMPLE_ROWS, Row, Shape, Start, filled, find_start
+from ripplerec.data.reading.table import TOO_LONG, Table, check_width, require_room
 from ripplerec.errors import InputError
-from ripplerec.memory import require_memory
+from ripplerec.kernels.digits import has_padded_number
 
-SEPARATORS = ("::", "\t", ";", ",", "|")  # in order of preference
 SAMPLE_BYTES = 2**20
 BATCH_ROWS = 100_000
-BYTES_PER_CELL = 16
-BYTES_PER_EVENT = 80  # what building the dataset takes beyond the cells
-SMALLER = "Read fewer rows, such as the latest year's."
 
-_UNIT = "\x1f"  # stands in for a separator of several bytes
 _SPARE = "\x00spare"  # a column past the last, which only a row with too many cells fills
+_INTEGER = re.compile(r"|-?[0-9]{1,18}")
+_DECIMAL = re.compile(r"|-?[0-9]+(\.[0-9]+)?")
 
 Content = Path | bytes  # UTF-8. Polars maps a file into memory, which is faster than reading it.
-
-
-class Dialect(NamedTuple):
-    separator: str
-    quoted: bool = True
 
 
 def whole(content: Content) -> bytes:
     return content.read_bytes() if isinstance(content, Path) else content
 
 
-def _opened(content: Content) -> io.BufferedIOBase:
+def _size(content: Content) -> int:
+    return content.stat().st_size if isinstance(content, Path) else len(content)
+
+
+def _opened(content: Content) -> IO[bytes]:
     return content.open("rb") if isinstance(content, Path) else io.BytesIO(content)
 
 
-def sample_of(content: Content) -> str:
-    """The first lines."""
+def _first_lines(content: Content) -> str:
     with _opened(content) as file:
         start = file.read(SAMPLE_BYTES)
     lines = start.splitlines(keepends=True)
@@ -64,103 +54,72 @@ def read_delimited(
     content: Content, name: str, shape: Shape, separator: str | None, columns: tuple[str, ...] = ()
 ) -> Table:
     """`columns` are those of a known layout, which count if the file is as wide as they are."""
-    sample = sample_of(content)
-    if hint := re.match(r'"?sep=(.)"?[,;\t]*\r?[\r\n]', sample, re.IGNORECASE):
-        separator, sample = hint[1], "\n" + sample[hint.end() :]
-    separator = _choose_separator(sample, shape, separator)
-    dialect = Dialect(
-        separator, quoted=separator != "::" and not _has_loose_quotes(sample, separator)
-    )
-    rows = _sample_rows(sample, dialect)
+    sample = _first_lines(content)
+    if shape.is_log and not columns and _holds_item_lists(sample, name):
+        return _read_item_lists(content, name)
+    if "\0" in sample[:4]:
+        raise InputError(f"{name} is not UTF-8 text. If it is text, try --encoding utf-16.")
+    dialect = find_dialect(sample, shape, separator)
+    rows = dialect.first_rows(sample)
     if not rows and sample.strip():
-        raise _too_long(f"{name}, row 1")
+        raise InputError(f"{name}, row 1: a cell {TOO_LONG}")
     check_width(max(map(len, rows), default=0), name)
     start = find_start(rows, shape, name)
     if not start.has_header and len(columns) == len(start.columns):
         start = start._replace(columns=list(columns), has_header=True)
     wanted = [c for c in start.columns if shape.wanted(c) or not start.has_header] or start.columns
+    height = _size(content) / len(sample.encode()) * len(sample.splitlines())
+    require_room(height, len(wanted), name, _size(content))
 
-    size = content.stat().st_size if isinstance(content, Path) else len(content)
-    height = size / len(sample) * len(sample.splitlines())
-    needed = height * (BYTES_PER_CELL * len(wanted) + BYTES_PER_EVENT) + size
-    require_memory(needed, f"Reading {name}", SMALLER)
-    if len(separator.encode()) > 1:
-        content = whole(content).replace(separator.encode(), _UNIT.encode())
-        dialect = dialect._replace(separator=_UNIT)
-    frame = _read_regular(content, sample, dialect, start, wanted)
+    if dialect.mark != dialect.separator:
+        content = whole(content).replace(dialect.separator.encode(), dialect.mark.encode())
+    frame = None
+    if dialect.is_regular(sample):
+        if shape.amounts is not None:
+            numbers = _number_types(content, dialect, rows, start, shape.amounts)
+            frame = _read_regular(content, dialect, start, wanted, numbers) if numbers else None
+        if frame is None:
+            frame = _read_regular(content, dialect, start, wanted, {})
     if frame is None:
         frame = _read_by_row(content, name, dialect, start, wanted)
-    return started(frame, name, start)
+    return start.table(frame, name)
 
 
-def started(frame: pl.DataFrame, name: str, start: Start) -> Table:
-    header = start.columns if start.has_header else None
-    table = Table(frame, name, [Part(name, start.row + 1, frame.height)], header, start.declared)
-    if start.titles:
-        table.set_aside["above the table"] = start.titles
-    return table
+def _number_types(
+    content: Content, dialect: Dialect, rows: list[list[str]], start: Start, amounts: frozenset[str]
+) -> dict[str, Any]:
+    """The columns that can be parsed as numbers without loss, which saves time and memory.
 
-
-def _split(lines: io.TextIOBase, dialect: Dialect, strict: bool) -> Iterator[list[str]]:
-    quoting = csv.QUOTE_MINIMAL if dialect.quoted else csv.QUOTE_NONE
-    return csv.reader(
-        lines, delimiter=dialect.separator, quoting=quoting, skipinitialspace=True, strict=strict
-    )
-
-
-def _sample_rows(sample: str, dialect: Dialect) -> list[list[str]]:
-    lines = io.StringIO(
-        sample.replace(dialect.separator, _UNIT) if len(dialect.separator) > 1 else sample,
-        newline="",
-    )
-    if len(dialect.separator) > 1:
-        dialect = dialect._replace(separator=_UNIT)
-    rows: list[list[str]] = []
-    with suppress(csv.Error):  # The full read names the row.
-        rows.extend(islice(_split(lines, dialect, strict=False), SAMPLE_ROWS))
-    return rows
-
-
-def _choose_separator(sample: str, shape: Shape, given: str | None) -> str:
-    """The one that reveals the column names, or else that cuts the most rows alike."""
-
-    def merit(separator: str) -> tuple[bool, float]:
-        rows = _sample_rows(sample, Dialect(separator)) if separator in sample else []
-        width, share = usual_width(rows)
-        if (header := named_header(rows, shape)) is not None:
-            return True, usual_width(rows[header:])[1] * (width > 1)
-        return False, share * (width > 1)
-
-    if given is not None and given in sample:
-        return given
-    merits = {separator: merit(separator) for separator in SEPARATORS}
-    best = max(merits, key=merits.__getitem__)
-    # Spaces come last, because names and dates hold them too.
-    if merits[best] >= (False, 0.5) or shape.single:
-        return best if merits[best] >= (False, 0.5) else ","
-    return " " if merit(" ") >= (False, 0.5) else best if any(merits[best]) else ","
-
-
-def _has_loose_quotes(sample: str, separator: str) -> bool:
-    """Tab- and bar-separated files often leave quotes as they are: "Heroes" (live)."""
-    return separator in "\t|" and bool(re.search(r'(?m)(^|[\t|])"[^"\t|\n]*"[^"\t|\r\n]', sample))
+    An id can only if every integer in the file is spelt the one plain way: 007 is not 7.
+    """
+    cells = zip(*(row for row in rows[start.row :] if len(row) >= len(start.columns)), strict=False)
+    tops = {name: top for name, top in zip(start.columns, cells, strict=False) if any(top)}
+    integers = [name for name, top in tops.items() if all(map(_INTEGER.fullmatch, top))]
+    floats = [n for n in tops if plain(n) in amounts and all(map(_DECIMAL.fullmatch, tops[n]))]
+    if isinstance(content, Path):
+        text = np.asarray(np.memmap(content, mode="r"))
+    else:
+        text = np.frombuffer(content, np.uint8)
+    opening = np.frombuffer(b"\n" + text[:8].tobytes().removeprefix(BOM_UTF8), np.uint8)
+    mark = np.uint8(ord(dialect.mark))
+    if integers and (has_padded_number(opening, mark) or has_padded_number(text, mark)):
+        integers = []
+    return dict.fromkeys(floats, pl.Float64) | dict.fromkeys(integers, pl.Int64)
 
 
 def _read_regular(
-    content: Content, sample: str, dialect: Dialect, start: Start, wanted: list[str]
+    content: Content, dialect: Dialect, start: Start, wanted: list[str], numbers: dict[str, Any]
 ) -> pl.DataFrame | None:
     """The fast way, for a file that keeps to RFC 4180. None for any other."""
-    padded = f'{re.escape(dialect.separator)} +"' if dialect.separator != " " else "(?m)^ |  "
-    if re.search(padded, sample) or re.search("\r(?!\n)", sample):
-        return None
+    schema = {column: numbers.get(column, pl.String) for column in start.columns}
     try:
         frame = pl.read_csv(
             content,
             has_header=False,
-            separator=dialect.separator,
+            separator=dialect.mark,
             quote_char='"' if dialect.quoted else None,
             skip_rows=start.row,
-            schema=dict.fromkeys([*start.columns, _SPARE], pl.String),
+            schema=schema | {_SPARE: pl.Boolean},
             columns=[*map(start.columns.index, wanted), len(start.columns)],
             missing_columns="insert",
             glob=False,
@@ -174,57 +133,54 @@ def _read_by_row(
     content: Content, name: str, dialect: Dialect, start: Start, wanted: list[str]
 ) -> pl.DataFrame:
     """The slow way, which takes stray quotes and spaces, and knows the row of a real fault."""
-    width, schema = len(start.columns), dict.fromkeys(wanted, pl.String)
-    places = [start.columns.index(column) for column in wanted]
-
-    def cells() -> Iterator[list[str | None]]:
-        number = 0
-        with io.TextIOWrapper(_opened(content), "utf-8-sig", newline="") as file:  # type: ignore[type-var]
-            # The csv module allows spaces before an opening quote, but not after a closing one.
-            closing = re.compile(f'" +(?={re.escape(dialect.separator)}|\r|$)')
-            lines = (closing.sub('"', line) if '" ' in line else line for line in file)
-            try:
-                for number, row in enumerate(_split(lines, dialect, strict=True), 1):
-                    if number <= start.row:
-                        continue
-                    if len(row) > width and filled(row[width:]):
-                        raise InputError(
-                            f"{name}, row {number}: it has {len(row)} cells, and the table has "
-                            f"{width} columns. Put a cell that holds the separator in double "
-                            "quotes, or pass --separator."
-                        )
-                    yield [row[place] or None if place < len(row) else None for place in places]
-            except csv.Error as error:
-                place = f"{name}, row {number + 1}"
-                if "field limit" in str(error):
-                    raise _too_long(place) from None
-                raise InputError(
-                    f"{place}: a double quote is not closed where its cell ends."
-                ) from None
-
-    rows = cells()
+    places, schema = [*map(start.columns.index, wanted)], dict.fromkeys(wanted, pl.String)
+    rows = (
+        [row[place] or None if place < len(row) else None for place in places]
+        for row in _checked_rows(content, name, dialect, start)
+    )
     batches = iter(lambda: list(islice(rows, BATCH_ROWS)), [])
     frames = [pl.DataFrame(batch, schema, orient="row") for batch in batches]
     return pl.concat(frames) if frames else pl.DataFrame(schema=schema)
 
 
-def _too_long(place: str) -> InputError:
-    return InputError(
-        f"{place}: a cell is longer than the limit of {MAX_CELL:,} bytes, or a quote is not closed."
-    )
+def _checked_rows(content: Content, name: str, dialect: Dialect, start: Start) -> Iterator[Row]:
+    number, width = start.row, len(start.columns)
+    with io.TextIOWrapper(_opened(content), "utf-8-sig", newline="") as file:
+        try:
+            for _ in islice(dialect.split(file, strict=False), start.row):
+                pass
+            for number, row in enumerate(dialect.split(file, strict=True), start.row + 1):
+                if len(row) > width and filled(row[width:]):
+                    raise InputError(
+                        f"{name}, row {number}: it has {len(row)} cells, and the table has "
+                        f"{width} columns. Put a cell that holds the separator in double quotes, "
+                        "or pass --separator."
+                    )
+                yield row
+        except csv.Error as error:
+            problem = "opens a double quote that does not close at its end."
+            if "field limit" in str(error):
+                problem = f"{TOO_LONG[:-1]}, or {problem}"
+            raise InputError(f"{name}, row {number + 1}: a cell {problem}") from None
 
 
-def read_item_lists(content: Content, name: str) -> Table | None:
-    """LightGCN's layout, where a line is a user and then that user's items. None if it is not."""
-    sample = sample_of(content)
+def _holds_item_lists(sample: str, name: str) -> bool:
+    """LightGCN's layout, where a line is a user and then that user's items."""
+    if not re.fullmatch(r"[0-9 \r\n]+", sample):
+        return False
     lines = [line.split() for line in sample.splitlines() if line.strip()]
-    if not re.fullmatch(r"[0-9 \r\n]+", sample) or len({line[0] for line in lines}) < len(lines):
-        return None
     uneven = len(set(map(len, lines))) > 1
-    if not lines or not (uneven or re.fullmatch(r"(train|test|valid)\.txt", Path(name).name)):
-        return None
-    text = whole(content).decode("utf-8-sig")
-    require_memory(len(text) * 25, f"Reading {name}", SMALLER)
-    ids = pl.Series("ids", text.splitlines()).str.extract_all(r"\S+").to_frame()
-    pairs = ids.select(user=pl.col("ids").list.first(), item=pl.col("ids").list.slice(1))
-    return Table.of(pairs.explode("item", empty_as_null=True), name)
+    named = re.fullmatch(r"(train|test|valid)\.txt(\.gz)?", Path(name).name)
+    return len({line[0] for line in lines}) == len(lines) > 0 and bool(uneven or named)
+
+
+def _read_item_lists(content: Content, name: str) -> Table:
+    require_room(_size(content) / 5, 2, name, _size(content))
+    lines = pl.Series("ids", whole(content).decode("utf-8-sig").splitlines())
+    ids = pl.col("ids")
+    lists = (
+        lines.str.extract_all(r"\S+")
+        .to_frame()
+        .select(user=ids.list.first(), item=ids.list.slice(1))
+    )
+    return Table.of(lists.explode("item", empty_as_null=True), name)

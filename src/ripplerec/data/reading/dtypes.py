@@ -55,7 +55,7 @@ def _numbers_or_dates(text: pl.Series, cells: pl.Series, options: ReadOptions) -
                 raise
     if cells.str.contains(_LEADING_ZERO_OR_LONG).any():
         return text
-    if cells.str.contains(r"^[+−-]?[\d.,]").sum() < MOSTLY * len(cells):
+    if cells.str.contains(r"^[+−-]?(\p{Currency_Symbol} ?)?[\d.,]").sum() < MOSTLY * len(cells):
         return text
     numbers, words, _ = try_numbers(text, options.decimal)
     if words is None:

@@ -7,7 +7,8 @@ from typing import Any
 import polars as pl
 
 from ripplerec.data.cells import shown
-from ripplerec.data.reading.table import MAX_CELL, check_width
+from ripplerec.data.reading.columns import RECBOLE_TYPE, UNNAMED
+from ripplerec.data.reading.table import MAX_CELL, TOO_LONG, Table, check_width
 from ripplerec.data.vocabulary import key_of
 from ripplerec.errors import InputError
 
@@ -32,6 +33,17 @@ def to_frame(source: Any, name: str) -> pl.DataFrame:
         f"Cannot read {name} from a {type(source).__name__}. Pass a path, a pandas, Polars or "
         "Arrow table, or a list of dicts."
     )
+
+
+def frame_table(frame: pl.DataFrame, name: str) -> Table:
+    check_width(frame.width, name)
+    declared = {c: match[1] for c in frame.columns if (match := RECBOLE_TYPE.search(c))}
+    bare = {column: RECBOLE_TYPE.sub("", column) for column in declared}
+    table = Table.of(frame.rename(bare) if bare else frame, name)
+    table.declared = {bare[column]: kind for column, kind in declared.items()}
+    if frame.width and all(map(UNNAMED.fullmatch, frame.columns)):
+        table.header = None
+    return table
 
 
 def from_sparse(matrix: Any, values: str) -> pl.DataFrame:
@@ -74,10 +86,7 @@ def _series(column: str, values: list[Any], name: str) -> pl.Series:
     """Python values of one type keep it. Those of several become text: 17850 beside "A7"."""
     types = set(map(type, values)) - {type(None)}
     if types == {datetime}:
-        values = [
-            value and (value if value.tzinfo else value.replace(tzinfo=UTC)).astimezone(UTC)
-            for value in values
-        ]
+        values = [v and v.replace(tzinfo=v.tzinfo or UTC).astimezone(UTC) for v in values]
     if len(types) <= 1 and types != {str}:
         try:
             return pl.Series(column, values)
@@ -85,14 +94,13 @@ def _series(column: str, values: list[Any], name: str) -> pl.Series:
             pass
     texts = []
     for number, value in enumerate(values, 1):
+        if isinstance(value, Mapping):
+            raise InputError(f"{name}, row {number}, column {shown(column)}: the cell is a dict.")
         if isinstance(value, list | tuple):
             value = "|".join(map(str, value))
         text = None if value is None or value != value else key_of(value)
         if text is not None and len(text) > MAX_CELL:
-            raise InputError(
-                f"{name}, row {number}, column {shown(column)}: the cell is longer than the limit "
-                f"of {MAX_CELL:,} bytes."
-            )
+            raise InputError(f"{name}, row {number}, column {shown(column)}: the cell {TOO_LONG}")
         texts.append(text)
     try:
         return pl.Series(column, texts, pl.String)

@@ -1,5 +1,6 @@
 """Names for the columns of a log that has no header."""
 
+import numpy as np
 import polars as pl
 
 from ripplerec.data.cells import as_text, shown, try_numbers
@@ -58,7 +59,8 @@ def _holds_dates(column: pl.Series) -> bool:
 def _role_of(column: pl.Series, options: ReadOptions) -> str | None:
     if _holds_dates(column):
         return "time"
-    numbers = try_numbers(column, options.decimal).values.drop_nulls().to_numpy()
+    numbers = try_numbers(column, options.decimal).values.to_numpy()
+    numbers = numbers[np.isfinite(numbers)]
     if len(numbers) * 2 <= len(column) - column.null_count():
         return "type" if has_event_types(column, options) else None
     low, high = numbers.min(), numbers.max()

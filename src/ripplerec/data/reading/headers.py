@@ -6,13 +6,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+import polars as pl
+
 from ripplerec.data.cells import GAPS
 from ripplerec.data.reading.columns import RECBOLE_TYPE, plain
+from ripplerec.data.reading.table import Part, Table
 from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
 from ripplerec.errors import InputError
 
 SAMPLE_ROWS = 200
 MAX_TITLE_ROWS = 100
+MAX_NOTE_ROWS = 5  # above a header with only one known name
 
 _FIGURE = re.compile(r"[+-]?\d[\d.,:/ TZ+-]*")  # a number or a date
 
@@ -29,7 +33,10 @@ class Shape:
     known: Vocabulary | None = None  # ids that give a row of data away
     wanted: Callable[[str], bool] = lambda name: True  # the columns worth loading
     single: bool = False  # whether one column is a whole table
+    is_log: bool = False
     sheet: str | None = None
+    # If set, integers and the columns of these names may come as numbers instead of text.
+    amounts: frozenset[str] | None = None
 
     def hits(self, row: Row) -> int:
         """How many cells of a row are column names."""
@@ -48,6 +55,13 @@ class Start(NamedTuple):
     declared: dict[str, str]
     titles: int  # rows above the table that are not empty
 
+    def table(self, cells: pl.DataFrame, name: str) -> Table:
+        """The table of the rows from here on."""
+        header = self.columns if self.has_header else None
+        parts = [Part(name, self.row + 1, cells.height)]
+        titles = +Counter({"above the table": self.titles})
+        return Table(cells, name, parts, header, self.declared, from_text=True, set_aside=titles)
+
 
 def filled(row: Row) -> int:
     return sum(bool(cell.strip()) for cell in row)
@@ -62,9 +76,17 @@ def usual_width(rows: Sequence[Row]) -> tuple[int, float]:
 
 def named_header(rows: Sequence[Row], shape: Shape) -> int | None:
     """The row with the most column names, if it has at least two."""
-    hits = [shape.hits(row) for row in rows[:MAX_TITLE_ROWS]]
-    likely = [n for n, count in enumerate(hits) if count > 1 and not (n and shape.is_data(rows[n]))]
-    return max(likely, key=lambda n: (hits[n], filled(rows[n])), default=None)
+    width, hits, end = usual_width(rows)[0], {}, MAX_TITLE_ROWS
+    for number, row in enumerate(rows):
+        if number > end:
+            break
+        count = shape.hits(row)
+        if count and filled(row) >= width > 2:  # Only a second row of names can follow this one.
+            end = min(end, number + 1)
+        # Data, too, can hold words such as "book" and "video", but there they come again.
+        if count > 1 and not (number and (shape.is_data(row) or _recurs(row, rows))):
+            hits[number] = (count, filled(row))
+    return max(hits, key=hits.__getitem__, default=None)
 
 
 def find_start(rows: Sequence[Row], shape: Shape, source: str) -> Start:
@@ -98,13 +120,13 @@ def _first_row(rows: Sequence[Row], shape: Shape, source: str) -> tuple[int, boo
         for number, row in enumerate(rows)
         if filled(row) * 2 > typical and (len(row) >= min(width, typical) or shape.hits(row))
     ]
-    for number in full[:3]:
+    for number in full[:MAX_NOTE_ROWS]:
         row = rows[number]
-        if shape.hits(row[:1] if shape.is_data(row) else row) and not _recurs(
-            row, rows[number + 1 :]
-        ):
+        named = shape.hits(row[:1] if shape.is_data(row) else row)
+        if named and not _recurs(row, rows[number + 1 :]):
             return number, True
-        if shape.is_data(row) or shape.in_doubt == "data":
+        note = shape.single and re.search(r"[ #`]", row[0].strip())
+        if not note and (shape.is_data(row) or shape.in_doubt == "data"):
             break
     row, below = rows[full[0]], [rows[number] for number in full[1:]]
     if shape.is_data(row):

@@ -40,42 +40,47 @@ class Log:
     summary: tuple[str, ...]
     set_aside: Counter[str]  # rows, by reason
     options: ReadOptions  # with what this log has settled
+    from_text: bool = False  # if so, integer ids stand for their text. Only in a first log.
 
 
 def read_log(source: Source, options: ReadOptions, *, first: bool = False) -> Log:
     """Read events. Only in the `first` log must the columns that the options name be there."""
-    table = open_events(source, options)
+    table = _open_events(source, options, first)
     if not table.frame.width:
         empty = pl.DataFrame(schema={"user": pl.String, "item": pl.String, "stance": pl.UInt8})
         return Log(empty, (), Counter(), options)
-    reader = _LogReader(table, options, first, typed=isinstance(source, list))
+    reader = _LogReader(table, options, first, live=not first and isinstance(source, list))
     with table.locating_errors():
         return reader.read()
 
 
-def open_events(source: Source, options: ReadOptions) -> Table:
-    """The table, with names for its columns even if the file has none."""
+def _open_events(source: Source, options: ReadOptions, first: bool) -> Table:
     if is_sparse(source):
         values = "quantity" if options.min_rating is None else "rating"
         source = from_sparse(source, values)
     names, condition = spellings(EVENT_ROLES, options), (options.where or "").lower()
+    amounts = spellings(("time", "rating", "quantity"), options)
+    amounts -= spellings(("user", "item", "basket"), options)
     shape = Shape(
         "the events",
         names,
         in_doubt="data" if options.columns else "ask",
         wanted=lambda name: plain(name) in names or name.lower() in condition,
-        sheet=options.sheet,
+        is_log=True,
+        sheet=options.sheet if first else None,
+        amounts=amounts if first and options.decimal != "," else None,
     )
     return open_table(source, shape, options)
 
 
 class _LogReader:
-    def __init__(self, table: Table, options: ReadOptions, first: bool, typed: bool) -> None:
+    def __init__(self, table: Table, options: ReadOptions, first: bool, live: bool) -> None:
         self.table, self.options, self.first = table, options, first
+        self.live = live  # events that a program sends one by one, each with its own fields
         self.notes: list[str] = []
         if table.header is None:
             self._settle(columns=name_columns(table, options, first))
-        self.roles = self._find_roles(typed)
+        self.roles = self._find_roles()
 
     def read(self) -> Log:
         table, rows = self.table, self.table.frame.height + self.table.set_aside.total()
@@ -84,17 +89,13 @@ class _LogReader:
         self._clean_ids()
         values = self._values()
         stance = self._stances(values)
-        log = pl.DataFrame({"stance": stance} | values)
+        table.frame = pl.DataFrame(values | {"stance": stance})
         if not stance.all():
-            returned = values["quantity"].to_numpy() <= 0 if "quantity" in values else False
-            table.set_aside["with a quantity of zero or less"] += int(
-                np.sum((stance == 0) & returned)
-            )
-            table.set_aside["of a type with no weight"] += int(
-                np.sum((stance == 0) & ~np.asarray(returned))
-            )
-            table.set_aside = +table.set_aside
-            log = log.filter(stance != 0)
+            if "quantity" in values:
+                returned = (values["quantity"] <= 0) & (table.frame["stance"] == 0)
+                table.drop(returned, "with a quantity of zero or less")
+            table.drop(table.frame["stance"] == 0, "of a type that weighs nothing")
+        log = table.frame
         if guests := log["user"].null_count():
             self.notes.append(
                 f"Kept {counted(guests, 'row')} with no user, only for their baskets."
@@ -104,7 +105,8 @@ class _LogReader:
             for role, column in self.roles.items()
         )
         summary = [f"Read {counted(rows, 'row')} from {table.name}.", f"Columns: {used}."]
-        return Log(log, (*summary, *table.losses(), *self.notes), table.set_aside, self.options)
+        summary += table.losses() + self.notes
+        return Log(log, tuple(summary), table.set_aside, self.options, table.from_text)
 
     def _settle(self, **found: Any) -> None:
         news = {name: value for name, value in found.items() if value}
@@ -114,18 +116,13 @@ class _LogReader:
     def _column(self, role: str) -> pl.Series:
         return self.table.frame[self.roles[role]]
 
-    def _find_roles(self, typed: bool) -> dict[str, str]:
+    def _find_roles(self) -> dict[str, str]:
         table, options = self.table, self.options
         header = table.header or table.frame.columns
         roles = find_roles(header, EVENT_ROLES, options, table.name, strict=self.first)
         require_roles(roles, ("user", "item"), header, table.name)
         roles = {role: column for role, column in roles.items() if column in table.frame.columns}
-        vague = plain(roles.get("type", "")) == "type" and not options.type_col
-        if (
-            vague
-            and (self.first or not typed)
-            and not has_event_types(table.frame[roles["type"]], options)
-        ):
+        if self._is_product_type(roles.get("type")):
             self.notes.append(f"Column {shown(roles.pop('type'))} holds no known event types.")
         if self.first:
             needs = {"min_rating": "rating", "event_weights": "type", "owned_events": "type"}
@@ -134,8 +131,16 @@ class _LogReader:
                     require_roles(roles, [role], header, f"{FLAGS[option]}: {table.name}")
             if "type" in roles:
                 check_type_names(table.frame[roles["type"]], options)
-        self._settle(**{f"{r}_col": column for r, column in roles.items() if r != "event_id"})
+        settled = {role: roles[role] for role in roles.keys() - {"name", "event_id"}}
+        self._settle(**{f"{role}_col": column for role, column in settled.items()})
         return roles
+
+    def _is_product_type(self, column: str | None) -> bool:
+        """In an export, a column that is just called "type" may not be about the events."""
+        vague = column is not None and plain(column) == "type" and not self.options.type_col
+        if column is None or not vague or self.live:
+            return False
+        return not has_event_types(self.table.frame[column], self.options)
 
     def _filter(self, condition: str) -> None:
         """Apply --where to the columns in their natural types, under their own names or roles."""
@@ -160,6 +165,8 @@ class _LogReader:
                 columns[name] = natural(column, self.options)
         frame = pl.DataFrame(columns or {"row": np.arange(self.table.frame.height)})
         kept = frame.with_columns(sql_filter(condition, frame.schema).alias("\0"))["\0"]
+        if self.live:
+            kept |= frame.select(pl.any_horizontal(pl.all().is_null())).to_series()
         self.table.drop(~kept, "left out by --where")
 
     def _moments(self, column: pl.Series, condition: str) -> pl.Series:
@@ -206,9 +213,8 @@ class _LogReader:
                     values[role] = as_text(column)
                 case "event_id":
                     values[role] = parse_ids(column).values.cast(pl.String)
-            if role in ("time", "rating", "quantity", "label") and (
-                gaps := values[role].null_count()
-            ):
+        for role in ("time", "rating", "quantity", "label"):
+            if role in values and (gaps := values[role].null_count()):
                 self.notes.append(f"Kept {counted(gaps, 'row')} with no {role}.")
         return values
 
@@ -217,7 +223,7 @@ class _LogReader:
         numbers, _, decimal = parse_numbers(column, self.options.decimal, advice)
         self._settle(decimal=decimal)
         amounts = numbers.cast(pl.Float32)
-        if np.count_nonzero(np.isfinite(amounts.to_numpy())) + amounts.null_count() < len(amounts):
+        if np.count_nonzero(np.isfinite(amounts.to_numpy())) < amounts.count():
             raise CellError(column, ~amounts.is_finite(), "is not a finite number.")
         return amounts
 

@@ -12,9 +12,15 @@ import polars as pl
 from ripplerec.data.cells import CellError, shown
 from ripplerec.errors import InputError
 from ripplerec.kernels.rows import Array
+from ripplerec.memory import require_memory
 
 MAX_COLUMNS = 5_000
 MAX_CELL = 100_000  # bytes
+BYTES_PER_CELL = 16
+BYTES_PER_ROW = 60  # what building the dataset takes beyond the cells
+
+TOO_LONG = f"is longer than the limit of {MAX_CELL:,} bytes."
+SMALLER = "Read fewer rows, such as the latest year's."
 
 
 class Part(NamedTuple):
@@ -32,12 +38,17 @@ class Table:
     parts: list[Part]
     header: list[str] | None  # the names of all columns, or None if the file gives none
     declared: dict[str, str] = field(default_factory=dict)  # RecBole's types, by column
+    from_text: bool = False  # if so, a column of integers only stands for their text
     set_aside: Counter[str] = field(default_factory=Counter)  # rows, by reason
     kept: Array | None = None  # the first place of each row, once some have been dropped
 
     @staticmethod
     def of(frame: pl.DataFrame, name: str) -> "Table":
         return Table(frame, name, [Part(name, 1, frame.height)], frame.columns)
+
+    @property
+    def places(self) -> Array:
+        return np.arange(self.frame.height) if self.kept is None else self.kept
 
     def drop(self, rows: pl.Series | Array, reason: str) -> None:
         """Set aside the rows where the mask is true, and count them."""
@@ -81,6 +92,11 @@ def counted(count: int, noun: str) -> str:
 def samples(ids: pl.Series) -> str:
     """A few ids, so that the user can see why two sides do not match."""
     return ", ".join(map(shown, ids.drop_nulls().head(100).unique(maintain_order=True).head(3)))
+
+
+def require_room(height: float, width: int, name: str, text_bytes: int = 0) -> None:
+    needed = height * (BYTES_PER_CELL * width + BYTES_PER_ROW) + text_bytes
+    require_memory(needed, f"Reading {name}", SMALLER)
 
 
 def check_width(width: int, name: str) -> None:
