@@ -28,6 +28,7 @@ class Habits(Signal):
 
     timed: bool
     repeats: bool
+    aim: float  # the task, as `Plan` gives it
 
     def values(self, reading: Reading, pairs: Rows) -> Array:
         likes, histories = reading.likes, reading.query.histories
@@ -37,6 +38,7 @@ class Habits(Signal):
         if self.repeats:
             facts.append(np.log1p(row_sums(likes, histories.counts) / sizes))
         if self.timed:
+            facts.append(np.full(likes.n_rows, self.aim))
             times = last_times(histories)
             firsts = times if histories.first_times is None else histories.first_times
             facts.append(np.log(ages(reading, row_maxima(likes, times))))

@@ -10,7 +10,7 @@ from ripplerec.holdout.labelled import has_both_labels
 from ripplerec.kernels.threads import each
 from ripplerec.memory import require_memory
 from ripplerec.models.blend.evidence import Evidence
-from ripplerec.models.blend.holdouts import Way, holdouts, repeat_share
+from ripplerec.models.blend.holdouts import Holdout, Plan, Way, repeat_share
 from ripplerec.models.blend.lessons import Lessons
 from ripplerec.models.blend.network import Network
 from ripplerec.models.blend.practice import Exam, Practice
@@ -37,8 +37,8 @@ class Blend(Model):
 
     holdout: Way = setting(
         "auto",
-        "Which events to hide and learn from: the latest (time) or any (random). "
-        "auto takes the latest where users come back, and both kinds elsewhere.",
+        "What to learn: to foresee the latest events (time), or to fill random gaps (random). "
+        "auto follows the validation rows, or else takes time where most users come back.",
     )
     candidates: int = setting(
         150, "About how many items the networks rank for each user.",
@@ -53,7 +53,7 @@ class Blend(Model):
         ge=2, le=512, tune=Span(16, 128, log=True),
     )  # fmt: skip
     networks: int | None = setting(
-        None, "How many networks are averaged. Unset: 2 on a large log, up to 6 on a small one.",
+        None, "How many networks are averaged. Unset: 2 on a large log, and 4 on a small one.",
         ge=1, le=16,
     )  # fmt: skip
     epochs: int = setting(6, "Passes over the held-out events.", ge=1, le=100, tune=Span(2, 16))
@@ -64,9 +64,9 @@ class Blend(Model):
             f"Blend on {len(data.events):,} events",
             "Use the model hybrids, or fewer events.",
         )
-        rng, labelled = np.random.default_rng(run.seed), has_both_labels(data.events)
-        recipe = Recipe.of(data, self.neighbors, run.seed)
-        evidence, lessons, report = self._prepare(data, recipe, labelled, rng)
+        rng = np.random.default_rng(run.seed)
+        recipe, plan = Recipe.of(data, self.neighbors, run.seed), Plan.of(data, self.holdout, rng)
+        evidence, lessons, report = self._prepare(data, recipe, plan, rng)
         sample = lessons.sample_features()
         usual = np.median(sample, axis=1) if sample.size else np.zeros(len(sample), np.float32)
 
@@ -75,59 +75,62 @@ class Blend(Model):
             networks = self._learn(lessons, report, run, rng)
         else:
             networks = (fixed_mix(evidence),)
-            if labelled:
+            if report.labelled:
                 networks = (networks[0].around(usual, (n_liked + 1) / (len(lessons.liked) + 2)),)
             run.notes.append(
                 "There is too little data to learn from, so Blend uses a fixed mix of its signals."
             )
         scorer = BlendScorer(evidence, networks, usual, self.candidates)
 
-        run.held_out = report.mark(scorer.chances)
+        run.held_out = report.mark(scorer.logits)
         run.notes += report.notes(scorer, sample)
         if recipe.repeats:
             run.notes.append(
                 f"{repeat_share(data):.0%} of next purchases are repeats. "
                 "Pass --repeats to rank them together with new items."
             )
+        if 0 < plan.aim < 1:
+            run.notes.append(
+                "Most users come only once, so Blend aims to fill the gaps in their histories. "
+                "For what they will take next, --set holdout=time."
+            )
         return scorer
 
     def _prepare(
-        self, data: Dataset, recipe: Recipe, labelled: bool, rng: np.random.Generator
+        self, data: Dataset, recipe: Recipe, plan: Plan, rng: np.random.Generator
     ) -> tuple[Evidence, Lessons, Report]:
         """The signals of the whole log, and the lessons and exams from its holdouts."""
-        cuts = holdouts(data, self.holdout, rng)
+        labelled, cuts = has_both_labels(data.events), plan.holdouts
         examined = rng.random(data.n_users) < EXAMINED
         modes = [False, True] if recipe.repeats else [False]
-        knowns = [data.with_events(data.events.take(cut.known)) for cut in cuts]
         lessons: list[Lessons] = []
         exams: list[Exam] = []
+
+        def gather(cut: Holdout | None) -> tuple[Dataset, Evidence]:
+            known = data.with_events(data.events.take(cut.known)) if cut else data
+            found = recipe.evidence(known, cut.by_time if cut else plan.aim)
+            advance(1)
+            return known, found
+
         with track("Computing signals", 2 * len(cuts) + 1) as advance:
-
-            def gather(part: Dataset) -> Evidence:
-                found = recipe.evidence(part)
-                advance(1)
-                return found
-
-            *partial, evidence = each(gather, [*knowns, data])
-            for cut in cuts:
+            (_, evidence), *partial = each(gather, [None, *cuts])
+            for cut, (known, seen) in zip(cuts, partial, strict=True):
                 hidden = data.events.take(cut.hidden & (data.events.user != GUEST))
-                practice = Practice(
-                    knowns.pop(0), hidden, partial.pop(0), examined, self.candidates, rng
-                )
+                practice = Practice(known, hidden, seen, examined, self.candidates, rng)
                 if labelled:
                     done = [practice.on_labels(LABELLED_ROWS // len(cuts))]
                 else:
                     done = [practice.on_lists(LISTS // len(cuts), repeats) for repeats in modes]
                 lessons += [part for parts, _ in done for part in parts]
-                exams += [exam for _, exam in done]
+                exams += [exam for _, exam in done if cut.by_time == plan.by_time]
                 advance(1)
-        return evidence, Lessons.stack(lessons), Report(exams, labelled)
+        return evidence, Lessons.stack(lessons), Report(exams, labelled, plan.by_time)
 
     def _learn(
         self, lessons: Lessons, report: Report, run: Run, rng: np.random.Generator
     ) -> tuple[Network, ...]:
         """Networks that differ in their seed. The first one's progress is the run's curve."""
-        count = self.networks or 2 * int(np.clip(1_200_000 // len(lessons.liked), 1, 3))
+        count = self.networks or 2 * int(np.clip(1_200_000 // len(lessons.liked), 1, 2))
         start = time.perf_counter()
         streams = rng.spawn(count)
 

@@ -20,8 +20,8 @@ from ripplerec.models.blend.lessons import Lessons
 from ripplerec.models.blend.scorer import BLOCK, fixed_mix
 
 NEGATIVES = 48  # kept from each list, on average
-SHORT = 4  # items
-SHORT_SHARE = 0.06
+SHORT = 6  # items
+SHORT_SHARE = 0.1
 EXAM_PLACES = 10
 
 

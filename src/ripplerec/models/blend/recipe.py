@@ -77,7 +77,7 @@ class Recipe:
         timed = ("recent", "latest") if self.span else ()
         return ("plain", *timed, *["rated"] * self.rated)
 
-    def evidence(self, data: Dataset) -> Evidence:
+    def evidence(self, data: Dataset, aim: float) -> Evidence:
         """The signals, from the likes of `data` alone."""
         rng, likes, ways = np.random.default_rng(self.seed), data.histories.likes.rows, self.ways
         half_life = self.span and RECENT * self.span
@@ -93,7 +93,7 @@ class Recipe:
             spectral(data, self.ranks, ways, rng),
             popularity(data, degrees, self.rated, self.repeats),
             niches(cosines, degrees),
-            Habits(self.span is not None, self.repeats),
+            Habits(self.span is not None, self.repeats, aim),
             *self.content,
         ]
         if self.ease:

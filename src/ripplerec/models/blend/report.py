@@ -25,6 +25,7 @@ NOTABLE = 0.05
 class Report:
     exams: Sequence[Exam]
     labelled: bool
+    by_time: bool
 
     def mark(self, score: Callable[[Array], Array], repeats: bool = False) -> float | None:
         """The AUC or mean NDCG of a function of the features. None if too few were examined."""
@@ -41,7 +42,7 @@ class Report:
 
     def _comparison(self, scorer: BlendScorer, repeats: bool) -> str | None:
         """Each signal ranks the same candidates by its main feature."""
-        if (own := self.mark(scorer.chances, repeats)) is None:
+        if (own := self.mark(scorer.logits, repeats)) is None:
             return None
         singles = [
             (self.mark(itemgetter(span.start), repeats) or 0, signal.topic)
@@ -51,16 +52,19 @@ class Report:
         popular = next(mark for mark, topic in singles if topic == "popularity")
         best, topic = max(singles)
         measure = "AUC" if self.labelled else f"NDCG@{EXAM_PLACES}"
+        events = "the latest events" if self.by_time else "random events"
         return (
-            f"Held-out {measure}{' with repeats' * repeats}: {own:.3f}, against {popular:.3f} for "
-            f"popularity and {best:.3f} for the best single signal ({NAMES.get(topic, topic)})."
+            f"Held-out {measure}{' with repeats' * repeats}, on {events}: {own:.3f}, against "
+            f"{popular:.3f} for popularity and {best:.3f} for the best single signal "
+            f"({NAMES.get(topic, topic)})."
         )
 
 
 def _what_mattered(scorer: BlendScorer, sample: Array) -> str | None:
     """By how far the scores move when a topic's features are set to their usual values."""
     topics = sorted({signal.topic for signal in scorer.evidence.signals} - {Habits.topic})
-    moves = {topic: float(np.abs(scorer.owed_to(topic, sample)).sum()) for topic in topics}
+    logits = scorer.logits(sample)
+    moves = {topic: float(np.abs(logits - scorer.without(topic, sample)).sum()) for topic in topics}
     if not (total := sum(moves.values())):
         return None
     shares = [

@@ -81,30 +81,34 @@ class BlendScorer(Scorer):
     def forgetting(self, users: Array) -> "BlendScorer":
         return replace(self, evidence=self.evidence.forgetting(users))
 
-    def chances(self, features: Array) -> Array:
-        return sigmoid(sum(network(features) for network in self.networks) / len(self.networks))
+    def logits(self, features: Array) -> Array:
+        return np.mean([network(features) for network in self.networks], axis=0)
 
-    def owed_to(self, topic: str, features: Array) -> Array:
-        """How far each score would fall if one topic's features had their usual values."""
+    def without(self, topic: str, features: Array) -> Array:
+        """The logits if one topic's features had their usual values."""
         muted = features.copy()
         for signal, span in self.evidence.spans():
             if signal.topic == topic:
                 muted[span] = self.usual[span, None]
-        return self.chances(features) - self.chances(muted)
+        return self.logits(muted)
 
     def _chances(self, reading: Reading, pairs: Rows) -> Array:
-        return self.chances(self.evidence.describe(reading, pairs).features)
+        return sigmoid(self.logits(self.evidence.describe(reading, pairs).features))
 
     def _explained(self, reading: Reading, pairs: Rows, n: int) -> Contributions:
         """The score's slope along each signal, times what each item gave to that signal."""
         features, spread = self.evidence.describe(reading, pairs)
-        chances = self.chances(features)
+        chances = sigmoid(self.logits(features))
         slopes = sum(network.slopes(features) for network in self.networks)
         slopes *= chances * (1 - chances) / len(self.networks)
         sources = reading.likes.take(pairs.owners)
         terms = Terms(sources.indptr, np.zeros(len(sources.indices), np.float32))
         topics = [signal.topic for signal in self.evidence.signals]
-        others = {topic: self.owed_to(topic, features) for topic in WORDED if topic in topics}
+        others = {
+            topic: chances - sigmoid(self.without(topic, features))
+            for topic in WORDED
+            if topic in topics
+        }
         for signal, span in self.evidence.spans():
             if signal.relative:
                 signal.add_terms(reading, pairs, slopes[span] / spread[span], terms)
