@@ -8,9 +8,16 @@ from typing import Any, TypeAlias
 from ripplerec import progress
 from ripplerec.data.dataset import Dataset
 from ripplerec.errors import InputError, warn
+from ripplerec.evaluation.labels import spelt
 from ripplerec.evaluation.outcome import Outcome, of_lists, of_model
 from ripplerec.evaluation.outside import read_lists
-from ripplerec.evaluation.protocol import as_split, require_measure, require_testable
+from ripplerec.evaluation.protocol import (
+    HOLDOUTS,
+    as_split,
+    require_measure,
+    require_testable,
+    told_the_task,
+)
 from ripplerec.evaluation.results import BASELINE, Evaluation
 from ripplerec.evaluation.tuning import Tuned, as_model, search_space, tune
 from ripplerec.holdout.accuracy import PER_USER
@@ -62,7 +69,8 @@ def evaluate(
     def outcomes_of(model: Model) -> list[Outcome]:
         found = []
         for split in splits:
-            chosen = model
+            chosen = told_the_task(model, split)
+            told = chosen is not model
             if tune_seconds is not None and search_space(model):
                 aim: dict[str, Any] = {"k": k, "measure": measure, "seed": seed, "device": device}
                 chosen = tune(split, model, seconds=tune_seconds, **aim).model
@@ -70,6 +78,11 @@ def evaluate(
                 shown = details and split is splits[-1] and number == seeds - 1
                 found.append(of_model(chosen, split, k, Run(seed + number, device), shown))
                 advance(1)
+            if told:
+                setting = f"holdout={HOLDOUTS[split.method]}"
+                found[0].notes = [
+                    f"Told the kind of split. For the same model, fit with {setting}."
+                ]
         return found
 
     failures: dict[str, str] = {}
@@ -114,10 +127,7 @@ def _named(models: list[Model]) -> dict[str, Model]:
     counts, named = Counter(model.name for model in models), {}
     for model in models:
         given = model.model_dump(exclude_unset=True) if counts[model.name] > 1 else {}
-        shown = (
-            f"{key}={v:.4g}" if isinstance(v, float) else f"{key}={v}" for key, v in given.items()
-        )
-        named[" ".join([model.name, *shown])] = model
+        named[f"{model.name} {spelt(given)}".strip()] = model
     return named
 
 

@@ -1,6 +1,7 @@
-"""The measures as people read them."""
+"""Measures and settings as people read them."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 
 class Label(NamedTuple):
@@ -33,3 +34,9 @@ COST = {
     "megabytes": Label("Size, MB", 0, "{:,.2f}"),
 }
 LABELS = ACCURACY | CLASSIFICATION | DIVERSITY | COST | {"paper_ndcg": Label("Paper's NDCG")}
+
+
+def spelt(settings: Mapping[str, Any]) -> str:
+    """Settings as `--model` takes them after a name, rounded."""
+    shown = {key: f"{v:.4g}" if isinstance(v, float) else v for key, v in settings.items()}
+    return " ".join(f"{key}={value}" for key, value in shown.items())

@@ -1,9 +1,11 @@
 """Which split to use, and which of its training rows may judge settings."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from datetime import datetime
 
 from ripplerec.data.dataset import Dataset
+from ripplerec.data.reading import Source, read_log
 from ripplerec.errors import InputError, suggestion
 from ripplerec.holdout.labelled import has_both_labels, labelled_split
 from ripplerec.holdout.split import Split
@@ -15,8 +17,10 @@ from ripplerec.holdout.splits import (
     time_split,
     user_split,
 )
+from ripplerec.models.model import Model
 
 METHODS = ("auto", "time", "random", "user", "lgcnhs", "nrh")
+HOLDOUTS = {"time": "time", "random": "random", "user": "random", "lgcnhs": "random"}
 VALID_SHARE = 0.15
 MAX_K = 1000
 
@@ -25,7 +29,7 @@ def split(
     data: Dataset,
     method: str = "auto",
     *,
-    test: Dataset | None = None,
+    test: Dataset | Source = None,
     share: float | None = None,
     at: datetime | str | None = None,
     seed: int | None = None,
@@ -34,11 +38,13 @@ def split(
 
     `method` is "time", "random", "user", or a paper's own: "lgcnhs" or "nrh". "auto" goes by time
     if there are times, as "nrh" if there are labels, and else by user. `share` is the test's part,
-    `at` is when it starts, and `test` is a ready-made one.
+    `at` is when it starts, and `test` is a ready-made one, to read as `data` was read.
     """
     if test is not None:
         if method != "auto" or share is not None or at is not None:
             raise InputError("A given test takes no split method, share or starting time.")
+        if not isinstance(test, Dataset):
+            test = Dataset.of_log(read_log(test, replace(data.options, sheet=None)).table)
         return given_split(data, test)
     method = _resolved(data, method, share, at)
     if method == "lgcnhs":
@@ -69,6 +75,18 @@ def validation_split(outer: Split) -> Split:
     else:
         inner = user_split(train, VALID_SHARE)
     return inner.with_repeats(outer.repeats)
+
+
+def told_the_task(model: Model, split: Split) -> Model:
+    """Set a `holdout` that the model would otherwise guess, as Blend does.
+
+    Foreseeing later events and filling random gaps are different tasks, and training rows cannot
+    show which one is asked.
+    """
+    guesses = getattr(model, "holdout", None) == "auto" and "holdout" not in model.model_fields_set
+    if guesses and split.method in HOLDOUTS:
+        return model.model_copy(update={"holdout": HOLDOUTS[split.method]})
+    return model
 
 
 def require_measure(measure: str, known: Collection[str]) -> None:

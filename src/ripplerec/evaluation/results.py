@@ -120,13 +120,15 @@ class Evaluation:
 
     @property
     def notes(self) -> list[str]:
-        """What was left out, of the models and of other tools' lists."""
-        lines = [f"Left out {name}: {why}" for name, why in self.failures.items()]
-        return lines + [
-            f"{n}: {note}" for n, runs in self.outcomes.items() for note in runs[0].notes
-        ]
+        """What a reader should know of how a model ran, or of another tool's lists."""
+        return [f"{n}: {note}" for n, runs in self.outcomes.items() for note in runs[0].notes]
 
-    def to_json(self, path: str | os.PathLike[str] | None = None) -> str:
+    def to_json(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        by_user: Sequence[str] = (),
+        by_item: Sequence[str] = (),
+    ) -> str:
         """The results with all that produced them. They are also written to `path`, if given."""
         content = {
             "ripplerec": __version__,
@@ -137,10 +139,13 @@ class Evaluation:
             "splits": [_describe(split) for split in self.splits],
             "verdict": self.verdict,
             "notes": self.notes,
+            "left_out": self.failures,
             "models": [row | {"runs": self._runs(row["model"])} for row in self.table.to_dicts()],
             "newcomers": self.newcomers.to_dicts(),
-            "accuracy_by_activity": self.accuracy_by().to_dicts(),
-            "exposure_by_popularity": self.exposure_by().to_dicts(),
+            "accuracy_by": {n: self.accuracy_by(n).to_dicts() for n in [groups.ACTIVITY, *by_user]},
+            "exposure_by": {
+                n: self.exposure_by(n).to_dicts() for n in [groups.POPULARITY, *by_item]
+            },
         }
         text = json.dumps(content, indent=2) + "\n"
         if path is not None:

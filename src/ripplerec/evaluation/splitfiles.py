@@ -17,6 +17,7 @@ from ripplerec.holdout.split import Split
 from ripplerec.store.trees import read_tree, write_tree
 
 MANIFEST, CATALOGUE = "split.json", "catalogue"
+DAMAGE = OSError, ValueError, LookupError, TypeError, ModelFileError, pl.exceptions.PolarsError
 BITS = {"liked": LIKED, "disliked": DISLIKED, "seen": SEEN}
 STANCES = ["+".join(n for n, bit in BITS.items() if bits & bit) or "none" for bits in range(8)]
 
@@ -75,7 +76,7 @@ def read_split(folder: str | os.PathLike[str]) -> Split:
         if checksums(split) != manifest["checksums"]:
             raise ValueError("its rows have changed. To use your own, pass train.csv with --test")
         return replace(split, method=manifest["method"], about=manifest["about"], rejoined=rejoined)
-    except (OSError, ValueError, LookupError, ModelFileError, pl.exceptions.PolarsError) as error:
+    except DAMAGE as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"Cannot read the split in {folder}: {cause}.") from None
 

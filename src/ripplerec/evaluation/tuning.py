@@ -2,11 +2,11 @@
 
 import json
 import os
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
@@ -21,6 +21,7 @@ from ripplerec.evaluation.protocol import (
     as_split,
     require_measure,
     require_testable,
+    told_the_task,
     validation_split,
 )
 from ripplerec.holdout.accuracy import PER_USER
@@ -66,7 +67,7 @@ class Tuned:
         """Stop if this split tests rows that the search saw, and warn if there is no telling."""
         theirs, times = checksums(split), split.test.column("time")
         is_later = self.until is not None and times.min() > self.until
-        if is_later or theirs == self.checksums:
+        if is_later or theirs["train"] == self.checksums["train"]:
             return
         if theirs["data"] == self.checksums["data"]:
             raise InputError(
@@ -100,7 +101,8 @@ def tune(
     the next search of the same thing. `measure` defaults to NDCG, or to AUC on labelled rows.
     """
     require_extra("tune", "optuna")
-    model, outer = as_model(model), as_split(data, repeats)
+    outer = as_split(data, repeats)
+    model = told_the_task(as_model(model), outer)
     if not (space := search_space(model)):
         raise InputError(f"{model.name} has no setting left to tune.")
     if not 0 < seconds <= MAX_SECONDS or (trials is not None and trials < 1):
@@ -194,7 +196,7 @@ def _search(
     failure = None
     with progress.track(task, int(1000 * seconds)) as advance:
         while len(durations) != trials and sum(durations) + np.median(durations or 0) < seconds:
-            started, trial = time.monotonic(), study.ask()
+            started, trial = monotonic(), study.ask()
             is_first = not ended and not durations
             settings = {} if is_first else {n: _suggest(trial, n, space[n]) for n in space}
             try:
@@ -202,7 +204,7 @@ def _search(
             except InputError as error:  # Such as a loss that diverges. Other settings may do.
                 study.tell(trial, state=TrialState.FAIL)
                 failure = failure or error
-            durations.append(time.monotonic() - started)
+            durations.append(monotonic() - started)
             advance(int(1000 * durations[-1]))
             if len(durations) >= MAX_FAILURES and not study.get_trials(
                 False, [TrialState.COMPLETE]

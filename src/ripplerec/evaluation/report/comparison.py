@@ -1,7 +1,6 @@
 """The report of `evaluate`."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,7 +8,7 @@ import polars as pl
 from ripplerec.data.attributes import item_kinds, user_kinds
 from ripplerec.evaluation import groups
 from ripplerec.evaluation.checksums import checksums
-from ripplerec.evaluation.labels import LABELS
+from ripplerec.evaluation.labels import LABELS, spelt
 from ripplerec.evaluation.outcome import FRONTIER_USERS, NOVELTIES
 from ripplerec.evaluation.report import charts, tables
 from ripplerec.evaluation.report.charts import Panel, Series
@@ -78,6 +77,7 @@ def _results(result: Evaluation) -> Section:
         "Recommending covers all tested users. Size is what was learned, without the log.",
         cost,
         *result.notes,
+        *(f"Left out {name}: {why}" for name, why in result.failures.items()),
     ]
     return Section("The results", blocks)
 
@@ -174,11 +174,6 @@ def _curves(result: Evaluation, colour: Mapping[str, str]) -> Section:
 
 
 def _method(result: Evaluation) -> Section:
-    def spelt(settings: Mapping[str, Any]) -> str:
-        return ", ".join(
-            f"{k}={v:.4g}" if isinstance(v, float) else f"{k}={v}" for k, v in settings.items()
-        )
-
     described = []
     for name in result.models:
         model, run = result.outcomes[name][-1].model, result.outcomes[name][-1].run

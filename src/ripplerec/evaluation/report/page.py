@@ -7,6 +7,7 @@ from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import jinja2
+import polars as pl
 
 from ripplerec import __version__
 from ripplerec.data.writing import replacing
@@ -25,6 +26,9 @@ class Table(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     labels: int = 1  # how many leading columns hold words, and are set flush left
+
+    def frame(self) -> pl.DataFrame:
+        return pl.DataFrame([[*map(str, row)] for row in self.rows], self.header, orient="row")
 
     def markdown(self) -> str:
         lines = [list(self.header)]

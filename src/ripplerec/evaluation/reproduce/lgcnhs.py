@@ -37,7 +37,7 @@ def experiments(plan: Plan) -> pl.DataFrame:
     sets = [sources.MOVIELENS_100K, sources.DOUBAN if whole else sources.DOUBAN_SAMPLE]
     records = []
     for source, data, seed in plan.each(sets):
-        split = lgcnhs_split(_as_filtered(data) if source is sources.DOUBAN else data)
+        split = lgcnhs_split(as_filtered(data) if source is sources.DOUBAN else data)
         mix = MOVIELENS_MIX if source is sources.MOVIELENS_100K else DOUBAN_MIX
         records += [{"set": source.title} | record for record in _on_split(split, mix, plan, seed)]
     return pl.DataFrame(records, infer_schema_length=None)
@@ -45,7 +45,7 @@ def experiments(plan: Plan) -> pl.DataFrame:
 
 def _on_split(split: Split, mix: float, plan: Plan, seed: int) -> Iterator[Record]:
     train = split.train
-    for model in (Popular(), HeatS(), HybridS(), Blend()):
+    for model in (Popular(), HeatS(), HybridS(), Blend(holdout="random")):
         yield from _measured(model.name, model.fit(train, plan.run(seed)), split)
     probs = ProbS().fit(train, plan.run(seed))
     yield from _measured("probs", probs, split)
@@ -88,7 +88,7 @@ def _measured(
         yield {"model": name, "length": length, **measure(split, ranking, length)}
 
 
-def _as_filtered(douban: Dataset) -> Dataset:
+def as_filtered(douban: Dataset) -> Dataset:
     """Section 4.3 keeps a narrow band of users, and only the items that they rated."""
     data = users_between(douban, *DOUBAN_QUANTILES)
     if data.item_attributes is None:

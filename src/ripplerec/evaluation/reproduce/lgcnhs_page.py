@@ -46,6 +46,7 @@ DIFFERENCES = [
     "trained in large steps. Its exact settings take minutes, so they run only with --full. Our "
     "defaults add a vector for each id, a softmax loss and a positive weight, and choose λ on "
     "held-out training events.",
+    "Blend runs with holdout=random, since this split hides random rows and not the latest ones.",
     "Douban 3k is a dense public sample that stands in for the paper's Douban set, so the "
     "paper's figures do not apply to it. Given the folder moviedata-10m, that set runs instead, "
     "with the paper's filter of users.",

@@ -1,8 +1,9 @@
 """The experiments of the NRH paper."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -60,17 +61,12 @@ class Bench:
 
     def defaults(self) -> Iterator[Record]:
         """Tables 4 and 6, and the genre diversity."""
-        for model in (Popular(), Blend(), RippleNet(), NRH()):
-            run, started = self.run(), time.perf_counter()
-            if isinstance(model, NRH):
-                portraits = model.portraits(self.train, run)
-                prepared = time.perf_counter()
-                scorer: Scorer = model.fit_with(self.train, run, portraits)
-            else:
-                prepared, scorer = started, model.fit(self.train, run)
-            cost = {"preparing": prepared - started, "training": time.perf_counter() - prepared}
-            extras = {"epochs": run.chosen.get("epochs"), "genres": self.diversities(scorer)}
-            yield self.judged(model.name, scorer) | cost | extras
+        for model in (Popular(), Blend(), RippleNet()):
+            yield self.timed(model.name, partial(model.fit, self.train))
+        nrh, started = NRH(), time.perf_counter()
+        portraits = nrh.portraits(self.train, self.run())
+        preparing = time.perf_counter() - started
+        yield self.timed(nrh.name, lambda run: nrh.fit_with(self.train, run, portraits), preparing)
 
     def as_published(self, preset: str) -> Iterator[Record]:
         """Table 2's settings, Table 5 and the sweeps, which all share one Node2vec-side."""
@@ -95,6 +91,13 @@ class Bench:
 
     def run(self) -> Run:
         return self.plan.run(self.seed)
+
+    def timed(self, name: str, fit: Callable[[Run], Scorer], preparing: float = 0.0) -> Record:
+        started = time.perf_counter()
+        scorer = fit(run := self.run())
+        cost = {"preparing": preparing, "training": time.perf_counter() - started}
+        extras = {"epochs": run.chosen.get("epochs"), "genres": self.diversities(scorer)}
+        return self.judged(name, scorer) | cost | extras
 
     def judged(self, name: str, scorer: Scorer) -> Record:
         def score(rows: Events) -> Array:
