@@ -39,9 +39,9 @@ EPOCHS_PER_CHECK = 15
 MOST_CHECKS = 20
 UNCHECKED_CHECKS = 6  # how long training runs when nothing can be held out
 MIN_GAIN = 0.003
-# The most edges times layers that a default fit visits, where a node costs as much as NODE_COST.
-WORK_BUDGET = 6e9
-NODE_COST = 20
+# The most edges × layers × dimensions that a default fit visits: about ten core-minutes.
+WORK_BUDGET = 6e11
+NODE_COST = 20  # A step spends as long on a node as on this many edges.
 REJOIN_SHARE = 0.3  # of both the steps and the learning rate
 
 
@@ -94,13 +94,13 @@ class Convolution(Model):
         le=10_000_000,
     )
     patience: int | None = setting(
-        2,
+        3,
         "Checks without a gain on held-out events before training stops. None: hold nothing out.",
         ge=1,
         le=1000,
     )
     max_edges: int = setting(
-        4_000_000, "A step on a log with more likes uses a sample of them.", ge=10_000
+        4_000_000, "A step on a log with more likes uses a sample of them.", ge=100_000
     )
     length_power: float | None = setting(
         None,
@@ -177,13 +177,21 @@ class Convolution(Model):
             side("users", likes.lengths, Features.of_users(data), data.user_attributes),
             side("items", data.item_degrees, Features.of_items(data), data.item_attributes),
         )
-        vectors = sum(len(s.degrees) + (s.encoder.width if s.encoder else 0) for s in sides)
-        require_memory(
-            48 * vectors * self.dimensions + 64 * len(data.events),
-            f"Training {vectors:,} vectors of {self.dimensions} dimensions",
-            "Lower `dimensions`.",
-        )
+        n_features = sum(part.encoder.width for part in sides if part.encoder)
+        self._require_memory(data, n_features)
         return sides
+
+    def _require_memory(self, data: Dataset, n_features: int) -> None:
+        n_nodes, n_events = data.n_users + data.n_items, len(data.events)
+        tables = 12 * 4 * self.dimensions * (n_nodes + n_features)
+        graphs = 64 * n_events + 40 * n_nodes * (n_events // self.max_edges)
+        rows = min(self.rows_per_step, n_events if self.loss == "bpr" else data.n_users)
+        batch = rows * (64 * self.dimensions + (0 if self.loss == "bpr" else 6000))
+        require_memory(
+            tables + graphs + batch,
+            f"Training {n_nodes:,} vectors of {self.dimensions} dimensions",
+            "Lower `dimensions` or `batch_size`.",
+        )
 
     def _validation(self, data: Dataset, run: Run) -> Validation | None:
         if self.patience is None:
@@ -200,7 +208,9 @@ class Convolution(Model):
         rows = len(likes.indices) if self.loss == "bpr" else np.count_nonzero(likes.lengths)
         between = EPOCHS_PER_CHECK * -(-int(rows) // self.rows_per_step)
         work = min(len(likes.indices), self.max_edges) + NODE_COST * (data.n_users + data.n_items)
-        affordable = max(int(WORK_BUDGET / (work * self.layers)), EPOCHS_PER_CHECK)
+        affordable = max(
+            int(WORK_BUDGET / (work * self.layers * self.dimensions)), EPOCHS_PER_CHECK
+        )
         wanted = between * (MOST_CHECKS if checked else UNCHECKED_CHECKS)
         steps = self.steps or min(wanted, affordable)
         between = min(between, max(steps // UNCHECKED_CHECKS, 1))
