@@ -51,6 +51,27 @@ def test_ids_are_opaque(file, written, meant, copies):
     assert users_of(data) == meant[:1] * copies * 3 + meant
 
 
+@pytest.mark.parametrize(("odd", "told"), [("7.0", "end in .0"), ("1.23457E+11", "rounded")])
+def test_ids_that_an_export_damaged_are_pointed_out(file, odd, told):
+    assert told in " ".join(rr.read(file(["user,item", "7,a", f"{odd},a"])).summary)
+
+
+def test_a_part_whose_ids_became_floats_joins_the_others(file):
+    parts = [file(["user,item", "7,a"], "1.csv"), file(["user,item", "7.0,b", ",c"], "2.csv")]
+    assert users_of(rr.read(parts)) == ["7", "7"]
+
+
+def test_customers_names_do_not_become_item_names(file):
+    assert rr.read(file(["user,item,name", "1,a,Ann", "1,b,Ann", "2,a,Bob"])).names is None
+    assert rr.read(file(["user,item,name", "1,a,Mug", "1,b,Pot"])).names.to_list() == ["Mug", "Pot"]
+
+
+@pytest.mark.parametrize("last", ["b,x", " b,x", "b\u3000,x", "b,x\t", '"b ",x'])
+def test_one_padded_id_in_a_large_file_is_trimmed(file, last):
+    data = rr.read(file(["user,item", *["b,x"] * 100_001, last]))
+    assert (data.users.ids.to_list(), data.items.ids.to_list()) == (["b"], ["x"])
+
+
 def test_a_leading_zero_in_the_very_first_cell_is_kept(file):
     assert users_of(rr.read(file(["07,1", "7,2"]))) == ["07", "7"]
 

@@ -97,6 +97,7 @@ FORMS = {
     "trailing separator.csv": lambda rows: text([*row, ""] for row in rows),
     "trailing below the header.csv": lambda rows: text([rows[0], *([*r, ""] for r in rows[1:])]),
     "title.csv": lambda rows: "Sales report\nExported, by user 12\n\n" + text(rows),
+    "quote in the title.csv": lambda rows: 'All 12" mugs\n' + text(rows),
     "padded title.csv": lambda rows: text([["Report", *[""] * (len(rows[0]) - 1)], *rows]),
     "empty rows.csv": lambda rows: text([[], *rows[:2], [], [""] * len(rows[0]), *rows[2:], []]),
     "joined exports.csv": lambda rows: text([*rows[:2], rows[0], *rows[2:]]),

@@ -56,7 +56,7 @@ def test_the_full_douban_layout_splits_on_slashes(tmp_path):
         f"{n},电影{n},{g}\n" for n, g in enumerate(["剧情/爱情", "爱情", "剧情/喜剧", "喜剧"])
     )
     files = {
-        "ratings.csv": "RATING_ID,USER_MD5,MOVIE_ID,RATING,RATING_TIME\n9,ab,1,4,2018-09-05 19:42:07\n",
+        "ratings.csv": "USER_MD5,MOVIE_ID,RATING,RATING_TIME\nab,1,4,2018-09-05 19:42:07\n",
         "movies.csv": f"MOVIE_ID,NAME,GENRES\n{films}",
     }
     data = rr.read(folder_of(tmp_path, files, "utf-8-sig"))

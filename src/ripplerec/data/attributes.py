@@ -83,9 +83,8 @@ def value_separator(cells: pl.Series) -> str | None:
 
 
 def _words_per_cell(cells: pl.Series) -> float:
-    return float(
-        cells.str.count_matches(r"\S+").sum() + cells.str.count_matches(r"\p{Han}").sum() / 4
-    ) / max(len(cells), 1)
+    words = cells.str.count_matches(r"\p{Han}{1,4}|[^\s\p{Han}]+")
+    return int(words.sum()) / max(len(cells), 1)
 
 
 def tokens(column: pl.Series, kind: str) -> pl.DataFrame:

@@ -14,6 +14,7 @@ GAPS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nat", "null", "none", "nil",
 FEW = 64
 
 _WHOLE = re.compile(r"[+-]?\d+(?:[.,]0)?")
+_ROUNDED = re.compile(r"\d[.,]\d+[eE]\+\d\d")
 _CURRENCY = r"\p{Currency_Symbol}"
 _POINT_NUMBER = r"^[+-]?(\d+|[1-9]\d{0,2}(,\d{3})+)?(\.\d*)?([eE][+-]?\d+)?$"
 _COMMA_NUMBER = r"^[+-]?(\d+|[1-9]\d{0,2}(\.\d{3})+)?(,\d+)?([eE][+-]?\d+)?$"
@@ -73,9 +74,10 @@ def tidy(column: pl.Series) -> pl.Series:
 class Ids(NamedTuple):
     values: pl.Series  # integers or text, with gaps
     numeric: bool  # whether they are all whole numbers, however they are stored
+    doubt: str | None = None  # what an export seems to have done to them, beyond repair
 
 
-def parse_ids(column: pl.Series, numeric: bool | None = None) -> Ids:
+def parse_ids(column: pl.Series, numeric: bool | None = None, trimmed: bool = False) -> Ids:
     """Ids without what exports add. `numeric` says whether to read a word like "NA" as a gap."""
     if column.dtype.is_integer():
         return Ids(column, True)
@@ -86,7 +88,8 @@ def parse_ids(column: pl.Series, numeric: bool | None = None) -> Ids:
     column = as_text(column)
     if _all_digits(column):
         return Ids(column, True)
-    if not numeric and _clean_words(column):
+    words = len(column) >= FEW and any(map(_is_word, column.head(FEW).drop_nulls()))
+    if words and not numeric and (trimmed or _is_trimmed(column)):
         return Ids(column, False)
     written = distinct(column)
     ids = [text.strip() for text in written]
@@ -95,11 +98,16 @@ def parse_ids(column: pl.Series, numeric: bool | None = None) -> Ids:
     if whole if numeric is None else numeric:
         kept = set(real)
         ids = [text if text in kept else "" for text in ids]
-    if whole and all(text.endswith((".0", ",0")) for text in real):
+    pointed = sum(text.endswith((".0", ",0")) for text in real) if whole else 0
+    if pointed == len(real) and numeric is not False:
         ids = [text[:-2] if _WHOLE.fullmatch(text) else text for text in ids]
     if ids != written or "" in ids:
         clean = dict(zip(written, ids, strict=True))
         column = translate(column, lambda text: clean[text] or None, pl.String)
+    if 0 < pointed < len(real):
+        return Ids(column, whole, "only some end in .0, so 7 and 7.0 count as two.")
+    if rounded := next(filter(_ROUNDED.fullmatch, real), None):
+        return Ids(column, whole, f"a spreadsheet seems to have rounded some, as in {rounded}.")
     return Ids(column, whole)
 
 
@@ -109,16 +117,13 @@ def _all_digits(column: pl.Series) -> bool:
     return all(p.cast(pl.Int64, strict=False).null_count() == p.null_count() for p in parts)
 
 
-def _clean_words(column: pl.Series) -> bool:
-    """The other usual case of a long column: ids that are not all numbers, and need no trimming."""
-    if len(column) < FEW or not any(map(_is_word, column.head(FEW).drop_nulls())):
-        return False
+def _is_trimmed(column: pl.Series) -> bool:
     lengths = column.str.strip_chars().str.len_bytes()
     return lengths.min() != 0 and lengths.sum() == column.str.len_bytes().sum()
 
 
 def _is_word(text: str) -> bool:
-    return not _is_gap(text) and not _WHOLE.fullmatch(text.strip())
+    return not (_is_gap(text) or _WHOLE.fullmatch(text.strip()) or _ROUNDED.fullmatch(text))
 
 
 def _is_gap(text: str) -> bool:

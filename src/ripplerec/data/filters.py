@@ -83,7 +83,7 @@ def _tokens(text: str, columns: list[str]) -> list[_Token]:
     if len(text) > MAX_LENGTH:
         raise InputError(f"--where is longer than the limit of {MAX_LENGTH:,} characters.")
     names = {name.lower(): name for name in columns} | {name: name for name in columns}
-    tokens = []
+    tokens: list[_Token] = []
     for match in _TOKEN.finditer(text):
         kind, value = str(match.lastgroup), match.group()
         if kind == "typed":  # DATE '2024-01-31' is as good as the text alone.

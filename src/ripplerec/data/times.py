@@ -28,7 +28,7 @@ _SPELLING = (
     r" *(?:z|utc|gmt)? *(?:(?<sign>[+-])(?<zone_hour>\d\d?):?(?<zone_minute>\d\d)?)?"
     r"(?: *[\[(].*[\])])?)?$"
 )
-_NOT_A_TIME = "is not a date or time that can be read. Write it like 2024-01-31 14:05:00+01:00."
+_NOT_A_TIME = "is not a date that can be read. Write it like 2024-01-31 14:05:00+01:00."
 
 
 class Times(NamedTuple):
@@ -173,8 +173,9 @@ def _moments(parts: pl.DataFrame, order: str) -> pl.Series:
     month = pl.when(month_first).then(a).otherwise(b)
     day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
 
-    century = pl.when(year.str.len_bytes() == 4).then(pl.lit("")).when(year.str.len_bytes() == 2)
-    century = century.then(pl.when(year < "69").then(pl.lit("20")).otherwise(pl.lit("19")))
+    likely = pl.when(year < "69").then(pl.lit("20")).otherwise(pl.lit("19"))
+    digits = year.str.len_bytes()
+    century = pl.when(digits == 4).then(pl.lit("")).when(digits == 2).then(likely)
     numbers = {
         name[:length]: str(number)
         for number, name in enumerate(MONTHS.split(), 1)

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -17,7 +17,8 @@ from ripplerec.data.reading.dialects import Dialect, find_dialect
 from ripplerec.data.reading.headers import SAMPLE_ROWS, Row, Shape, Start, filled, find_start
 from ripplerec.data.reading.table import TOO_LONG, Table, check_width, require_room
 from ripplerec.errors import InputError
-from ripplerec.kernels.digits import has_padded_number
+from ripplerec.kernels.padding import has_padded_number, may_have_padded_cell
+from ripplerec.kernels.rows import Array
 
 SAMPLE_BYTES = 2**20
 BATCH_ROWS = 100_000
@@ -74,15 +75,20 @@ def read_delimited(
     if dialect.mark != dialect.separator:
         content = whole(content).replace(dialect.separator.encode(), dialect.mark.encode())
     frame = None
-    if dialect.is_regular(sample):
-        if shape.amounts is not None:
-            numbers = _number_types(content, dialect, rows, start, shape.amounts)
-            frame = _read_regular(content, dialect, start, wanted, numbers) if numbers else None
+    quote_above = any('"' in cell for row in rows[: start.row] for cell in row)
+    if dialect.is_regular(sample) and not quote_above:
+        if shape.amounts and (
+            numbers := _number_types(content, dialect, rows, start, shape.amounts)
+        ):
+            frame = _read_regular(content, dialect, start, wanted, numbers)
         if frame is None:
             frame = _read_regular(content, dialect, start, wanted, {})
     if frame is None:
         frame = _read_by_row(content, name, dialect, start, wanted)
-    return start.table(frame, name)
+    table = start.table(frame, name)
+    if frame.height > BATCH_ROWS and pl.String in frame.dtypes:
+        table.trimmed = not _scan(may_have_padded_cell, content, dialect)
+    return table
 
 
 def _number_types(
@@ -96,15 +102,22 @@ def _number_types(
     tops = {name: top for name, top in zip(start.columns, cells, strict=False) if any(top)}
     integers = [name for name, top in tops.items() if all(map(_INTEGER.fullmatch, top))]
     floats = [n for n in tops if plain(n) in amounts and all(map(_DECIMAL.fullmatch, tops[n]))]
+    if integers and _scan(has_padded_number, content, dialect):
+        integers = []
+    return dict.fromkeys(floats, pl.Float64) | dict.fromkeys(integers, pl.Int64)
+
+
+def _scan(finds: Callable[[Array, np.uint8], bool], content: Content, dialect: Dialect) -> bool:
+    """Run a kernel over the bytes, and over both ends as if a line break lay beyond them."""
     if isinstance(content, Path):
         text = np.asarray(np.memmap(content, mode="r"))
     else:
         text = np.frombuffer(content, np.uint8)
-    opening = np.frombuffer(b"\n" + text[:8].tobytes().removeprefix(BOM_UTF8), np.uint8)
-    mark = np.uint8(ord(dialect.mark))
-    if integers and (has_padded_number(opening, mark) or has_padded_number(text, mark)):
-        integers = []
-    return dict.fromkeys(floats, pl.Float64) | dict.fromkeys(integers, pl.Int64)
+    if text[:3].tobytes() == BOM_UTF8:
+        text = text[3:]
+    ends = (b"\n" + text[:3].tobytes(), text[-1:].tobytes() + b"\n")
+    pieces = [*(np.frombuffer(end, np.uint8) for end in ends), text]
+    return any(finds(piece, np.uint8(ord(dialect.mark))) for piece in pieces)
 
 
 def _read_regular(

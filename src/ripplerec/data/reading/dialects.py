@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ripplerec.data.reading.headers import SAMPLE_ROWS, Shape, named_header, usual_width
 
@@ -33,7 +33,7 @@ class Dialect(NamedTuple):
         padding = re.compile(f'" +(?={re.escape(self.mark)}|\r|$)')
         if self.mark != " ":
             lines = (padding.sub('"', line) if '" ' in line else line for line in lines)
-        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
+        quoting: Any = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
         return csv.reader(
             lines, delimiter=self.mark, quoting=quoting, skipinitialspace=True, strict=strict
         )

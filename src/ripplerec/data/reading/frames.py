@@ -74,7 +74,7 @@ def _from_pandas(table: Any, name: str) -> pl.DataFrame:
     for number, (label, cells) in enumerate(table.items(), 1):
         label = f"column_{number}" if label == number - 1 else str(label)
         try:
-            columns.append(pl.from_pandas(cells).alias(label))
+            columns.append(pl.Series(label, cells, nan_to_null=True))
         except (ImportError, OverflowError, TypeError, ValueError):  # Mixed types, or no PyArrow.
             columns.append(
                 _series(label, cells.astype(object).where(cells.notna(), None).tolist(), name)

@@ -35,8 +35,8 @@ class Shape:
     single: bool = False  # whether one column is a whole table
     is_log: bool = False
     sheet: str | None = None
-    # If set, integers and the columns of these names may come as numbers instead of text.
-    amounts: frozenset[str] | None = None
+    # If there are any, integers and the columns of these names may come as numbers instead of text.
+    amounts: frozenset[str] = frozenset()
 
     def hits(self, row: Row) -> int:
         """How many cells of a row are column names."""

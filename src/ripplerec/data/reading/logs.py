@@ -1,5 +1,6 @@
 """From a table of events to a clean log."""
 
+import math
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -68,7 +69,7 @@ def _open_events(source: Source, options: ReadOptions, first: bool) -> Table:
         wanted=lambda name: plain(name) in names or name.lower() in condition,
         is_log=True,
         sheet=options.sheet if first else None,
-        amounts=amounts if first and options.decimal != "," else None,
+        amounts=amounts if first and options.decimal != "," else frozenset(),
     )
     return open_table(source, shape, options)
 
@@ -124,6 +125,8 @@ class _LogReader:
         roles = {role: column for role, column in roles.items() if column in table.frame.columns}
         if self._is_product_type(roles.get("type")):
             self.notes.append(f"Column {shown(roles.pop('type'))} holds no known event types.")
+        if self._is_users_name(roles):
+            del roles["name"]
         if self.first:
             needs = {"min_rating": "rating", "event_weights": "type", "owned_events": "type"}
             for option, role in needs.items():
@@ -141,6 +144,17 @@ class _LogReader:
         if column is None or not vague or self.live:
             return False
         return not has_event_types(self.table.frame[column], self.options)
+
+    def _is_users_name(self, roles: dict[str, str]) -> bool:
+        """A column that is just called "name" may be the customer's, which must not be shown."""
+        if plain(name := roles.get("name", "")) != "name" or self.options.name_col or self.live:
+            return False
+
+        def clashes(role: str) -> int:
+            pairs = self.table.frame[[roles[role], name]].drop_nulls()
+            return pairs.n_unique() - pairs[roles[role]].n_unique()
+
+        return clashes("user") < clashes("item")
 
     def _filter(self, condition: str) -> None:
         """Apply --where to the columns in their natural types, under their own names or roles."""
@@ -184,7 +198,11 @@ class _LogReader:
         for role in ("item", "basket", "user"):
             if role not in self.roles:
                 continue
-            ids, numeric[role] = parse_ids(self._column(role), numeric.get(role))
+            ids, numeric[role], doubt = parse_ids(
+                self._column(role), numeric.get(role), table.trimmed
+            )
+            if doubt:
+                self.notes.append(f"Check the {role} ids: {doubt}")
             table.put(ids)
             if role != "basket" and ids.has_nulls():
                 gaps = ids.is_null()
@@ -194,7 +212,7 @@ class _LogReader:
         self._settle(numeric_ids=numeric)
 
     def _values(self) -> dict[str, pl.Series]:
-        values = {}
+        values: dict[str, pl.Series] = {}
         for role in self.roles:
             column = self._column(role)
             match role:
@@ -223,8 +241,8 @@ class _LogReader:
         numbers, _, decimal = parse_numbers(column, self.options.decimal, advice)
         self._settle(decimal=decimal)
         amounts = numbers.cast(pl.Float32)
-        if np.count_nonzero(np.isfinite(amounts.to_numpy())) < amounts.count():
-            raise CellError(column, ~amounts.is_finite(), "is not a finite number.")
+        if not math.isfinite(amounts.sum()) and (bad := ~amounts.is_finite()).any():
+            raise CellError(column, bad, "is not a finite number.")
         return amounts
 
     def _stances(self, values: dict[str, pl.Series]) -> Array:

@@ -156,6 +156,7 @@ def _stacked(tables: list[Table], files: list[Path]) -> Table:
                 f"one table. Name the file to read. {listing(table.header or table.frame.columns)}"
             )
         frame = table.frame.rename({c: names[plain(c)] for c in table.frame.columns})
+        frame = frame.with_columns(map(_without_point_zero, frame))
         frames.append(_with_partition_keys(frame, file.absolute().relative_to(folder)))
         places.append(height + table.places)
         height += table.parts[0].height
@@ -165,6 +166,15 @@ def _stacked(tables: list[Table], files: list[Path]) -> Table:
     stack.header = first.header and list(dict.fromkeys(first.header + stack.frame.columns))
     stack.from_text = first.from_text
     return stack
+
+
+def _without_point_zero(column: pl.Series) -> pl.Series:
+    """pandas writes 7 as 7.0 in just those parts where the column has a gap."""
+    if column.dtype == pl.String and all(
+        cells.str.contains(r"^\d+\.0$").all() for cells in (column.head(), column)
+    ):
+        return column.str.strip_suffix(".0")
+    return column
 
 
 def _with_partition_keys(frame: pl.DataFrame, path: Path) -> pl.DataFrame:

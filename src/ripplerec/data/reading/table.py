@@ -39,6 +39,7 @@ class Table:
     header: list[str] | None  # the names of all columns, or None if the file gives none
     declared: dict[str, str] = field(default_factory=dict)  # RecBole's types, by column
     from_text: bool = False  # if so, a column of integers only stands for their text
+    trimmed: bool = False  # whether it is certain that no cell is blank or has spaces around it
     set_aside: Counter[str] = field(default_factory=Counter)  # rows, by reason
     kept: Array | None = None  # the first place of each row, once some have been dropped
 
