@@ -1,6 +1,5 @@
 """`ripplerec fit`."""
 
-import json
 import time
 from pathlib import Path
 from typing import Annotated, Any
@@ -57,12 +56,11 @@ def fit(
     tell(f"Saved {chosen.name} to {output}, in {time.perf_counter() - started:.1f} s.")
 
 
-def _tuned(path: Path, model: str | None) -> tuple[str, dict[str, Any]]:
-    try:
-        result = json.loads(path.read_bytes())
-        name, settings = str(result["model"]), dict(result["settings"])
-    except (ValueError, LookupError, TypeError):
-        raise InputError(f'{path} must be JSON with "model" and "settings".') from None
-    if model not in (None, name):
-        raise InputError(f"{path} holds settings for {name}, not for {model}.")
-    return name, settings
+def _tuned(path: Path, name: str | None) -> tuple[str, dict[str, Any]]:
+    from ripplerec.evaluation.tuning import Tuned, model_address, read_tuned
+
+    result = read_tuned(path)
+    model = result.model if isinstance(result, Tuned) else result
+    if name not in (None, model_address(model)):
+        raise InputError(f"{path} holds settings for {model.name}, not for {name}.")
+    return model_address(model), model.model_dump(exclude_unset=True)

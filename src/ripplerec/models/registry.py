@@ -43,7 +43,9 @@ def make_model(name: str, **settings: Any) -> Model:
     try:
         found = resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"Cannot import the model {name!r}: {error}.") from error
+        raise InputError(
+            f"Cannot import the model {name!r}: {error}. Is it on PYTHONPATH?"
+        ) from error
     if not (isinstance(found, type) and issubclass(found, Model)):
         raise InputError(f"{name!r} is not a subclass of ripplerec.Model.")
     return found(**settings)

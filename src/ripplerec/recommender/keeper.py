@@ -42,6 +42,10 @@ class Keeper:
                 self.unsaved = [*map(self.snapshot.ledger.without_forgotten, self.unsaved)]
             return [len(change.keys) for change in changes]
 
+    def is_current(self) -> bool:
+        """Whether `refresh` would have nothing to do. This never waits."""
+        return True
+
     def refresh(self) -> None:
         """Take in what others wrote. Only a live model does."""
 
@@ -130,6 +134,10 @@ class LiveKeeper(Keeper):
                     _erase_forgotten(folder, manifest, log)
                 self.refresh()
             return sizes
+
+    def is_current(self) -> bool:
+        origin = self.origin
+        return origin.folder.stamp() == self._stamp and not self._reader.has_more(origin.position)
 
     def refresh(self) -> None:
         folder = self.origin.folder

@@ -21,14 +21,14 @@ from ripplerec.recommender.catalogue import item_boost, item_table
 from ripplerec.recommender.info import describe
 from ripplerec.recommender.keeper import Keeper
 from ripplerec.recommender.ledger import Ledger, digest
-from ripplerec.recommender.lists import batch_size, make_lists
+from ripplerec.recommender.lists import Lists, batch_size, make_lists
 from ripplerec.recommender.options import Ids, ListOptions, keys_of, listed
 from ripplerec.recommender.people import People, pairs_table
 from ripplerec.recommender.reasons import Explanation, explanation, reasons
 from ripplerec.recommender.scores import best_users, score_pairs
 from ripplerec.recommender.similar import item_query, likeness
 from ripplerec.recommender.snapshot import Snapshot
-from ripplerec.recommender.tables import list_table, taken
+from ripplerec.recommender.tables import list_records, list_table, taken
 from ripplerec.recommender.updates import Incoming, Update
 from ripplerec.store.log import ID, Change, Kind
 
@@ -110,16 +110,22 @@ class Recommender:
                 table = table.hstack([reasons(snapshot, query, pairs, fallback)])
             yield table
 
+    def records(self, user: Any, k: int = 10, *, repeats: bool = False) -> list[dict[str, Any]]:
+        """One user's plain list as dicts, which is quicker than a table where that is the aim."""
+        snapshot, chosen = (
+            self.keeper.snapshot,
+            ListOptions.of(k, {"repeats": True} if repeats else {}),
+        )
+        index = snapshot.data.users.find(user)
+        rows = np.array([snapshot.data.n_users if index == UNKNOWN else index], np.int32)
+        return list_records(snapshot, _lists(snapshot, rows, item_boost(snapshot, chosen), chosen))
+
     def rank(self, users: Array, k: int = 10, **options: Any) -> Ranking:
         """`recommend` by index, for measuring."""
         snapshot, chosen = self.keeper.snapshot, ListOptions.of(k, options)
         boost, parts = item_boost(snapshot, chosen), []
         for rows in tracked("Recommending", users.astype(np.int32), batch_size(k)):
-            query = snapshot.query(rows, chosen.repeats)
-            lists = make_lists(
-                snapshot, snapshot.scorer.top, query, Limits(boost, query.excluded), chosen
-            )
-            parts.append(Ranking(lists.items, lists.scores))
+            parts.append(Ranking(*_lists(snapshot, rows, boost, chosen)[:2]))
         return Ranking.stack(parts)
 
     def score(
@@ -266,6 +272,11 @@ class Recommender:
     def _record(self, kind: Kind, keys: list[str]) -> None:
         if keys:
             self.keeper.record(lambda _: [Change.of(kind, pl.DataFrame({ID: keys}))])
+
+
+def _lists(snapshot: Snapshot, users: Array, boost: Array, options: ListOptions) -> Lists:
+    query = snapshot.query(users, options.repeats)
+    return make_lists(snapshot, snapshot.scorer.top, query, Limits(boost, query.excluded), options)
 
 
 def _indices(snapshot: Snapshot, items: Ids) -> Array:

@@ -12,7 +12,7 @@ USERS_AT_A_TIME = 8192
 
 
 def score_pairs(snapshot: Snapshot, pairs: pl.DataFrame, repeats: bool) -> pl.DataFrame:
-    """An unknown item scores 0. A user with no likes gets the score that ranks a stranger's list."""
+    """An unknown item scores 0. A user with no likes gets a stranger's score."""
     data = snapshot.data
     users, items = data.users.index(pairs["user"]), data.items.index(pairs["item"])
     known = items != UNKNOWN

@@ -1,6 +1,7 @@
 """Lists as the tables that users get."""
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -18,23 +19,26 @@ def list_table(
     snapshot: Snapshot, owners: pl.Series, rows: Array, lists: Lists, options: ListOptions
 ) -> pl.DataFrame:
     """A row for each listed item. List r belongs to `owners[rows[r]]`."""
-    items, scores, fallback = lists
+    data, (items, scores, fallback) = snapshot.data, lists
     if len(rows) == 1 and items[0, -1] >= 0:
         # Polars takes longer to build a short table than a scorer takes to fill it,
         # so one full list gets the cheapest constructors.
         items, k = items[0], items.shape[1]
         flags = fallback[0].tolist()
         owner, rank = owners.new_from_index(int(rows[0]), k), _ranks(k)
+        item = pl.Series(
+            "item", _picked(snapshot, "ids", data.items.ids, items), data.items.ids.dtype
+        )
         score = pl.Series("score", scores[0].tolist(), pl.Float32)
         marks = pl.Series("fallback", flags) if any(flags) else _FALSE.new_from_index(0, k)
     else:
         real = items >= 0
         row, place = np.nonzero(real)
         items, owner = items[real], taken(owners, rows[row])
+        item = taken(data.items.ids, items).alias("item")
         rank = pl.Series("rank", place.astype(np.int32) + 1)
         score, marks = pl.Series("score", scores[real]), pl.Series("fallback", fallback[real])
-    data = snapshot.data
-    columns = [owner, rank, taken(data.items.ids, items).alias("item"), score, marks]
+    columns = [owner, rank, item, score, marks]
     if data.names is not None:
         columns.append(taken(data.names, items).alias("name"))
     for name in options.columns:
@@ -43,6 +47,30 @@ def list_table(
             alias = f"item_{column.name}" if column.name in {*used, "reason"} else column.name
             columns.append(taken(column, items).alias(alias))
     return pl.DataFrame(columns)
+
+
+def list_records(snapshot: Snapshot, lists: Lists) -> list[dict[str, Any]]:
+    """The first list's rows as plain values, without Polars."""
+    data, items = snapshot.data, lists.items[0][lists.items[0] >= 0]
+    ids = _picked(snapshot, "ids", data.items.ids, items)
+    rows = zip(ids, lists.scores[0].tolist(), lists.fallback[0].tolist(), strict=False)
+    records = [
+        {"rank": rank, "item": item, "score": score, "fallback": fallback}
+        for rank, (item, score, fallback) in enumerate(rows, 1)
+    ]
+    if data.names is not None:
+        for record, name in zip(
+            records, _picked(snapshot, "names", data.names, items), strict=True
+        ):
+            record["name"] = name
+    return records
+
+
+def _picked(snapshot: Snapshot, key: str, column: pl.Series, rows: Array) -> list[Any]:
+    """A few of a column's values, from a Python list that lasts as long as the column does."""
+    # The entry holds the column, so that no other object can take over its id.
+    values = snapshot.fit.cache.get(key, lambda: (column, column.to_list()), id(column))[1]
+    return [values[row] for row in rows.tolist()]
 
 
 def taken(column: pl.Series, rows: Array) -> pl.Series:

@@ -56,7 +56,7 @@ class ModelFolder:
     def stamp(self) -> tuple[int, int] | None:
         """Something that changes whenever the manifest does, and is cheap to ask for."""
         try:
-            status = self._manifest.stat()
+            status = os.stat(self._manifest)  # noqa: PTH116 (every request asks)
         except FileNotFoundError:
             return None
         return status.st_ino, status.st_mtime_ns

@@ -94,6 +94,18 @@ class EventLog:
         with self._using():
             return self._db.execute("SELECT ifnull(max(seq), 0) FROM sqlite_sequence").fetchone()[0]
 
+    def has_more(self, after: int) -> bool:
+        """Whether there are entries past a position. Cheap, and if in doubt true: it never waits."""
+        if not self._lock.acquire(blocking=False):
+            return True
+        try:
+            query = "SELECT 1 FROM entries WHERE position > ? LIMIT 1"
+            return bool(self._db.execute(query, (after,)).fetchall())
+        except sqlite3.Error:
+            return True
+        finally:
+            self._lock.release()
+
     def read(self, after: int = 0, until: int = 2**62, kind: str = "%") -> tuple[list[Change], int]:
         """The changes past a position, in order, and the position that they reach."""
         query = (
