@@ -8,14 +8,16 @@ from typer import Option
 
 import ripplerec as rr
 from ripplerec.cli.output import show_table, tell
-from ripplerec.errors import InputError
+from ripplerec.errors import InputError, require_extra
 
 CUSTOMER, PRODUCT = "C003", "P013"
 
 
 def demo(
     serve: Annotated[bool, Option("--serve", help="Open the explorer on the shop.")] = False,
-    port: Annotated[int, Option(metavar="P", help="The explorer's port.")] = 8000,
+    port: Annotated[
+        int, Option(metavar="P", min=0, max=65_535, help="The explorer's port.")
+    ] = 8000,
     output: Annotated[
         Path | None,
         Option(
@@ -26,6 +28,8 @@ def demo(
     """Fit a model on a small simulated shop, and show what it recommends."""
     from ripplerec.data.simulated import simulated_shop
 
+    if serve:
+        require_extra("serve", "fastapi")
     if output is not None and output.exists() and any(output.iterdir()):
         raise InputError(f"{output} is not empty. Choose a new folder.")
     with TemporaryDirectory() as scratch:
@@ -41,7 +45,7 @@ def demo(
         if serve:
             from ripplerec.cli.serve import serve as run_server
 
-            run_server(folder / "shop.model", port=port)
+            run_server(folder / "shop.model", port=port, browse=True)
         else:
             _tour(shop)
 

@@ -1,1 +1,1 @@
-"""The HTTP API and the explorer."""
+"""The HTTP API and the explorer. `app.create_app` builds them, and `running.run` serves them."""

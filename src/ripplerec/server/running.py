@@ -1,0 +1,111 @@
+"""Listen on an address, with one process or several."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import socket
+import sys
+import threading
+import webbrowser
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import uvicorn
+from uvicorn.supervisors import Multiprocess
+
+from ripplerec.errors import InputError
+from ripplerec.recommender.fitting import load
+from ripplerec.server.app import create_app
+from ripplerec.server.guard import is_loopback
+from ripplerec.server.tokens import Tokens
+
+# How long a busy thread may keep the event loop waiting for the interpreter. Python's is 5 ms.
+SWITCH_SECONDS = 0.0005
+
+
+def run(
+    model: Path, host: str, port: int, workers: int, tokens: Tokens, access_log: bool, browse: bool
+) -> None:
+    """Serve until interrupted."""
+    if not tokens and not is_loopback(host):
+        raise InputError(
+            f"Other machines could reach {host!r}, so it needs a token. "
+            "Set RIPPLEREC_TOKEN, or pass --token."
+        )
+    build = partial(create_app, model, tokens, access_log)
+    # A bad model stops the command here, with one line, before anything listens.
+    app = build() if workers == 1 else None
+    if app is None:
+        load(model)
+    with _listening(host, port) as listener, suppress(KeyboardInterrupt):
+        _announce(model, listener, browse)
+        if app is not None:
+            _tune_interpreter()
+            uvicorn.Server(_config(app)).run([listener])
+            return
+        with TemporaryDirectory(prefix="ripplerec-metrics-") as counts:
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = counts
+            config = _config(partial(_worker, build), factory=True, workers=workers)
+            Multiprocess(config, sockets=[listener]).run()
+
+
+def _listening(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0]
+        raise InputError(f"Cannot listen on {host}, port {port}: {cause}.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    return listener
+
+
+def _announce(model: Path, listener: socket.socket, browse: bool) -> None:
+    host, port = listener.getsockname()[:2]
+    url = f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+    print(f"Serving {model} at {url}  Press Ctrl+C to stop.", file=sys.stderr, flush=True)
+    # With no screen, `webbrowser` would start a text browser on top of this terminal.
+    has_screen = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & {
+        *os.environ
+    }
+    if browse and has_screen:
+        threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+
+
+def _config(app: Any, **options: Any) -> uvicorn.Config:
+    return uvicorn.Config(
+        app,
+        ws="none",
+        access_log=False,  # Uvicorn's would hold whole URLs, with users' ids.
+        proxy_headers=False,  # The guard must see the real peer.
+        server_header=False,
+        timeout_keep_alive=75,  # Longer than a proxy's, which would else reuse a closed connection.
+        timeout_graceful_shutdown=30,
+        timeout_worker_healthcheck=60,
+        **options,
+    )
+
+
+def _worker(build: Callable[[], Any]) -> Any:
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    app = build()
+    _tune_interpreter()
+    return app
+
+
+def _end_with_parent() -> None:
+    """After `kill -9` of the parent, an orphaned worker would keep the port."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _tune_interpreter() -> None:
+    sys.setswitchinterval(SWITCH_SECONDS)
+    gc.freeze()  # A full collection would else visit every imported module, in mid-request.
+    gc.set_threshold(10_000)

@@ -1,0 +1,201 @@
+"""What requests may hold. Anything that reaches the recommender has passed through these."""
+
+from functools import lru_cache
+from typing import Annotated, Any, Literal, TypeVar
+from urllib.parse import parse_qs
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
+
+from ripplerec.data.filters import MAX_LENGTH
+from ripplerec.server import limits
+from ripplerec.server.replies import Refusal
+
+T = TypeVar("T")
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def _one_error(message: str) -> WrapValidator:
+    """For a union, in place of an error from each of its members."""
+
+    def validate(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return handler(value)
+        except ValidationError:
+            raise PydanticCustomError("invalid", message) from None
+
+    return WrapValidator(validate)
+
+
+Name = Annotated[str, StringConstraints(max_length=limits.MAX_ID_LENGTH, pattern=r"\S")]
+Text = Annotated[str, StringConstraints(max_length=limits.MAX_TEXT_LENGTH)]
+Whole = Annotated[int, Field(gt=-(2**63), lt=2**63)]
+Number = Annotated[float, Field(allow_inf_nan=False)]
+Id = Annotated[
+    Name | Whole,
+    _one_error(f"An id is an integer, or text of 1 to {limits.MAX_ID_LENGTH:,} characters"),
+]
+Cell = Annotated[
+    Text | Whole | Number | bool | list[Text] | None,
+    _one_error(
+        f"A value is a finite number, a boolean, text of up to {limits.MAX_TEXT_LENGTH:,} "
+        "characters, or a list of texts"
+    ),
+]
+Ids = Annotated[list[Id], Field(max_length=limits.MAX_IDS, fail_fast=True)]
+Rows = Annotated[list[T], Field(max_length=limits.MAX_ROWS, fail_fast=True)]
+K = Annotated[int, Field(ge=1, le=limits.MAX_K, description="The length of the list.")]
+Repeats = Annotated[bool, Field(description="Let items that the user already has come back.")]
+Explain = Annotated[bool, Field(description="Add a reason to each item.")]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+
+class Filters(Strict):
+    k: K = 10
+    exclude: Ids = Field([], description="Items to leave out.")
+    only: Ids | None = Field(None, description="List only these items.")
+    where: str | None = Field(
+        None, max_length=MAX_LENGTH, description="An SQL condition on the items' attributes."
+    )
+    novelty: float = Field(0, ge=0, le=1, description="Favour less popular items.")
+    variety: float = Field(0, ge=0, le=1, description="Make the list's items less alike.")
+    max_per: dict[Name, Annotated[int, Field(ge=1, le=limits.MAX_K)]] = Field(
+        {},
+        max_length=limits.MAX_FIELDS,
+        description='Caps such as {"brand": 2}. In a URL: max_per=brand=2.',
+    )
+    columns: list[Name] = Field(
+        [], max_length=limits.MAX_FIELDS, description="Item attributes to add to each item."
+    )
+
+
+class ListQuery(Filters):
+    repeats: Repeats = False
+    explain: Explain = False
+
+
+class SimilarQuery(Filters):
+    by: Literal["users", "basket", "attributes", "model"] = "users"
+
+
+class SearchQuery(Strict):
+    q: str = Field("", max_length=200, description="Words that must all occur, in any case.")
+    k: K = 10
+
+
+class HistoryQuery(Strict):
+    k: K = 100
+
+
+class Person(Strict):
+    """A user, someone new, or a user with additions that last for this request alone."""
+
+    user: Id | None = None
+    history: Ids = Field([], description="Items that they have chosen.")
+    dislikes: Ids = []
+    attributes: dict[Name, Cell] = Field({}, max_length=limits.MAX_FIELDS)
+
+
+class ListRequest(ListQuery, Person):
+    pass
+
+
+class ExplanationRequest(Person):
+    item: Id
+    repeats: Repeats = False
+
+
+class Pair(Strict):
+    user: Id
+    item: Id
+
+
+class BatchRequest(ListQuery):
+    users: list[Id] = Field(min_length=1, max_length=limits.MAX_USERS, fail_fast=True)
+    exclude_pairs: Rows[Pair] = Field([], description="Items to leave out for one user each.")
+
+
+class ScoresRequest(Strict):
+    pairs: Rows[Pair] = Field(min_length=1)
+    repeats: Repeats = False
+
+
+class Row(Strict):
+    """A row as a file would have it, with whatever other columns."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[Name, Cell] = Field(init=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _narrow(cls, row: Any) -> Any:
+        if isinstance(row, dict) and len(row) > limits.MAX_FIELDS:
+            raise PydanticCustomError("too_wide", f"A row has at most {limits.MAX_FIELDS} fields")
+        return row
+
+
+class Event(Row):
+    user: Id
+    item: Id
+    event_id: Id | None = Field(None, description="An event with a used id is not added again.")
+    type: Cell = Field(None, description="view, cart, purchase, dislike... Unset: a purchase.")
+    time: Cell = Field(None, description="ISO 8601, or Unix time.")
+    rating: Cell = None
+    label: Cell = None
+    quantity: Cell = None
+    basket: Id | None = None
+
+
+class ItemRow(Row):
+    item: Id
+
+
+class UserRow(Row):
+    user: Id
+
+
+@lru_cache(256)
+def parse_query(model: type[Model], query: bytes) -> Model:
+    """A URL's options. FastAPI's own parsing would take longer than making a spreading list."""
+    given: dict[str, Any] = {}
+    for name, values in parse_qs(query.decode(errors="replace"), keep_blank_values=True).items():
+        if name == "max_per":
+            given[name] = dict(value.rpartition("=")[::2] for value in values)
+        else:
+            is_list = name in ("exclude", "only", "columns") or len(values) > 1
+            given[name] = values if is_list else values[0]
+    try:
+        return model.model_validate(given, strict=False)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise Refusal.invalid(first["loc"], first["msg"]) from None
+
+
+def in_url(model: type[BaseModel], path_id: str | None = None) -> dict[str, Any]:
+    """OpenAPI's description of what `parse_query` takes, and of the id in the path."""
+    texts = {"type": "array", "items": {"type": "string"}}
+    parameters = []
+    for name, schema in model.model_json_schema()["properties"].items():
+        shown = (
+            texts if name in ("exclude", "only", "max_per") else schema.get("anyOf", [schema])[0]
+        )
+        description = schema.get("description", "")
+        parameters.append(
+            {"name": name, "in": "query", "schema": shown, "description": description}
+        )
+    if path_id:
+        schema = {"type": "string", "minLength": 1}
+        parameters.append({"name": path_id, "in": "path", "schema": schema, "required": True})
+    return {"parameters": parameters}

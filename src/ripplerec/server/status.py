@@ -1,0 +1,50 @@
+"""The routes that tell how the server and its model are."""
+
+import time
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from ripplerec.recommender.recommender import Recommender
+from ripplerec.server import answers
+from ripplerec.server.replies import HEADERS, reply
+from ripplerec.server.service import service_of
+
+router = APIRouter(tags=["Status"])
+
+
+@router.get("/health", response_model=answers.Health, openapi_extra={"security": []})
+async def health(request: Request) -> Response:
+    """The model's generation and age. It needs no token, and never waits for other work."""
+    keeper = service_of(request).recommender.keeper
+    fit = keeper.snapshot.fit
+    return reply(
+        {
+            "status": "stale" if keeper.problem else "ok",
+            "model": fit.model.name,
+            "generation": keeper.origin and keeper.origin.generation,
+            "age_seconds": round(time.time() - fit.started, 1),
+        }
+    )
+
+
+@router.get("/info", response_model=dict[str, Any])
+async def info(request: Request) -> Response:
+    """All that `ripplerec info` shows, the items' attributes, and why a model is stale."""
+    return reply(await service_of(request).read(_info))
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def metrics(request: Request) -> Response:
+    """Requests over all workers, and the model's state, for Prometheus."""
+    return Response(request.app.state.metrics.text(), 200, HEADERS, CONTENT_TYPE_PLAIN_0_0_4)
+
+
+def _info(recommender: Recommender) -> dict[str, Any]:
+    table = recommender.keeper.snapshot.data.item_attributes
+    return recommender.info() | {
+        "item_attributes": [] if table is None else table.columns,
+        "problem": recommender.keeper.problem,
+    }
