@@ -21,7 +21,8 @@ from ripplerec.holdout.splits import given_split, user_split
 from ripplerec.kernels.factors import Factors
 from ripplerec.kernels.rows import Array, Rows
 from ripplerec.kernels.topk import Limits
-from ripplerec.models.convolution import Network
+from ripplerec.models.convolution.fitting import sides
+from ripplerec.models.convolution.network import Network
 from ripplerec.training.loop import Adam
 from ripplerec.training.session import session
 
@@ -60,8 +61,8 @@ def recall(lists: Array, split: Split) -> float:
 def written(split: Split, folder: Path) -> Path:
     """The split's indices, for a peer. RecBole insists on validation rows, even to time a step."""
     valid = split.train.valid or split.test.take(slice(1))
-    sides = {"train": split.train.events, "valid": valid, "test": split.test}
-    np.savez(folder / "split.npz", **{name: [e.user, e.item] for name, e in sides.items()})
+    parts = {"train": split.train.events, "valid": valid, "test": split.test}
+    np.savez(folder / "split.npz", **{name: [e.user, e.item] for name, e in parts.items()})
     return folder / "split.npz"
 
 
@@ -72,7 +73,7 @@ def recbole(work: str, path: Path, **settings: Any) -> Row:
 def step(folder: Path) -> Iterator[Row]:
     split, model = gowalla_split(), rr.LightGCN(loss="bpr", batch_size=BATCH)
     with session(0, "cpu") as device:
-        network = Network(model, *model.sides(split.train, rr.Run()), device)
+        network = Network(model, *sides(model, split.train, rr.Run()), device)
         network.use(split.train, np.random.default_rng(0))
         optimizer = Adam(network, 1e-3)
         ours = timed(lambda: optimizer.descend(network.next_loss()), STEP_RUNS)

@@ -13,7 +13,8 @@ from ripplerec.holdout.measures import measure
 from ripplerec.holdout.splits import lgcnhs_split
 from ripplerec.kernels.rows import Rows
 from ripplerec.kernels.topk import Limits
-from ripplerec.models.convolution import Network
+from ripplerec.models.convolution.fitting import sides
+from ripplerec.models.convolution.network import Network
 from ripplerec.models.lgcnhs import _shifted, sweep_mix
 from ripplerec.models.spreading import transfer_matrix
 
@@ -62,11 +63,11 @@ def share_that_suits(scorer, data):
 @pytest.mark.parametrize("layers", [1, 3])
 def test_scores_from_histories_equal_equations_1_to_4(data, first_layer, layers):
     model = rr.LightGCN(first_layer=first_layer, layers=layers, loss="bpr")
-    sides = model.sides(data, rr.Run())
-    network = Network(model, *sides, torch.device("cpu"))
+    sources = sides(model, data, rr.Run())
+    network = Network(model, *sources, torch.device("cpu"))
     network.use(data, np.random.default_rng(0))
     first = []
-    for side, layer in zip(sides, (network.users, network.items), strict=True):
+    for side, layer in zip(sources, (network.users, network.items), strict=True):
         vectors = 0 if first_layer == "features" else layer.ids.detach().numpy()
         if first_layer != "ids":
             vectors = vectors + side.features.to_scipy(TASTES) @ layer.weights.detach().numpy()

@@ -73,7 +73,7 @@ def _top(
         for entry in range(barred_ptr[row], barred_ptr[row + 1]):
             resource[barred[entry]] = 0
 
-        count, floor = 0, NO_FLOOR
+        count, floor = 0, np.int64(NO_FLOOR)
         for item in reached[:n_reached]:
             weight = _weight(dot(users, row, vectors, item), exponential)
             score = weight * resource[item] * boost[item]

@@ -7,6 +7,7 @@ it only nominates items: every score that comes back is from `dot`.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -92,7 +93,7 @@ class Factors:
         starts = np.arange(0, len(order), width)
         reach_from = np.maximum.accumulate(np.maximum.reduceat(reach, starts)[::-1])[::-1]
         barred_places = places[barred.indices]
-        for start, longest in zip(starts, reach_from, strict=True):
+        for start, longest in zip(starts.tolist(), reach_from, strict=True):
             rows = np.flatnonzero((sizes > 0) & (sizes * longest + slack >= floors))
             if not len(rows):
                 break
@@ -105,7 +106,7 @@ class Factors:
 
 
 @vector_kernel
-def dot(left: Array, row: int, right: Array, column: int) -> np.float32:
+def dot(left: Array, row: int, right: Array, column: int) -> Any:
     total = np.float32(0)
     for axis in range(np.uint64(left.shape[1])):
         total += left[np.uint64(row), axis] * right[np.uint64(column), axis]

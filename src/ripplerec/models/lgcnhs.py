@@ -153,7 +153,7 @@ def sweep_mix(
 ) -> Iterator[LGCNHSScorer]:
     """A scorer for each λ, with the vectors of one that was fitted on `data`."""
     for mix in mixes:
-        yield replace(scorer, spreading=LGCNHS(mix=mix, neighbors=neighbors).spread(data, mix))
+        yield replace(scorer, spreading=NeighborScorer(transfer_matrix(data, mix, neighbors)))
 
 
 def _shifted(transfer: Sparse, degrees: Array, change: float) -> Sparse:

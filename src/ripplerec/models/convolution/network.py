@@ -1,8 +1,8 @@
-"""LightGCN's network and its training. Equation numbers are those of the LGCNHS paper."""
+"""LightGCN's network and its losses. Equation numbers are those of the LGCNHS paper."""
 
 from dataclasses import replace
 from itertools import cycle
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,14 +14,12 @@ from ripplerec.holdout.validation import Validation
 from ripplerec.kernels.factors import Factors
 from ripplerec.kernels.rows import Array, Rows, Sparse
 from ripplerec.models.factors import LIST_LENGTH, FactorScorer, with_lengths
+from ripplerec.models.lightgcn import Convolution
 from ripplerec.models.spreading import degree_power
 from ripplerec.training.losses import SampledSoftmax, Triples, bpr_loss, gather
 from ripplerec.training.propagation import Matrix, layer_sums
 from ripplerec.training.ranking import top_items
 from ripplerec.training.sampling import edge_samples
-
-if TYPE_CHECKING:
-    from ripplerec.models.lightgcn import Convolution
 
 FIRST_SCALE = 0.1  # the standard deviation of the first weights
 
@@ -62,9 +60,7 @@ class FirstLayer(nn.Module):
 class Network(nn.Module):
     """The first layers, which are all that is learned, and the graph that they spread over."""
 
-    def __init__(
-        self, model: "Convolution", users: Side, items: Side, device: torch.device
-    ) -> None:
+    def __init__(self, model: Convolution, users: Side, items: Side, device: torch.device) -> None:
         super().__init__()
         self.users = FirstLayer(users, model.dimensions, device)
         self.items = FirstLayer(items, model.dimensions, device)
@@ -76,13 +72,14 @@ class Network(nn.Module):
         model, likes = self.model, data.histories.likes.rows
         self.data, self.graph = data, self._normalised(data, likes)
         samples = edge_samples(likes, model.max_edges, rng)
-        graphs = [self._normalised(data, s) for s in samples] if samples[1:] else [self.graph]
+        graphs = [self._normalised(data, s) for s in samples] if len(samples) > 1 else [self.graph]
         self.graphs = cycle(graphs)
-        size = model.rows_per_step
+        size = model.given_or_usual("batch_size")
         if model.loss == "bpr":
             self.triples = Triples(likes, data.n_items, size, self.device)
         else:
             assert model.temperature is not None
+            # A step predicts one sample of the edges from another.
             self.softmaxes = cycle([
                 SampledSoftmax(sample, data.item_degrees, size, model.temperature, self.device)
                 for sample in samples[1:] + samples[:1]

@@ -1,0 +1,1 @@
+"""LightGCN in torch. Only fitting imports this package."""
