@@ -95,7 +95,7 @@ class EventLog:
             return self._db.execute("SELECT ifnull(max(seq), 0) FROM sqlite_sequence").fetchone()[0]
 
     def has_more(self, after: int) -> bool:
-        """Whether there are entries past a position. Cheap, and if in doubt true: it never waits."""
+        """Whether there are entries past a position. It never waits, and if in doubt says yes."""
         if not self._lock.acquire(blocking=False):
             return True
         try:

@@ -1,0 +1,100 @@
+"""Novelty, cold items, users who arrive by update, and audiences, each against its target.
+
+python -m benchmarks.feature_accuracy [MODEL]
+"""
+
+import sys
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+import ripplerec as rr
+from benchmarks.harness import DATA, print_table, verdict
+from ripplerec.holdout.measures import measure, user_accuracy
+from ripplerec.holdout.splits import lgcnhs_split, time_split
+from ripplerec.kernels.rows import Rows
+
+DAY = 86_400
+SEEDS = range(5)
+
+
+def novelty(model: str) -> Iterator[dict]:
+    split = lgcnhs_split(rr.read(DATA / "ml-100k" / "u.data"))
+    rec, everyone = rr.fit(split.train, model), np.arange(split.train.n_users)
+    for dial in (0, 0.25, 0.5, 0.6, 0.7, 0.8, 0.9, 1):
+        found = measure(split, rec.rank(everyone, 30, novelty=dial))
+        recall, hamming, alike = found["recall"], found["hamming"], found["intra_similarity"]
+        met = recall >= 0.42 and hamming >= 0.945 and alike <= 0.30
+        yield {"novelty": dial, "Recall@30": recall, "H": hamming, "I": alike, "": "met" * met}
+
+
+def cold_items(model: str) -> Iterator[dict]:
+    """A tenth of the items lose all their events, and are ranked among themselves."""
+    data, recalls = rr.read(DATA / "ml-100k-atomic"), []
+    for seed in SEEDS:
+        withheld = np.random.default_rng(seed).permutation(data.n_items)[: data.n_items // 10]
+        hidden = np.isin(data.events.item, withheld)
+        rec = rr.fit(data.with_events(data.events.take(~hidden)), model)
+        truth = Rows.of(data.events.user[hidden], data.events.item[hidden], data.n_users)
+        users = np.flatnonzero(truth.lengths)
+        lists = rec.rank(users, 10, only=data.items.ids[withheld]).items
+        recalls.append(user_accuracy(lists, truth.take(users))["recall"].mean())
+    mean = float(np.mean(recalls))
+    yield {"cold items, Recall@10": mean, "sd": float(np.std(recalls)), "": verdict(mean >= 0.38)}
+
+
+def arrivals(model: str) -> Iterator[dict]:
+    """A tenth of the users are left out of the fit, and arrive by `update`."""
+    split = lgcnhs_split(rr.read(DATA / "ml-100k" / "u.data"))
+    train, rows = split.train, np.flatnonzero(split.users % 10 == 0)
+    late = train.events.take(train.events.user % 10 == 0)
+    rec = rr.fit(train.with_events(train.events.take(train.events.user % 10 != 0)), model)
+    log = {"user": train.users.ids[late.user], "item": train.items.ids[late.item]}
+    rec.update(pl.DataFrame(log | {"rating": late.rating, "time": late.time}))
+
+    def ndcg() -> float:
+        lists = rec.rank(split.users[rows], 30).items
+        return float(user_accuracy(lists, split.truth.take(rows))["ndcg"].mean())
+
+    updated = ndcg()
+    rec.refit()
+    share = updated / ndcg()
+    yield {"by update, NDCG@30": updated, "of a refit's": share, "": verdict(share >= 0.95)}
+
+
+def audiences(model: str) -> Iterator[dict]:
+    """Of the 100 customers picked for an item, the share who buy it in the last four weeks."""
+    split = time_split(rr.read(DATA / "online-retail"), at="2011-11-12").on_known_items()
+    train, rec = split.train, rr.fit(split.train, model)
+    recent = train.events.take(
+        (train.events.time > train.now - 90 * DAY) & (train.events.user >= 0)
+    )
+    active = np.argsort(-np.bincount(recent.user, minlength=train.n_users), kind="stable")
+    for repeats in (False, True):
+        judged = split.with_repeats() if repeats else split
+        buyers = Rows.of(judged.truth.indices, judged.users[judged.truth.owners], train.n_items)
+        items = np.random.default_rng(0).permutation(np.flatnonzero(buyers.lengths >= 10))[:40]
+        seen, shares = train.histories.seen, []
+        for item in items.tolist():
+            ours = train.users.index(
+                rec.audience(train.items.ids[item], 100, repeats=repeats)["user"]
+            )
+            others = (
+                active if repeats else active[~np.isin(active, seen.owners[seen.indices == item])]
+            )
+            shares.append(
+                [np.isin(users, buyers.row(item)).mean() for users in (ours, others[:100])]
+            )
+        mean, baseline = np.mean(shares, axis=0).tolist()
+        yield {
+            "repeats": repeats,
+            "audience": mean,
+            "most active": baseline,
+            "": verdict(mean > baseline),
+        }
+
+
+if __name__ == "__main__":
+    for part in (novelty, cold_items, arrivals, audiences):
+        print_table(list(part(sys.argv[1] if sys.argv[1:] else "blend")))
