@@ -175,7 +175,6 @@ def test_a_model_that_cannot_run_costs_the_others_nothing(small, spy):
         (lambda data: rr.evaluate(data, [], k=0), "k must be"),
         (lambda data: rr.evaluate(data, [], seeds=0), "seeds must be"),
         (lambda data: rr.evaluate(data, [], measure="ndgc"), "Did you mean 'ndcg'"),
-        (lambda data: rr.evaluate("sales.csv"), "Pass the result of rr.read"),
         (lambda data: rr.evaluate(data, lists=SMALL), "names no user of the test"),
         (lambda data: rr.evaluate(data, []).accuracy_by("regoin"), "Did you mean 'region'"),
         (lambda data: rr.evaluate(rr.read(SMALL[:1].drop("time"))), "no user has both"),
@@ -186,3 +185,16 @@ def test_a_model_that_cannot_run_costs_the_others_nothing(small, spy):
 def test_bad_requests_are_refused(store, call, message):
     with pytest.raises(rr.InputError, match=message):
         call(store)
+
+
+def test_a_model_that_would_guess_its_task_is_told_the_kind_of_split(store):
+    class Guesser(rr.Popular):
+        name = "guesser"
+        holdout: str = "auto"
+
+    result = rr.evaluate(rr.split(store, "user"), {"told": Guesser, "set": Guesser(holdout="auto")})
+    assert result.outcomes["told"][0].model.holdout == "random"
+    assert result.outcomes["set"][0].model.holdout == "auto"
+    assert [note.split()[:5] for note in result.notes] == [
+        ["told:", "It", "ran", "with", "holdout=random"]
+    ]

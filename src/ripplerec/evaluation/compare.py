@@ -3,9 +3,9 @@
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from contextlib import nullcontext
+from typing import Any, NamedTuple, TypeAlias
 
-from ripplerec import progress
 from ripplerec.data.dataset import Dataset
 from ripplerec.errors import InputError, warn
 from ripplerec.evaluation.labels import spelt
@@ -25,6 +25,7 @@ from ripplerec.holdout.split import Split
 from ripplerec.kernels.threads import using_threads
 from ripplerec.models.model import Model, Run
 from ripplerec.models.popular import Popular
+from ripplerec.progress import track
 
 Entrant: TypeAlias = str | Model | Tuned
 
@@ -54,8 +55,7 @@ def evaluate(
     `seeds` repeats each fit, from `seed` up. `tune_seconds` gives each model that long to tune its
     unset settings. Without `details`, the report has no frontier and no sample users.
     """
-    sources = data if isinstance(data, list | tuple) and data else [data]
-    splits = [as_split(source, repeats) for source in sources]
+    splits = [as_split(source, repeats) for source in _listed(data) or [data]]
     require_measure(measure, PER_USER)
     if not 1 <= seeds <= MAX_SEEDS:
         raise InputError(f"seeds must be between 1 and {MAX_SEEDS}, not {seeds}.")
@@ -66,38 +66,58 @@ def evaluate(
     if clash := sorted(outcomes.keys() & entrants.keys()):
         raise InputError(f"Both a model and a file of lists are called {clash[0]!r}.")
 
-    def outcomes_of(model: Model) -> list[Outcome]:
-        found = []
-        for split in splits:
-            chosen = told_the_task(model, split)
-            told = chosen is not model
-            if tune_seconds is not None and search_space(model):
-                aim: dict[str, Any] = {"k": k, "measure": measure, "seed": seed, "device": device}
-                chosen = tune(split, model, seconds=tune_seconds, **aim).model
-            for number in range(seeds):
-                shown = details and split is splits[-1] and number == seeds - 1
-                found.append(of_model(chosen, split, k, Run(seed + number, device), shown))
-                advance(1)
-            if told:
-                setting = f"holdout={HOLDOUTS[split.method]}"
-                found[0].notes = [
-                    f"Told the kind of split. For the same model, fit with {setting}."
-                ]
+    contest = Contest(splits, k, measure, range(seed, seed + seeds), tune_seconds, details, device)
+    failures: dict[str, str] = {}
+    contenders = len(entrants) + len(outcomes) - 1
+    for name, model in entrants.items():
+        try:
+            with using_threads(threads):
+                outcomes[name] = contest.outcomes(model)
+        except InputError as error:
+            # One model that cannot run here should not cost the others their results.
+            if name == BASELINE or len(failures) + 1 == contenders:
+                raise
+            failures[name] = str(error)
+            warn(f"Left out {name}: {error}")
+    return Evaluation(splits, outcomes, k, measure, contest.seeds, failures)
+
+
+class Contest(NamedTuple):
+    """The terms that every model gets."""
+
+    splits: list[Split]
+    k: int
+    measure: str
+    seeds: range
+    tune_seconds: float | None
+    details: bool
+    device: str
+
+    def outcomes(self, model: Model) -> list[Outcome]:
+        """One for each fold and seed. Only the last has the report's details."""
+        found: list[Outcome] = []
+        fits = len(self.splits) * len(self.seeds)
+        # A lone fit shows its own progress, which is finer.
+        counting = track(f"Fitting {model.name}", fits) if fits > 1 else nullcontext(lambda _: None)
+        with counting as advance:
+            for split in self.splits:
+                ready = self._tuned(told_the_task(model, split), split)
+                for seed in self.seeds:
+                    details = self.details and len(found) + 1 == fits
+                    found.append(of_model(ready, split, self.k, Run(seed, self.device), details))
+                    advance(1)
+        if told_the_task(model, split) is not model:
+            setting = f"holdout={HOLDOUTS[split.method]}"
+            found[0].notes = [
+                f"It ran with {setting} to suit this split. Set that when you fit it."
+            ]
         return found
 
-    failures: dict[str, str] = {}
-    contenders, fits = len(entrants) + len(outcomes) - 1, len(entrants) * len(splits) * seeds
-    with using_threads(threads), progress.track("Comparing models", fits) as advance:
-        for name, model in entrants.items():
-            try:
-                outcomes[name] = outcomes_of(model)
-            except InputError as error:
-                # One model that cannot run here should not cost the others their results.
-                if name == BASELINE or len(failures) + 1 == contenders:
-                    raise
-                failures[name] = str(error)
-                warn(f"Left out {name}: {error}")
-    return Evaluation(splits, outcomes, k, measure, range(seed, seed + seeds), failures)
+    def _tuned(self, model: Model, split: Split) -> Model:
+        if self.tune_seconds is None or not search_space(model):
+            return model
+        aim: dict[str, Any] = {"k": self.k, "measure": self.measure, "seed": self.seeds[0]}
+        return tune(split, model, seconds=self.tune_seconds, device=self.device, **aim).model
 
 
 def _entrants(
@@ -115,8 +135,7 @@ def _entrants(
     if isinstance(models, Mapping):
         named = {str(name): resolved(entrant) for name, entrant in models.items()}
     else:
-        listed = models if isinstance(models, list | tuple) else [] if models is None else [models]
-        named = _named([resolved(entrant) for entrant in listed])
+        named = _named([resolved(entrant) for entrant in _listed(models)])
     if not isinstance(named.get(BASELINE, Popular()), Popular):
         raise InputError(f"The name {BASELINE!r} is kept for the yardstick. Choose another.")
     return {BASELINE: Popular()} | named
@@ -135,7 +154,7 @@ def _outside_outcomes(
     lists: Sequence[Any] | Mapping[str, Any], splits: list[Split], k: int
 ) -> dict[str, list[Outcome]]:
     if not isinstance(lists, Mapping):
-        sources = lists if isinstance(lists, list | tuple) else [lists]
+        sources = _listed(lists)
         names = [
             os.fspath(source) if isinstance(source, str | os.PathLike) else f"lists {number}"
             for number, source in enumerate(sources, 1)
@@ -149,3 +168,8 @@ def _outside_outcomes(
         outcomes[name] = [outcome := of_lists(items, splits[0])]
         outcome.notes = notes
     return outcomes
+
+
+def _listed(given: Any) -> list[Any]:
+    """One thing may stand for a list of it."""
+    return [*given] if isinstance(given, list | tuple) else [] if given is None else [given]

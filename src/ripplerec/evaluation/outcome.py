@@ -20,8 +20,8 @@ from ripplerec.models.model import Model, Run
 from ripplerec.recommender.fitting import fit
 from ripplerec.recommender.recommender import Recommender
 
-NOVELTIES = (0.0, 0.1, 0.25, 0.5, 0.75, 1.0)
-FRONTIER_USERS = 2000
+NOVELTIES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 1.0)
+FRONTIER_USERS = 1000
 SAMPLE_LENGTH = 5
 
 
@@ -106,11 +106,14 @@ def sample_users(split: Split) -> Array:
 
 def _frontier(recommender: Recommender, split: Split, k: int) -> list[dict[str, float]]:
     rows = np.sort(np.random.default_rng(0).permutation(len(split.users))[:FRONTIER_USERS])
-    train, points = split.train, []
+    train = split.train
+    points: list[dict[str, float]] = []
     for dial in NOVELTIES:
         lists = recommender.rank(split.users[rows], k, repeats=split.repeats, novelty=dial).items
         counts = exposure(lists, train.n_items)
         point = mean_accuracy(user_accuracy(lists, split.truth.take(rows)))
+        if points and point["ndcg"] < points[0]["ndcg"] / 2:  # Nobody would turn the dial so far.
+            break
         rarity = novelty(counts, train.item_degrees, train.n_users)
         points.append(point | {"hamming": hamming(lists), "novelty": rarity})
     return points

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from ripplerec.data.dataset import Dataset
-from ripplerec.data.reading import Source, read_log
+from ripplerec.data.reading import Source, read, read_log
 from ripplerec.errors import InputError, suggestion
 from ripplerec.holdout.labelled import has_both_labels, labelled_split
 from ripplerec.holdout.split import Split
@@ -58,9 +58,10 @@ def split(
     return (random_split if method == "random" else user_split)(data, share, seed)
 
 
-def as_split(source: Dataset | Split, repeats: bool) -> Split:
+def as_split(source: Dataset | Split | Source, repeats: bool) -> Split:
+    """A split as it is, or the default one of a dataset or of anything that `read` takes."""
     if not isinstance(source, Dataset | Split):
-        raise InputError(f"Pass the result of rr.read or rr.split, not a {type(source).__name__}.")
+        source = read(source)
     made = source if isinstance(source, Split) else split(source)
     return made.with_repeats() if repeats else made
 

@@ -71,7 +71,7 @@ def read_split(folder: str | os.PathLike[str]) -> Split:
         valid = _events(path, train, users, items) if path.exists() else None
         rejoined = 0
         if manifest["valid_joins_train"] and valid is not None:
-            events, valid, rejoined = Events.stack([events, valid]), None, len(valid)
+            events, rejoined, valid = Events.stack([events, valid]), len(valid), None
         split = Split(train.with_events(events, valid), test, users, items)
         if checksums(split) != manifest["checksums"]:
             raise ValueError("its rows have changed. To use your own, pass train.csv with --test")

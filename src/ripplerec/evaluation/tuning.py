@@ -155,7 +155,9 @@ def read_tuned(path: str | os.PathLike[str]) -> Tuned | Model:
         raise InputError(f"Cannot read {path} as a result of `tune`: {error}.") from None
 
 
-def as_model(model: str | Model) -> Model:
+def as_model(model: str | Model | type[Model]) -> Model:
+    if isinstance(model, type) and issubclass(model, Model):
+        return model()
     if not isinstance(model, str | Model):
         raise InputError(f"{model!r} is not a model. Pass a name, or one such as rr.HybridS().")
     return make_model(model) if isinstance(model, str) else model

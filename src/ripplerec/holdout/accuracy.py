@@ -43,7 +43,7 @@ def reciprocal_rank(found: Array, n_true: Array) -> Array:
 
 
 def hit_rate(found: Array, n_true: Array) -> Array:
-    return found.any(axis=1).astype(np.float64)
+    return np.minimum(found.sum(axis=1), 1.0)
 
 
 def f1(mean_precision: float, mean_recall: float) -> float:

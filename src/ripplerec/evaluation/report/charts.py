@@ -79,6 +79,8 @@ def _lines(axes: Axes, panel: Panel, colour: Mapping[str, str]) -> list[Any]:
     for name, x, y, _, ringed in panel.series:
         marker = "o" if np.size(x) <= 12 else ""
         drawn += axes.plot(x, y, color=colour[name], linewidth=2, marker=marker, markersize=4.5)
+        if not np.any(np.ravel(x) % 1) and np.ptp(np.ravel(x)) > 1:  # Steps, or hops.
+            axes.locator_params("x", integer=True)
         if ringed:
             start = np.ravel(x)[:1], np.ravel(y)[:1]
             axes.plot(*start, "o", color=colour[name], fillstyle="none", markersize=12, mew=1.6)

@@ -97,9 +97,9 @@ def _frontier(result: Evaluation, colour: Mapping[str, str]) -> Section | None:
         level = {BASELINE: yardstick[result.measure]}
         panels.append(Panel("", title, _measured(result), series, levels=level))
     about = (
-        "Each model starts at its ring, and moves along its line as the novelty dial turns to "
-        f"{', '.join(f'{dial:g}' for dial in NOVELTIES[1:])}. Up and to the right is better. "
-        "The dashed line is the accuracy of best-sellers."
+        "Up and to the right is better. Each model starts at its ring, and moves along its line as "
+        f"--novelty goes through {', '.join(f'{dial:g}' for dial in NOVELTIES[1:])}, while it "
+        "keeps half its NDCG. The dashed line is the accuracy of best-sellers."
     )
     if len(result.splits) > 1 or len(result.splits[0].users) > FRONTIER_USERS:
         about += f" The lines rest on one fit, and on up to {FRONTIER_USERS:,} users."

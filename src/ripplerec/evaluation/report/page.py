@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import jinja2
@@ -90,9 +89,8 @@ class Page:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        for kind in (Table, Chart, Sample):
-            environment.tests[kind.__name__.lower()] = partial(_is_a, kind)
-        return environment.get_template("page.html").render(page=self, version=__version__)
+        template = environment.get_template("page.html")
+        return template.render(page=self, version=__version__, kind=lambda b: type(b).__name__)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         html = self.html()
@@ -108,7 +106,3 @@ class Page:
                 if isinstance(block, str | Table):
                     parts.append(block if isinstance(block, str) else block.markdown())
         return "\n\n".join(parts)
-
-
-def _is_a(kind: type, block: object) -> bool:
-    return isinstance(block, kind)

@@ -21,10 +21,10 @@ ROWS = {
     lgcnhs.HYBRIDS_AS_PRINTED: "Hybrids",
     "heats": "",
     "hybrids": "",
-    f"lightgcn, {lgcnhs.PAPERS_SETTINGS}": "LightGCN",
-    f"lgcnhs, {lgcnhs.PAPERS_SETTINGS}": "LGCNHS",
-    f"lightgcn, {lgcnhs.PAPERS_FORM}": "LightGCN",
-    f"lgcnhs, {lgcnhs.PAPERS_FORM}": "LGCNHS",
+    f"lightgcn{lgcnhs.PAPERS_SETTINGS}": "LightGCN",
+    f"lgcnhs{lgcnhs.PAPERS_SETTINGS}": "LGCNHS",
+    f"lightgcn{lgcnhs.PAPERS_FORM}": "LightGCN",
+    f"lgcnhs{lgcnhs.PAPERS_FORM}": "LGCNHS",
     "lightgcn": "LightGCN",
     "lgcnhs": "LGCNHS",
     "blend": "",
@@ -36,7 +36,7 @@ DIFFERENCES = [
     "The paper's MovieLens tables are MovieLens 100K, although it describes the 20M set. All "
     "ratings count as likes, and models learn from the training and validation rows together.",
     "Its first rows are not what their labels say. Its Probs is ProbS with seen items left in "
-    "the lists, its Heats is ProbS, and its Hybrids has λ = 0.6 at L = 30.",
+    "the lists, its Heats is ProbS, and its Hybrids has λ = 0.6 at L = 30 and 0.8 beyond.",
     "Its NDCG divides by the gain of L hits, however few a user has to find. The last column is "
     "the usual NDCG.",
     "Its Equation 12 transposes the transfer matrix, which swaps ProbS and HeatS. So its "
@@ -79,11 +79,11 @@ def _verdict(means: pl.DataFrame) -> list[str]:
 
     wins = [gain > 0 for length in lgcnhs.LENGTHS for gain in gains("lgcnhs", length)]
     spreading = lgcnhs.SEEN_LEFT_IN, "probs", lgcnhs.HYBRIDS_AS_PRINTED
-    gap = max(abs(gain) for model in spreading for gain in gains(model, first))
+    gap = max(abs(g) for m in spreading for length in lgcnhs.LENGTHS for g in gains(m, length))
     return [
         f"On {title}, our LGCNHS beats {sum(wins)} of the paper's {len(wins)} figures for it.",
         recall,
-        f"At L = {first}, our three spreading rows are within {gap:.4f} of the paper's.",
+        f"The paper's three spreading rows reproduce within {gap:.4f}.",
     ]
 
 
@@ -129,9 +129,9 @@ def _sweep(title: str, found: pl.DataFrame) -> Section:
         panels.append(Panel(LABELS[name].title, "λ", "", series, levels=levels))
     best = sweep.row(sweep["recall"].arg_max() or 0, named=True)
     about = (
-        f"λ runs from 0 (HeatS) to 1 (ProbS) in steps of 0.01, with lists of {best['length']} and "
-        f"one set of vectors. Recall peaks at {best['recall']:.3f}, at λ = {best['mix']:.2f}. "
-        "Like the paper's, this sweep is measured on the test, so no model takes its λ from it."
+        "LGCNHS in the paper's form, with λ from 0 (HeatS) to 1 (ProbS) in steps of 0.01, and "
+        f"lists of {best['length']}. Recall peaks at {best['recall']:.3f}, at "
+        f"λ = {best['mix']:.2f}. This sweep is on the test, so no model takes its λ from it."
     )
     shown = sweep.gather_every(20).with_columns(model="λ = " + pl.col("mix").cast(pl.String))
     table = _table(pl.concat([shown, found]), dict.fromkeys([*shown["model"], *YARDSTICKS], ""))

@@ -70,13 +70,14 @@ class Bench:
 
     def as_published(self, preset: str) -> Iterator[Record]:
         """Table 2's settings, Table 5 and the sweeps, which all share one Node2vec-side."""
-        ripplenet = RippleNet(preset=preset).fit(self.train, self.run())
+        paper: dict[str, Any] = {"preset": preset}
+        ripplenet = RippleNet(**paper).fit(self.train, self.run())
         yield self.judged(f"ripplenet, {AS_PUBLISHED}", ripplenet)
-        model = NRH(preset=preset)
+        model = NRH(**paper)
         portraits = model.portraits(self.train, self.run())
 
         def fitted(**changes: Any) -> Any:
-            return NRH(preset=preset, **changes).fit_with(self.train, self.run(), portraits)
+            return NRH(**paper, **changes).fit_with(self.train, self.run(), portraits)
 
         whole = fitted()
         yield self.judged(f"nrh, {AS_PUBLISHED}", whole)
@@ -86,7 +87,7 @@ class Bench:
             scorer = whole if hops == model.hops else fitted(hops=hops)
             yield self.judged("hops", scorer) | {"setting": float(hops)}
         for mix in MIXES:
-            scorer = NRH(preset=preset, mix=mix).mixed(whole, self.train, self.run())
+            scorer = NRH(**paper, mix=mix).mixed(whole, self.train, self.run())
             yield self.judged("mix", scorer) | {"setting": mix}
 
     def run(self) -> Run:

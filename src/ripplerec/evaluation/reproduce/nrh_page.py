@@ -29,7 +29,8 @@ DIFFERENCES = [
     "The paper leaves out popularity, which is hard to beat when negatives are drawn uniformly.",
     "Accuracy uses the threshold that is best on the validation rows, so that models that give "
     "no probability can be compared. The paper's β does the same for NRH.",
-    "Only MovieLens has genres here. A film can have several, so diversity can pass 1.",
+    "Only MovieLens has genres here. A film can have several, so diversity can pass 1. NRH mixes "
+    "in each item's likeness to the history, which can be expected to narrow its genres.",
 ]
 
 
@@ -58,7 +59,12 @@ def _verdict(means: pl.DataFrame) -> list[str]:
             f"On {title} it has {ours['nrh']:.3f} against the paper's {theirs:.3f}, with Blend "
             f"at {ours['blend']:.3f} and popularity at {ours['popular']:.3f}."
         )
-    return [f"Our NRH reaches the paper's AUC on {sum(reached)} of {len(reached)} sets.", *lines]
+        if WHOLE in ours:
+            lines.append(f"With the paper's own settings it has {ours[WHOLE]:.3f} there.")
+    return [
+        f"With our defaults, NRH reaches the paper's AUC on {sum(reached)} of {len(reached)} sets.",
+        *lines,
+    ]
 
 
 def _table_4(means: pl.DataFrame) -> Section:
@@ -89,7 +95,10 @@ def _sweep(means: pl.DataFrame, setting: str, title: str, colour: Mapping[str, s
     values = swept["setting"].unique(maintain_order=True)
     rows = {f"{value:g}": _ours(swept.filter(setting=value), setting) for value in values}
     rows |= {name: _ours(means, name) for name in YARDSTICKS}
-    chosen = {"hops": "2 hops, and 3 on Book-Crossing", "mix": "α = 0.4, 0.6 and 0.3"}[setting]
+    chosen = {
+        "hops": "2 hops, and 3 on Book-Crossing",
+        "mix": "α = 0.4 on MovieLens, 0.6 on Book-Crossing and 0.3 on Last.FM",
+    }[setting]
     blocks: list[Block] = [
         f"With the paper's other settings. It chose {chosen}, and prints only a plot.",
         charts.lines(f"AUC and accuracy against {title}", panels, colour),

@@ -1,11 +1,10 @@
 """What a reproduction is to run, and which sets it had to do without."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from ripplerec import progress
 from ripplerec.data.dataset import Dataset
 from ripplerec.errors import InputError
 from ripplerec.evaluation.report.page import Section
@@ -31,7 +30,7 @@ class Plan:
     def run(self, seed: int) -> Run:
         return Run(seed, self.device)
 
-    def each(self, sets: Sequence[PublicSet]) -> Iterator[tuple[PublicSet, Dataset, int]]:
+    def each(self, sets: Sequence[PublicSet]) -> list[tuple[PublicSet, Dataset, int]]:
         """Each set that can be had, once for each seed. It is an error only if none can."""
         loaded = []
         for source in sets:
@@ -41,11 +40,7 @@ class Plan:
                 self.missing.append(str(error))
         if not loaded:
             raise InputError(" ".join(self.missing))
-        with progress.track("Reproducing", len(loaded) * len(self.seeds)) as advance:
-            for source, data in loaded:
-                for seed in self.seeds:
-                    yield source, data, seed
-                    advance(1)
+        return [(source, data, seed) for source, data in loaded for seed in self.seeds]
 
     def missing_section(self) -> list[Section]:
         return [Section("Sets that could not be had", self.missing)] if self.missing else []
