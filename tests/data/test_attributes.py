@@ -90,6 +90,14 @@ def test_later_items_take_the_same_types_and_features(products):
     assert found[:3] == [("title", "red"), ("price", "about 3"), ("zip", "98765")]
 
 
+def test_a_later_fraction_widens_a_column_of_whole_numbers():
+    data = rr.read(LOG, items={"item": [1, 2], "price": [3, 4]})
+    for price in (5, 5.5):
+        row = [{"item": 9, "price": str(price)}]
+        later = read_attributes(row, data.items, data.options, data.item_attributes)
+        assert repr(later.table["price"][0]) == repr(price)
+
+
 @pytest.mark.parametrize(
     ("cells", "kind"),
     [

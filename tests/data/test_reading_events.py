@@ -135,6 +135,11 @@ def test_the_user_weighs_types_and_says_which_mean_having_it(file):
     assert events.weight.tolist() == pytest.approx([0.1, 3, 1])
 
 
+def test_an_update_keeps_each_type_as_written():
+    log = read_log([{"user": "u", "item": "a", "event": "View"}], ReadOptions())
+    assert log.table["type"].to_list() == ["View"]
+
+
 def test_a_column_of_product_types_is_not_taken_for_events(file):
     data = rr.read(file(["user,item,type", "u,a,shoes", "u,b,hats"]))
     assert data.events.stance.tolist() == [BOUGHT, BOUGHT]

@@ -198,6 +198,8 @@ SPELLINGS = {
     "compact": lambda t: f"{t:%Y%m%d%H%M%S}",
     "serial": lambda t: f"{t.timestamp() / 86400 + 25569:.8f}",
     "serial with a comma": lambda t: f"{t.timestamp() / 86400 + 25569:.8f}".replace(".", ","),
+    "iso and seconds": lambda t: t.isoformat() if t.day % 2 else f"{t.timestamp():.0f}",
+    "seconds with spaces": lambda t: f"{t.timestamp():.0f} ",
     "seconds": lambda t: f"{t.timestamp():.0f}",
     "milliseconds": lambda t: f"{t.timestamp() * 1e3:.0f}",
     "nanoseconds": lambda t: f"{t.timestamp():.0f}000000000",

@@ -30,6 +30,10 @@ class CellError(InputError):
         super().__init__(f"Column {self.column!r}: {self.problem}")
 
 
+class AmbiguousCell(CellError):
+    """A cell that can be read in two ways, which a flag must settle."""
+
+
 def shown(value: Any) -> str:
     """A value for a one-line message: short, and with control characters spelt out."""
     text = str(value)
@@ -166,7 +170,7 @@ def try_numbers(column: pl.Series, decimal: str | None) -> Numbers:
         decimal = "," if commas else "."
     if decimal is None and (open_ := (by_point != by_comma) & text.str.contains(",")).any():
         problem = "could have a decimal comma or a thousands mark. Pass --decimal , or --decimal ."
-        raise CellError(column, open_, problem)
+        raise AmbiguousCell(column, open_, problem)
     first, second = (by_comma, by_point) if decimal == "," else (by_point, by_comma)
     values = first.fill_null(second).fill_null(text.cast(pl.Float64, strict=False))
     words = values.is_null() & ~text.str.to_lowercase().is_in(GAPS).fill_null(True)

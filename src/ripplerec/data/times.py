@@ -6,7 +6,16 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ripplerec.data.cells import FEW, GAPS, CellError, as_text, shown, translate, try_numbers
+from ripplerec.data.cells import (
+    FEW,
+    GAPS,
+    AmbiguousCell,
+    CellError,
+    as_text,
+    parse_numbers,
+    shown,
+    translate,
+)
 from ripplerec.data.options import ReadOptions
 from ripplerec.kernels.rows import Array
 
@@ -28,6 +37,8 @@ _SPELLING = (
     r" *(?:z|utc|gmt)? *(?:(?<sign>[+-])(?<zone_hour>\d\d?):?(?<zone_minute>\d\d)?)?"
     r"(?: *[\[(].*[\])])?)?$"
 )
+_NUMBER = r"^\s*[+-]?[0-9]+([.,][0-9]*)?([eE]\+?[0-9]+)?\s*$"
+_NO_TIME = GAPS | {"nan", "0000-00-00", "0000-00-00 00:00:00"}
 _NOT_A_TIME = "is not a date that can be read. Write it like 2024-01-31 14:05:00+01:00."
 
 
@@ -46,20 +57,22 @@ def parse_times(column: pl.Series, options: ReadOptions) -> Times:
     if column.dtype.is_numeric():
         return _from_numbers(column, column.cast(pl.Float64), options.time_unit)
     column = as_text(column)
-    if _holds_numbers(column):
-        numbers = try_numbers(column, options.decimal)
-        if numbers.words is not None:
-            raise CellError(column, numbers.words, "is not a number, as the other times are.")
-        return _from_numbers(column, numbers.values, options.time_unit)
-    return parse_dates(column, options.date_order)
+    if (iso := _iso_dates(column)) is not None:
+        return Times(iso)
+    if _are_gaps(column.filter(~column.str.contains(_NUMBER))).all():
+        numbers = parse_numbers(column, options.decimal).values
+        return _from_numbers(column, numbers, options.time_unit)
+    # Events from several senders mix dates and Unix times. Serial dates among text ones are
+    # refused, as they are the sign of a spreadsheet that has swapped days and months.
+    unix = column.str.contains(r"^\d{9,}(\.\d+)?$").fill_null(False)
+    dates = parse_dates(column.set(unix, None), options.date_order)
+    numbers = column.set(~unix, None).cast(pl.Float64)
+    others = _from_numbers(column, numbers, options.time_unit).seconds
+    return dates._replace(seconds=dates.seconds.fill_null(others))
 
 
-def _holds_numbers(column: pl.Series) -> bool:
-    first = (column.drop_nulls() if column.has_nulls() else column).head(FEW).to_list()
-    texts = [text.strip() for text in first if text.strip().lower() not in GAPS]
-    digits = [text.lstrip("+-").replace(",", ".").replace(".", "", 1) for text in texts]
-    count = sum(text.lower().replace("e+", "", 1).replace("e", "", 1).isdigit() for text in digits)
-    return count * 2 > len(texts)
+def _are_gaps(texts: pl.Series) -> pl.Series:
+    return texts.str.strip_chars().str.to_lowercase().is_in(_NO_TIME)
 
 
 def _seconds(moments: pl.Series) -> pl.Series:
@@ -107,20 +120,18 @@ def _compact_dates(numbers: pl.Series, low: float, high: float) -> pl.Series | N
 
 def parse_dates(column: pl.Series, order: str | None) -> Times:
     """Dates as text. Day and month are told apart by the cells or by `order`, never by a guess."""
-    if (iso := _iso_dates(column)) is not None:
-        return Times(iso)
     spellings = column.drop_nulls().unique(maintain_order=True)
     text = spellings.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
     parts = text.str.extract_groups(_SPELLING).struct.unnest()
     day_first = _moments(parts, "year-first" if order == "year-first" else "day-first")
     month_first = _moments(parts, "month-first")
 
-    def refuse(bad: pl.Series, problem: str) -> None:
+    def refuse(bad: pl.Series, problem: str, error: type[CellError] = AmbiguousCell) -> None:
         if bad.any():
-            raise CellError(column, column == spellings.filter(bad)[0], problem)
+            raise error(column, column == spellings.filter(bad)[0], problem)
 
-    gaps = text.is_in(GAPS | {"nan", "0000-00-00", "0000-00-00 00:00:00"})
-    refuse(day_first.is_null() & month_first.is_null() & ~gaps, _NOT_A_TIME)
+    gaps = _are_gaps(text)
+    refuse(day_first.is_null() & month_first.is_null() & ~gaps, _NOT_A_TIME, CellError)
     only_day_first = day_first.is_not_null() & month_first.is_null()
     only_month_first = month_first.is_not_null() & day_first.is_null()
     reason = "as --date-order says, or as the model's first log was"
@@ -142,7 +153,7 @@ def _iso_dates(column: pl.Series) -> pl.Series | None:
             return translate(column, _iso_seconds, pl.Float64)
         except ValueError:
             return None
-    first = column[0] or ""
+    first = str(column.drop_nulls().first())
     if len(first) < 10 or first[4] != "-" or not first[:4].isdigit():
         return None
     zone = "%#z" if first[-1] == "Z" or first[-6] in "+-" else ""
@@ -157,6 +168,8 @@ def _iso_dates(column: pl.Series) -> pl.Series | None:
 
 
 def _iso_seconds(text: str) -> float:
+    if text[4:5] != "-":  # Python would take some Unix times for dates without hyphens.
+        raise ValueError(text)
     moment = datetime.fromisoformat(text)
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 

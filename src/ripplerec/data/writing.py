@@ -14,7 +14,7 @@ import polars as pl
 from ripplerec.errors import InputError
 
 # Ids are written as they are, so that they can be read back.
-ID_COLUMNS = frozenset({"user", "item", "similar", "similar_item", "basket", "event_id"})
+ID_COLUMNS = frozenset({"user", "item", "basket", "event_id"})
 FORMATS = (".csv", ".tsv", ".parquet", ".jsonl", ".ndjson")
 
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
@@ -77,11 +77,12 @@ def _csv_texts(batches: Iterable[pl.DataFrame], separator: str) -> Iterator[str]
 
 def _spreadsheet_safe(table: pl.DataFrame) -> pl.DataFrame:
     """A leading apostrophe keeps a spreadsheet from running a text as a formula."""
-    columns = []
+    # "source" leads a table of similar items. Further right, it would be an attribute.
+    ids, columns = ID_COLUMNS | ({"source"} & set(table.columns[:1])), []
     for column in table:
         if column.dtype == pl.List:
             column = column.cast(pl.List(pl.String)).list.join("|")
-        if column.name not in ID_COLUMNS and column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        if column.name not in ids and column.dtype in (pl.String, pl.Categorical, pl.Enum):
             column = column.cast(pl.String).str.replace(_FORMULA, "'$1")
         columns.append(column.alias(re.sub(_FORMULA, r"'\1", column.name)))
     return pl.DataFrame(columns)

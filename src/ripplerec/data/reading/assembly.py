@@ -80,7 +80,7 @@ def _noting(data: Dataset, *lines: str, **changes: Any) -> Dataset:
 def _of_events(source: Source, options: ReadOptions) -> Dataset:
     log = read_log(source, options, first=True)
     if log.table["user"].null_count() == log.table.height:
-        raise InputError(" ".join(["There are no events.", log.summary[0], *log.summary[2:]]))
+        raise InputError(" ".join(["There are no events.", *log.summary[:1], *log.summary[2:]]))
     data = replace(Dataset.of_log(log.table), options=log.options, summary=log.summary)
     if log.from_text:
         baskets = None if data.baskets is None else _spelt(data.baskets)

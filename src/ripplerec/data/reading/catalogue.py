@@ -174,7 +174,14 @@ def _typed(
 def _of_kind(column: pl.Series, kind: str | None, options: ReadOptions) -> pl.Series:
     if kind not in (None, "number", "category", "ignore"):
         return conformed(column, pl.String(), options)
-    typed = natural(column, options, strict=kind is None)
+    try:
+        typed = natural(column, options)
+    except CellError as error:
+        if kind in ("category", "ignore"):
+            return tidy(column)
+        override = shown(f"{column.name[:30]}=category")
+        error.problem += f" If it is a category, pass --attribute-type {override}."
+        raise
     if kind == "number" and typed.dtype == pl.String:
         return conformed(column, pl.Float64(), options)
     return typed

@@ -151,4 +151,4 @@ def require_roles(
 
 def listing(columns: Sequence[str]) -> str:
     more = ", ..." if len(columns) > 20 else ""
-    return f"Its columns are: {', '.join(map(shown, columns[:20]))}{more}."
+    return f"Its columns are: {', '.join(map(shown, columns[:20])) or 'none'}{more}."

@@ -1,13 +1,12 @@
 """Natural types for columns that were read as text, so that `price < 10` works."""
 
 import re
-from contextlib import suppress
 from typing import Any
 
 import polars as pl
 
 from ripplerec.data.attributes import CODE_NAMES, TEXT_NAMES
-from ripplerec.data.cells import GAPS, CellError, parse_numbers, tidy, try_numbers
+from ripplerec.data.cells import GAPS, AmbiguousCell, CellError, parse_numbers, tidy, try_numbers
 from ripplerec.data.options import ReadOptions
 from ripplerec.data.times import DAY, parse_dates, parse_times
 
@@ -18,10 +17,10 @@ _TRUTH = {"true": True, "false": False}
 MOSTLY = 0.75
 
 
-def natural(column: pl.Series, options: ReadOptions, *, strict: bool = False) -> pl.Series:
+def natural(column: pl.Series, options: ReadOptions) -> pl.Series:
     """Numbers, dates or booleans if all cells are such, and else text. A code keeps its zeros.
 
-    If `strict`, a word among numbers or an ambiguous cell is an error, not a reason for text.
+    A stray word among numbers is an error.
     """
     if column.dtype == pl.List:
         column = column.cast(pl.List(pl.String), strict=False).list.join("|")
@@ -37,33 +36,25 @@ def natural(column: pl.Series, options: ReadOptions, *, strict: bool = False) ->
         return text
     if cells.str.to_lowercase().is_in(list(_TRUTH)).all():
         return _booleans(text)
-    try:
-        return _numbers_or_dates(text, cells, options)
-    except CellError as error:
-        if strict:
-            error.problem += f" If it is a category, pass --attribute-type {column.name}=category."
-            raise
-        return text
-
-
-def _numbers_or_dates(text: pl.Series, cells: pl.Series, options: ReadOptions) -> pl.Series:
     if cells.str.contains(_DATE).all() and cells.str.contains(r"\d{4}|\d/\d+/\d").all():
         try:
             return _dates(parse_dates(text, options.date_order).seconds)
-        except CellError as error:
-            if "--date-order" in error.problem:
-                raise
+        except AmbiguousCell:
+            raise
+        except CellError:  # Codes such as AB-12-2024.
+            pass
+    return _numbers_or_text(text, cells, options)
+
+
+def _numbers_or_text(text: pl.Series, cells: pl.Series, options: ReadOptions) -> pl.Series:
     if cells.str.contains(_LEADING_ZERO_OR_LONG).any():
         return text
     if cells.str.contains(r"^[+−-]?(\p{Currency_Symbol} ?)?[\d.,]").sum() < MOSTLY * len(cells):
         return text
     numbers, words, _ = try_numbers(text, options.decimal)
     if words is None:
-        return (
-            _narrowed(_finite(numbers))
-            if not cells.str.contains(r"\.0+$").any()
-            else _finite(numbers)
-        )
+        numbers = _finite(numbers)
+        return numbers if cells.str.contains(r"[.,]0{1,2}$").any() else _narrowed(numbers)
     if words.sum() <= (1 - MOSTLY) * len(cells) and not CODE_NAMES.search(text.name):
         raise CellError(text, words, "is not a number, as the other cells are.")
     return text
@@ -76,13 +67,8 @@ def conformed(column: pl.Series, dtype: Any, options: ReadOptions) -> pl.Series:
     """
     if dtype.is_numeric():
         numbers = _finite(parse_numbers(column, options.decimal).values)
-        with suppress(pl.exceptions.InvalidOperationError):
-            return (
-                numbers.cast(dtype)
-                if _narrowed(numbers).dtype.is_integer() or dtype.is_float()
-                else numbers
-            )
-        return numbers
+        fitted = numbers.cast(dtype, strict=False)
+        return fitted if dtype.is_float() or fitted.cast(pl.Float64).equals(numbers) else numbers
     if dtype in (pl.Date, pl.Datetime):
         return _dates(parse_times(column, options).seconds).cast(dtype)
     if dtype == pl.Boolean:

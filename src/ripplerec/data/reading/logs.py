@@ -9,7 +9,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ripplerec.data.cells import CellError, as_text, parse_ids, parse_numbers, shown
+from ripplerec.data.cells import (
+    AmbiguousCell,
+    CellError,
+    as_text,
+    parse_ids,
+    parse_numbers,
+    shown,
+    tidy,
+)
 from ripplerec.data.events import LIKED, SEEN
 from ripplerec.data.filters import columns_in, sql_filter
 from ripplerec.data.options import FLAGS, ReadOptions
@@ -18,7 +26,7 @@ from ripplerec.data.reading.dtypes import natural
 from ripplerec.data.reading.frames import from_sparse, is_sparse
 from ripplerec.data.reading.headerless import name_columns
 from ripplerec.data.reading.headers import Shape
-from ripplerec.data.reading.sources import Source, open_table
+from ripplerec.data.reading.sources import Source, is_path, open_table
 from ripplerec.data.reading.stances import (
     check_type_names,
     has_event_types,
@@ -35,7 +43,7 @@ from ripplerec.kernels.rows import Array
 @dataclass(frozen=True)
 class Log:
     """`table` has user, item and stance, and whichever of time, rating, label, weight, quantity,
-    basket, name and event_id the source has."""
+    basket, name, type and event_id the source has."""
 
     table: pl.DataFrame
     summary: tuple[str, ...]
@@ -46,11 +54,12 @@ class Log:
 
 def read_log(source: Source, options: ReadOptions, *, first: bool = False) -> Log:
     """Read events. Only in the `first` log must the columns that the options name be there."""
-    table = _open_events(source, options, first)
-    if not table.frame.width:
+    if isinstance(source, list) and not source:
         empty = pl.DataFrame(schema={"user": pl.String, "item": pl.String, "stance": pl.UInt8})
         return Log(empty, (), Counter(), options)
-    reader = _LogReader(table, options, first, live=not first and isinstance(source, list))
+    table = _open_events(source, options, first)
+    live = not first and isinstance(source, list) and not is_path(source[0])
+    reader = _LogReader(table, options, first, live)
     with table.locating_errors():
         return reader.read()
 
@@ -121,8 +130,10 @@ class _LogReader:
         table, options = self.table, self.options
         header = table.header or table.frame.columns
         roles = find_roles(header, EVENT_ROLES, options, table.name, strict=self.first)
-        require_roles(roles, ("user", "item"), header, table.name)
         roles = {role: column for role, column in roles.items() if column in table.frame.columns}
+        require_roles(roles, ("user", "item"), header, table.name)
+        if roles["user"] == roles["item"]:
+            raise InputError(f"The user and the item cannot both be column {shown(roles['user'])}.")
         if self._is_product_type(roles.get("type")):
             self.notes.append(f"Column {shown(roles.pop('type'))} holds no known event types.")
         if self._is_users_name(roles):
@@ -176,16 +187,24 @@ class _LogReader:
             elif column.name == self.roles.get("time"):
                 columns[name] = self._moments(column, condition)
             else:
-                columns[name] = natural(column, self.options)
+                columns[name] = self._natural(column)
         frame = pl.DataFrame(columns or {"row": np.arange(self.table.frame.height)})
         kept = frame.with_columns(sql_filter(condition, frame.schema).alias("\0"))["\0"]
         if self.live:
             kept |= frame.select(pl.any_horizontal(pl.all().is_null())).to_series()
         self.table.drop(~kept, "left out by --where")
 
+    def _natural(self, column: pl.Series) -> pl.Series:
+        try:
+            return natural(column, self.options)
+        except AmbiguousCell:
+            raise
+        except CellError:  # The condition may be there to leave out just these cells.
+            return tidy(column)
+
     def _moments(self, column: pl.Series, condition: str) -> pl.Series:
         """Times that are numbers stay so, unless the condition compares them with a date."""
-        numbers = natural(column, self.options)
+        numbers = self._natural(column)
         if numbers.dtype.is_numeric() and not re.search(r"'\d{4}-\d\d-\d\d", condition):
             return numbers
         times = parse_times(column, self.options)
@@ -227,7 +246,7 @@ class _LogReader:
                     values[role] = self._amounts(column, role)
                 case "label":
                     values[role] = parse_labels(column)
-                case "name":
+                case "name" | "type":
                     values[role] = as_text(column)
                 case "event_id":
                     values[role] = parse_ids(column).values.cast(pl.String)

@@ -26,7 +26,7 @@ from ripplerec.data.reading.table import MAX_CELL, SMALLER, TOO_LONG, Table
 from ripplerec.errors import InputError
 from ripplerec.memory import require_memory
 
-# A path, a list of `Path`s, a pandas, Polars or Arrow table, or a list of dicts.
+# A path, a list of paths, a pandas, Polars or Arrow table, or a list of dicts.
 Source: TypeAlias = Any
 
 UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
@@ -41,18 +41,20 @@ def open_table(source: Source, shape: Shape, options: ReadOptions) -> Table:
     if is_path(source):
         path = Path(source).expanduser()
         files = data_files(path) if path.is_dir() else [path]
-    elif isinstance(source, list | tuple) and source and all(isinstance(p, Path) for p in source):
-        files = list(source)
+    elif isinstance(source, list | tuple) and source and all(map(is_path, source)):
+        files = [Path(path) for path in source]
     else:
         return frame_table(to_frame(source, shape.what), shape.what)
     # Spark leaves a part of no bytes for a task that had no rows.
-    files = (
-        [file for file in files if file.is_file() and file.stat().st_size] if files[1:] else files
-    )
+    files = [file for file in files if not _is_empty(file)] if files[1:] else files
     if not files:
         raise InputError(f"Every file of {shape.what} is empty.")
     tables = [_read_file(file, shape, options) for file in files]
     return tables[0] if len(files) == 1 else _stacked(tables, files)
+
+
+def _is_empty(path: Path) -> bool:
+    return path.is_file() and not path.stat().st_size
 
 
 def _read_file(path: Path, shape: Shape, options: ReadOptions) -> Table:
@@ -84,7 +86,7 @@ def _read_file(path: Path, shape: Shape, options: ReadOptions) -> Table:
 def _parse(
     path: Path, shape: Shape, separator: str | None, columns: tuple[str, ...], encoding: str
 ) -> Table:
-    if path.is_file() and not path.stat().st_size:
+    if _is_empty(path):
         raise InputError(f"{path} is empty.")
     match format_of(path):
         case "parquet":
