@@ -76,13 +76,14 @@ def bars(about: str, panels: Sequence[Panel], colour: Mapping[str, str]) -> Char
 
 def _lines(axes: Axes, panel: Panel, colour: Mapping[str, str]) -> list[Any]:
     drawn = []
-    for name, x, y, _, ringed in panel.series:
-        marker = "o" if np.size(x) <= 12 else ""
+    for name, places, values, _, ringed in panel.series:
+        x, y = np.array(places, float), np.array(values, float)
+        marker = "o" if len(x) <= 12 else ""
         drawn += axes.plot(x, y, color=colour[name], linewidth=2, marker=marker, markersize=4.5)
-        if not np.any(np.ravel(x) % 1) and np.ptp(np.ravel(x)) > 1:  # Steps, or hops.
+        if not np.any(x % 1) and np.ptp(x) > 1:  # Steps, or hops.
             axes.locator_params("x", integer=True)
         if ringed:
-            start = np.ravel(x)[:1], np.ravel(y)[:1]
+            start = x[0], y[0]
             axes.plot(*start, "o", color=colour[name], fillstyle="none", markersize=12, mew=1.6)
     return drawn
 
