@@ -148,6 +148,48 @@ def factor_terms(
                 terms[starts[pair] + entry - indptr[row]] += total
 
 
+@vector_kernel
+def closeness_sums(
+    indptr: Array, sources: Array, vectors: Array, size: int, units: Array,
+    pair_ptr: Array, wanted: Array,
+) -> Array:  # fmt: skip
+    """Sums of the 4th, 12th and 36th powers of the cosines with the history, and the largest 4th.
+
+    Only the first `size` dimensions count, and `units` holds 1 / each vector's length in them.
+    """
+    out = np.empty((4, len(wanted)), np.float32)
+    for row in range(len(indptr) - 1):
+        length = indptr[row + 1] - indptr[row]
+        history = np.zeros((length + 3, size), np.float32)  # Padded to take four at a time.
+        for place in range(length):
+            source = sources[indptr[row] + place]
+            for axis in range(size):
+                history[place, axis] = vectors[source, axis] * units[source]
+        cosines = np.empty(length + 3, np.float32)
+        for pair in range(pair_ptr[row], pair_ptr[row + 1]):
+            item = np.uint32(wanted[pair])
+            for place in range(0, length, 4):
+                a = b = c = d = np.float32(0)
+                for axis in range(np.uint64(size)):
+                    value = vectors[item, axis]
+                    a += history[place, axis] * value
+                    b += history[place + 1, axis] * value
+                    c += history[place + 2, axis] * value
+                    d += history[place + 3, axis] * value
+                cosines[place], cosines[place + 1] = a, b
+                cosines[place + 2], cosines[place + 3] = c, d
+            broad = middle = sharp = best = np.float32(0)
+            for place in range(np.uint64(length)):
+                # The floor keeps the powers clear of denormal numbers, which are slow.
+                cosine = max(cosines[place] * units[item], np.float32(0.1))
+                fourth = (cosine * cosine) * (cosine * cosine)
+                twelfth = fourth * fourth * fourth
+                broad, middle = broad + fourth, middle + twelfth
+                sharp, best = sharp + twelfth * twelfth * twelfth, max(best, fourth)
+            out[0, pair], out[1, pair], out[2, pair], out[3, pair] = broad, middle, sharp, best
+    return out
+
+
 @kernel
 def gather_distinct(table: Array, width: int) -> tuple[Array, Array]:
     """The distinct entries of each row of a table padded with -1, as `indptr` and indices."""

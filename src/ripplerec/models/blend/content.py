@@ -6,7 +6,7 @@ from ripplerec.data.dataset import Dataset
 from ripplerec.data.features import Features
 from ripplerec.data.graph import Graph, linked_facts
 from ripplerec.kernels.rows import Rows, Sparse
-from ripplerec.models.blend.factors import Factors, right_singular
+from ripplerec.models.blend.factors import Portrait, right_singular
 from ripplerec.models.blend.links import ItemLinks, links_through
 from ripplerec.models.blend.signal import Signal
 
@@ -36,7 +36,7 @@ def content_signals(
     vectors *= strengths
     return (
         ItemLinks(TOPIC, links, ways[:2], share=0.1),
-        Factors(TOPIC, vectors, np.ones(n_items, np.float32), np.array([0, PORTRAIT_SIZE]), ways),
+        Portrait(TOPIC, vectors, np.ones(n_items, np.float32), np.array([0, PORTRAIT_SIZE]), ways),
     )
 
 

@@ -1,6 +1,7 @@
 """All the signals together: they propose candidates, and describe pairs to the network."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -27,19 +28,37 @@ class Description(NamedTuple):
 @saved
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """Signals differ by orders of magnitude from one history to the next, so each is measured
-    against its level: its mean at the history's anchors, the best new items by spreading. These
-    depend on the history alone, so a pair's features depend on no filter and no other pair.
+    """The signals of one log.
+
+    They differ by orders of magnitude from one history to the next, so each is measured against
+    its level: its mean at the history's anchors, the best new items by spreading. These depend on
+    the history alone, so a pair's features depend on no filter and no other pair.
     """
 
     emphasis: Emphasis
     spreading: ItemLinks
     others: tuple[Signal, ...]
-    widths: tuple[int, ...] = ()  # how many features each signal has
-    typical: Array | None = None  # each relative feature's mean level
+    widths: tuple[int, ...]  # how many features each signal has
+    typical: Array  # each relative feature's median level
 
-    @property
+    @staticmethod
+    def of(
+        emphasis: Emphasis, spreading: ItemLinks, others: list[Signal], sample: Query
+    ) -> "Evidence":
+        """The typical levels come from a sample of histories."""
+        draft = Evidence(emphasis, spreading, tuple(others), (), np.empty(0))
+        reading = draft.read(sample)
+        anchors = reading.anchors.rows
+        values = [signal.values(reading, anchors) for signal in draft.signals]
+        relative = np.vstack(values[: sum(signal.relative for signal in draft.signals)])
+        typical = [
+            np.median(row[row > 0]) if row.any() else 1 for row in _levels(relative, anchors)
+        ]
+        return replace(draft, widths=tuple(map(len, values)), typical=np.array(typical, np.float32))
+
+    @cached_property
     def signals(self) -> list[Signal]:
+        """In the order of their features: the relative ones first."""
         return sorted([self.spreading, *self.others], key=lambda signal: not signal.relative)
 
     @property
@@ -50,26 +69,19 @@ class Evidence:
     def n_features(self) -> int:
         return sum(self.widths) + sum(signal.relative for signal in self.signals)
 
+    @cached_property
     def spans(self) -> list[tuple[Signal, slice]]:
         """Each signal with the place of its features."""
         bounds = offsets(np.array(self.widths)).tolist()
         return list(zip(self.signals, map(slice, bounds, bounds[1:]), strict=True))
 
-    def calibrated(self, sample: Query) -> "Evidence":
-        """A copy that knows the typical levels, from a sample of histories."""
-        reading = self.read(sample)
-        anchors = reading.anchors.rows
-        values = [signal.values(reading, anchors) for signal in self.signals]
-        relative = np.vstack([v for v, s in zip(values, self.signals, strict=True) if s.relative])
-        levels = _levels(relative, anchors)
-        typical = np.array(
-            [np.median(row[row > 0]) if row.any() else 1 for row in levels], np.float32
-        )
-        return replace(self, widths=tuple(map(len, values)), typical=typical)
-
     def read(self, query: Query) -> Reading:
+        """What every other method starts from."""
         reading = Reading(query, self.emphasis)
-        new_items = Limits.excluding(query.histories.seen.union(reading.likes), self.n_items)
+        had, disliked = query.histories.seen, query.histories.disliked
+        if len(disliked.indices):  # Rows of label 0 would give away how a log was sampled.
+            had = had.keep(disliked.find(had.owners, had.indices) < 0)
+        new_items = Limits.excluding(had.union(reading.likes), self.n_items)
         reading.anchors = self.spreading.top(reading, ANCHORS, new_items).to_sparse()
         return reading
 
@@ -80,6 +92,7 @@ class Evidence:
         return Rows(*gather_distinct(table, self.n_items))
 
     def describe(self, reading: Reading, pairs: Rows) -> Description:
+        """A relative signal x becomes ±log(1 + |x| / knee), with a knee that follows its level."""
         anchors = reading.anchors.rows
         both, at_anchors, at_pairs = _joined(anchors, pairs)
         raw = np.vstack([s.values(reading, both) for s in self.signals if s.relative])
@@ -87,7 +100,7 @@ class Evidence:
         knees = np.repeat(levels * (KNEE * self.typical[:, None]), pairs.lengths, axis=1)
         raw = raw.take(at_pairs, axis=1)
         spread = np.abs(raw) + knees
-        mains = [span.start for signal, span in self.spans() if signal.relative]
+        mains = [span.start for signal, span in self.spans if signal.relative]
         features = [
             np.copysign(np.log(spread / knees), raw),
             *(signal.values(reading, pairs) for signal in self.signals if not signal.relative),

@@ -7,15 +7,17 @@ import numpy as np
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.kernels.rows import Array, Rows
-from ripplerec.kernels.signals import factor_sums, factor_terms
+from ripplerec.kernels.signals import closeness_sums, factor_sums, factor_terms
 from ripplerec.models.blend.signal import Reading, Signal, Terms
+from ripplerec.models.neighbors import thinned
 from ripplerec.models.spreading import degree_power
 
 POWER_STEPS = 3
+CLOSENESS_RANK = 128
 
 
 @dataclass(frozen=True, eq=False)
-class Factors(Signal):
+class Portrait(Signal):
     """The dot product of an item's vector with the sum of the history's, at several ranks."""
 
     share = 0.0  # Finding the best would take a pass over the whole catalogue.
@@ -37,15 +39,31 @@ class Factors(Signal):
         return *reading.likes, weights, self.vectors, self.bands, *pairs
 
 
+@dataclass(frozen=True, eq=False)
+class Tastes(Portrait):
+    """Also how many of the history's items lie close to the item. A sum blurs separate tastes."""
+
+    units: Array  # 1 / each vector's length in its first `size` dimensions
+    size: int
+
+    def values(self, reading: Reading, pairs: Rows) -> Array:
+        history = thinned(reading.likes)
+        close = closeness_sums(*history, self.vectors, self.size, self.units, *pairs)
+        return np.vstack([super().values(reading, pairs), close])
+
+
 def spectral(
     data: Dataset, ranks: tuple[int, ...], ways: tuple[str, ...], rng: np.random.Generator
-) -> Factors:
+) -> Tastes:
     """The smoothest directions of the normalised graph: what LightGCN's layers bring out."""
     likes, degrees = data.histories.likes.rows, data.item_degrees + 2
     scales = degree_power(degrees, 0.5)
     graph = likes.weighted(degree_power(likes.lengths, 0.5)[likes.owners] * scales[likes.indices])
     vectors, _ = right_singular(graph.to_scipy(data.n_items), ranks[-1], rng)
-    return Factors("taste factors", vectors * scales[:, None], degrees, np.array([0, *ranks]), ways)
+    vectors *= scales[:, None]
+    size = min(ranks[-1], CLOSENESS_RANK)
+    units = 1 / (np.linalg.norm(vectors[:, :size], axis=1) + np.float32(1e-9))
+    return Tastes("taste factors", vectors, degrees, np.array([0, *ranks]), ways, units, size)
 
 
 def right_singular(matrix: Any, rank: int, rng: np.random.Generator) -> tuple[Array, Array]:

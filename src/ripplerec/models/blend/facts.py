@@ -51,7 +51,7 @@ def popularity(data: Dataset, degrees: Array, rated: bool, repeats: bool) -> Ite
 
     facts = [np.log1p(degrees), item_means(np.log(likes.lengths[likes.owners]))]
     if rated and histories.ratings is not None:
-        facts.append(item_means(histories.ratings))
+        facts.append(item_means(np.arcsinh(histories.ratings)))  # They may be play counts.
     if repeats:
         facts.append(item_means(np.log(histories.counts)))
     return ItemFacts("popularity", np.array(facts, np.float32), share=0.2)
@@ -63,7 +63,9 @@ def niches(cosines: Sparse, degrees: Array) -> ItemFacts:
     total = row_sums(rows, values) + 0.01
     fame = row_sums(rows, values * np.log1p(degrees)[rows.indices]) / total
     facts = [np.log(total), np.log(np.nan_to_num(row_maxima(rows, values)) + 0.01), fame]
-    return ItemFacts("item niches", np.array(facts, np.float32), share=0)
+    # Ties grow with the log. Centred, they mean the same in a holdout as in the whole.
+    centred = [fact - np.average(fact, weights=degrees + 1e-6) for fact in facts]
+    return ItemFacts("item niches", np.array(centred, np.float32), share=0)
 
 
 def trends(data: Dataset, span: float) -> ItemFacts:

@@ -9,7 +9,6 @@ from ripplerec.kernels.rows import Array, locate, offsets
 from ripplerec.models.blend.network import sigmoid
 
 LEVEL = 0.2  # how much a list's level counts beside its order
-POWER = 0.5
 
 
 class Lessons(NamedTuple):
@@ -65,8 +64,8 @@ class Lessons(NamedTuple):
         totals = np.add.reduceat(shares, starts)
         shares /= np.repeat(totals, lengths)
         found, expected = np.add.reduceat(self.liked, starts), totals * np.exp(peaks.clip(-30, 30))
-        # A busy user's likes count for less each, as they do in recall and NDCG.
-        weights = np.maximum(found, 1) ** -POWER
+        # A busy user's likes count for less each, as in recall and NDCG.
+        weights = 1 / np.sqrt(np.maximum(found, 1))
         excess = LEVEL * self.crowds * (expected - found) / (1 + expected)
         likes = self.liked * np.repeat(weights, lengths)
         gradient = shares * np.repeat(weights * found + excess, lengths) - likes

@@ -11,12 +11,14 @@ from ripplerec.kernels.rows import Array, Rows, Sparse, offsets
 from ripplerec.kernels.signals import neighbor_sums, neighbor_terms
 from ripplerec.kernels.topk import Limits, Ranking
 from ripplerec.models.blend.signal import Reading, Signal, Terms
+from ripplerec.models.ease import ease_solution
 from ripplerec.models.neighbors import strongest_paths
 from ripplerec.models.spreading import degree_power
 
 MIX = 0.6  # HybridS's λ. The network sees degrees too, so it can shift this.
 EASE_ITEMS = 3000
 EASE_LINKS = 500
+EASE_PENALTY = 9
 SESSION = 10  # events
 
 
@@ -104,24 +106,9 @@ def ease_links(data: Dataset) -> Sparse:
     graph = likes.weighted(degree_power(likes.lengths, 0.25)[likes.owners] * scales[likes.indices])
     graph = Sparse.from_scipy(graph.to_scipy(data.n_items)[:, head])
     # The penalty follows the size of the Gram matrix's diagonal, so it suits a log of any size.
-    l2 = 0.1 + L2 * float(np.square(graph.values).sum() / len(head)) ** 0.5
+    l2 = 0.1 + EASE_PENALTY * float(np.square(graph.values).sum() / len(head)) ** 0.5
     weights = ease_solution(graph, len(head), l2) * scales[head, None] / scales[head]
     n = min(EASE_LINKS, len(head))
     kept = Rows.from_padded(np.argpartition(np.abs(weights), -n, axis=1)[:, -n:])
     indptr = offsets(np.bincount(head, minlength=data.n_items) * n)
     return Sparse(indptr, head[kept.indices], weights[kept.owners, kept.indices])
-
-
-L2 = 9
-
-
-def ease_solution(graph: Sparse, n: int, l2: float) -> Array:
-    from scipy.linalg import inv
-
-    likes = graph.to_scipy(n)
-    inverse = inv(
-        (likes.T @ likes).toarray() + np.float32(l2) * np.eye(n, dtype=np.float32), assume_a="pos"
-    )
-    inverse /= -inverse.diagonal()
-    np.fill_diagonal(inverse, 0)
-    return inverse

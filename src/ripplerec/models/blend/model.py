@@ -13,7 +13,7 @@ from ripplerec.models.blend.evidence import Evidence
 from ripplerec.models.blend.holdouts import Holdout, Plan, Way, repeat_share
 from ripplerec.models.blend.lessons import Lessons
 from ripplerec.models.blend.network import Network
-from ripplerec.models.blend.practice import Exam, Practice
+from ripplerec.models.blend.practice import EXAMINED, Exam, Practice
 from ripplerec.models.blend.recipe import Recipe
 from ripplerec.models.blend.report import Report
 from ripplerec.models.blend.scorer import BlendScorer, fixed_mix
@@ -24,7 +24,7 @@ from ripplerec.progress import track
 # The most that the networks learn from, however large the log.
 LISTS = 20_000
 LABELLED_ROWS = 400_000
-EXAMINED = 0.08  # of the users
+FEW_PAIRS = 600_000  # So few are quick to learn from, and leave more to chance.
 ENOUGH = 300  # held-out likes among the candidates, or rows of the rarer label
 BYTES_PER_EVENT = 150
 
@@ -130,7 +130,7 @@ class Blend(Model):
         self, lessons: Lessons, report: Report, run: Run, rng: np.random.Generator
     ) -> tuple[Network, ...]:
         """Networks that differ in their seed. The first one's progress is the run's curve."""
-        count = self.networks or 2 * int(np.clip(1_200_000 // len(lessons.liked), 1, 2))
+        count = self.networks or (4 if len(lessons.liked) < FEW_PAIRS else 2)
         start = time.perf_counter()
         streams = rng.spawn(count)
 

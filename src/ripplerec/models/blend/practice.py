@@ -20,8 +20,10 @@ from ripplerec.models.blend.lessons import Lessons
 from ripplerec.models.blend.scorer import BLOCK, fixed_mix
 
 NEGATIVES = 48  # kept from each list, on average
-SHORT = 6  # items
-SHORT_SHARE = 0.1
+SHORT = 6  # items in a shortened history, at most
+# Beside the lists of the users who liked something: those of idle users, and shortened ones.
+IDLE_SHARE, SHORT_SHARE = 0.12, 0.1
+EXAMINED = 0.08  # of the users
 EXAM_PLACES = 10
 
 
@@ -45,6 +47,7 @@ class Practice:
     rng: np.random.Generator
 
     def on_labels(self, n_rows: int) -> tuple[list[Lessons], Exam]:
+        """About `n_rows` of the hidden labelled rows."""
         rows = self.hidden.take(self.hidden.column("label") >= 0)
         chosen = self.rng.random(self.known.n_users) * len(rows) < n_rows
         rows = rows.take(chosen[rows.user])
@@ -56,37 +59,31 @@ class Practice:
         return [lessons], exam
 
     def on_lists(self, n_lists: int, repeats: bool) -> tuple[list[Lessons], Exam]:
+        """The candidates of about `n_lists` users, as `top` would find them."""
         known = self.known
         likes = Histories.of(self.hidden, known.n_users).likes.rows
         excluded = known.query(repeats=repeats).excluded
         truth = likes.keep(excluded.find(likes.owners, likes.indices) < 0)
-        is_known, is_active = known.histories.likes.rows.lengths > 0, truth.lengths > 0
+        users = self.rng.permutation(np.flatnonzero(known.histories.likes.rows.lengths))
+        is_active, is_examined = truth.lengths[users] > 0, self.examined[users]
 
-        examined = self._sample(is_known & is_active & self.examined, n_lists // 12)
-        exam = self._exam(known.query(examined, repeats), truth.take(examined))
+        def asking(some: Array) -> tuple[Query, Rows]:
+            return known.query(some, repeats), truth.take(some)
 
+        active, idle = users[is_active & ~is_examined], users[~is_active & ~is_examined]
+        taken = min(n_lists / max(len(active), 1), 1)
+        active, n_idle = active[:n_lists], round(taken * len(idle))
         # Users who took nothing only teach a list's level, so a few stand for them all.
-        is_active, is_idle = (
-            is_active & is_known & ~self.examined,
-            ~is_active & is_known & ~self.examined,
-        )
-        active = self._sample(is_active, n_lists)
-        idle = self._sample(
-            is_idle,
-            min(len(active) // 6 + 1, is_idle.sum() * len(active) // max(is_active.sum(), 1)),
-        )
-        crowd = is_idle.sum() / max(len(idle), 1) * len(active) / max(is_active.sum(), 1)
+        idle = idle[: min(n_idle, int(IDLE_SHARE * len(active)) + 1)]
         lessons = [
-            self._lessons(known.query(active, repeats), truth.take(active), 1),
-            self._lessons(known.query(idle, repeats), truth.take(idle), crowd),
+            self._lessons(*asking(active), crowd=1),
+            self._lessons(*asking(idle), crowd=n_idle / max(len(idle), 1)),
         ]
         if not repeats:
-            few = active[: int(SHORT_SHARE * len(active))]
-            lessons.append(self._lessons(self._shortened(known.query(few)), truth.take(few), 0))
-        return lessons, exam
-
-    def _sample(self, users: Array, n: int) -> Array:
-        return self.rng.permutation(np.flatnonzero(users))[:n]
+            query, wanted = asking(active[: int(SHORT_SHARE * len(active))])
+            lessons.append(self._lessons(self._shortened(query), wanted, crowd=0))
+        examined = users[is_active & is_examined][: int(EXAMINED * n_lists)]
+        return lessons, self._exam(*asking(examined))
 
     def _shortened(self, query: Query) -> Query:
         """Baskets, strangers and `similar` bring shorter histories than a log may hold."""

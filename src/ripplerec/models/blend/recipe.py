@@ -25,7 +25,7 @@ from ripplerec.models.blend.peers import Lookalikes, Peers
 from ripplerec.models.blend.signal import Signal
 from ripplerec.models.spreading import degree_power
 
-RANKS = (8, 32, 128)
+RANKS = (8, 32, 128, 256)
 FACTOR_CELLS = 32_000_000
 SOME_REPEATS = 0.02  # of the likes
 EASE_COVER = 0.6  # of the likes, which the items that EASE can afford must hold
@@ -58,7 +58,7 @@ class Recipe:
             len(data.events),
             neighbors,
             ranks=tuple(r for r in RANKS if r <= rank) or RANKS[:1],
-            span=_range(histories.last_times) or None,
+            span=_range(data.events.column("time")[data.events.liked]) or None,
             rated=_range(histories.ratings) > 0,
             repeats=bool(np.sum(histories.counts > 1) > SOME_REPEATS * len(histories.counts)),
             ease=bool(degrees[-EASE_ITEMS:].sum() > EASE_COVER * degrees.sum()),
@@ -108,14 +108,13 @@ class Recipe:
             signals.append(Repeats())
         if self.user_attributes:
             signals.append(Lookalikes.of(data, *self.user_attributes))
-        spreading = ItemLinks("spreading", spread, ways, share=0.8, onward=True)
+        spreading = ItemLinks("spreading", spread, ways, share=0.8)
         users = np.flatnonzero(likes.lengths)
         sample = data.query(users[:: len(users) // CALIBRATION + 1])
-        return Evidence(Emphasis(degrees, self.span or 1.0), spreading, tuple(signals)).calibrated(
-            sample
-        )
+        return Evidence.of(Emphasis(degrees, self.span or 1.0), spreading, signals, sample)
 
 
 def _range(values: Array | None) -> float:
+    """Without the very lowest, such as a few rows dated 1970."""
     known = np.empty(0) if values is None else values[~np.isnan(values)]
-    return float(np.ptp(known)) if len(known) else 0.0
+    return float(known.max() - np.quantile(known, 0.002)) if len(known) else 0.0

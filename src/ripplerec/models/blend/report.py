@@ -46,7 +46,7 @@ class Report:
             return None
         singles = [
             (self.mark(itemgetter(span.start), repeats) or 0, signal.topic)
-            for signal, span in scorer.evidence.spans()
+            for signal, span in scorer.evidence.spans
             if signal.topic != Habits.topic
         ]
         popular = next(mark for mark, topic in singles if topic == "popularity")

@@ -34,7 +34,7 @@ WORDED = ("popularity", "trending", "repeat", "attributes")
 def fixed_mix(evidence: Evidence) -> Network:
     """A weighted sum of each signal's main feature, for when there is too little to learn from."""
     weights = np.zeros((1, evidence.n_features), np.float32)
-    for signal, span in evidence.spans():
+    for signal, span in evidence.spans:
         weights[0, span.start] = FIXED_MIX.get(signal.topic, 0)
     return Network((weights,), (np.full((1, 1), FIXED_BIAS, np.float32),))
 
@@ -87,7 +87,7 @@ class BlendScorer(Scorer):
     def without(self, topic: str, features: Array) -> Array:
         """The logits if one topic's features had their usual values."""
         muted = features.copy()
-        for signal, span in self.evidence.spans():
+        for signal, span in self.evidence.spans:
             if signal.topic == topic:
                 muted[span] = self.usual[span, None]
         return self.logits(muted)
@@ -109,7 +109,7 @@ class BlendScorer(Scorer):
             for topic in WORDED
             if topic in topics
         }
-        for signal, span in self.evidence.spans():
+        for signal, span in self.evidence.spans:
             if signal.relative:
                 signal.add_terms(reading, pairs, slopes[span] / spread[span], terms)
         given = sources.weighted(terms.values).keep(terms.values > 0)

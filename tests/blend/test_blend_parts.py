@@ -1,0 +1,149 @@
+"""Blend's kernels, network and holdouts, against dense formulas and finite differences."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.sparse import csr_array, random_array
+
+import ripplerec as rr
+from ripplerec.kernels import signals
+from ripplerec.kernels.rows import Rows, Sparse
+from ripplerec.models.blend.emphasis import Emphasis
+from ripplerec.models.blend.factors import right_singular
+from ripplerec.models.blend.holdouts import Plan, repeat_share
+from ripplerec.models.blend.lessons import Lessons
+from ripplerec.models.blend.network import Network
+
+N_ITEMS = 30
+rng = np.random.default_rng(0)
+LINKS = random_array((N_ITEMS, N_ITEMS), density=0.4, dtype=np.float32, rng=rng).toarray()
+VECTORS = rng.standard_normal((N_ITEMS, 12), np.float32)
+LIKES = Rows(np.array([0, 5, 5, 6]), np.array([1, 4, 9, 20, 29, 4], np.int32))
+WEIGHTS = rng.random((6, 2), np.float32)
+PAIRS = Rows(np.array([0, 3, 4, 6]), np.array([0, 9, 17, 3, 2, 28], np.int32))
+TERMS = LIKES.take(PAIRS.owners)
+
+
+def terms_by_pair(table):
+    """For each pair, a history × ways array of weight × table[source, item]."""
+    for row, item in zip(PAIRS.owners, PAIRS.indices, strict=True):
+        weights = WEIGHTS[LIKES.indptr[row] : LIKES.indptr[row + 1]]
+        yield weights * table[LIKES.row(row), item, None]
+
+
+def summed_terms(kernel, *arguments):
+    terms = np.zeros(len(TERMS.indices), np.float32)
+    kernel(*arguments, TERMS.indptr, terms)
+    return np.bincount(TERMS.owners, terms, TERMS.n_rows)
+
+
+def test_neighbor_sums_and_their_terms():
+    arguments = *LIKES, WEIGHTS, *Sparse.from_scipy(csr_array(LINKS)), *PAIRS, N_ITEMS
+    sums = signals.neighbor_sums(*arguments)
+    expected = [
+        [*terms.sum(axis=0), np.linalg.norm(terms[:, 0]), terms[:, 0].max(initial=0)]
+        for terms in terms_by_pair(LINKS)
+    ]
+    assert pytest.approx(np.array(expected), abs=1e-6) == sums.T
+    slopes = np.linspace(-1, 2, sums.size, dtype=np.float32).reshape(sums.shape)
+    total = summed_terms(signals.neighbor_terms, *arguments, sums, slopes)
+    assert total == pytest.approx((slopes * sums).sum(axis=0), abs=1e-5)
+
+
+def test_factor_sums_and_their_terms():
+    arguments = *LIKES, WEIGHTS, VECTORS, np.array([0, 4, 12]), *PAIRS
+    sums = signals.factor_sums(*arguments)
+    for band, rank in enumerate([4, 12]):
+        products = VECTORS[:, :rank] @ VECTORS[:, :rank].T
+        expected = np.array([terms.sum(axis=0) for terms in terms_by_pair(products)])
+        assert pytest.approx(expected, abs=1e-4) == sums[band::2].T
+    slopes = np.linspace(-1, 2, sums.size, dtype=np.float32).reshape(sums.shape)
+    total = summed_terms(signals.factor_terms, *arguments, slopes)
+    assert total == pytest.approx((slopes * sums).sum(axis=0), abs=1e-4)
+
+
+def test_closeness_sums():
+    units = 1 / np.linalg.norm(VECTORS[:, :3], axis=1)
+    unit = VECTORS[:, :3] * units[:, None]
+    sums = signals.closeness_sums(*LIKES, VECTORS, 3, units, *PAIRS)
+    for found, row, item in zip(sums.T, PAIRS.owners, PAIRS.indices, strict=True):
+        cosines = np.maximum(unit[LIKES.row(row)] @ unit[item], 0.1)
+        expected = [*(np.sum(cosines**power) for power in (4, 12, 36)), cosines.max(initial=0) ** 4]
+        assert found == pytest.approx(expected, 1e-3)
+
+
+def test_gather_distinct():
+    table = np.array([[3, 1, 3, -1], [-1, -1, -1, -1], [1, 0, 0, 3]], np.int32)
+    indptr, found = signals.gather_distinct(table, 4)
+    assert (indptr.tolist(), found.tolist()) == ([0, 2, 2, 5], [3, 1, 1, 0, 3])
+
+
+def test_the_randomised_svd_finds_the_singular_values():
+    _, strengths = right_singular(csr_array(LINKS), 5, np.random.default_rng(0))
+    assert strengths == pytest.approx(np.linalg.svd(LINKS)[1][:5], 0.02)
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_gradients_match_finite_differences(labelled):
+    rng = np.random.default_rng(0)
+    features, liked = rng.standard_normal((5, 8)), np.array([1.0, 0, 0, 0, 0, 0, 1, 0])
+    # No crowd: the level's term is part of the gradient, but not of the reported loss.
+    lessons = Lessons(np.array([0, 3, 8]), np.zeros(2), features.T, liked, rng.random(8))
+    batch = features, lessons.label_loss if labelled else lessons.list_loss
+    network = Network.random([5, 6, 4], rng)
+    for biases in network.biases:
+        biases += 0.1  # Off the ReLU's corner.
+    loss, gradients = network.gradients(batch)
+    for part, gradient in zip([*network.weights, *network.biases], gradients, strict=True):
+        part[0, 0] += 1e-4
+        assert (network.gradients(batch)[0] - loss) / 1e-4 == pytest.approx(
+            gradient[0, 0], abs=2e-3
+        )
+        part[0, 0] -= 1e-4
+    moved = network(features + 1e-6 * np.eye(5)[:, 2:3]) - network(features)
+    assert moved / 1e-6 == pytest.approx(network.slopes(features)[2], abs=1e-4)
+
+
+def test_later_items_weigh_more_and_ties_weigh_alike():
+    log = {"user": [0, 0, 0, 0, 1], "item": [0, 1, 2, 3, 0], "time": [50, 90, 10, 90, 20]}
+    data = rr.read(pl.DataFrame(log))
+    emphasis = Emphasis(data.item_degrees, span=80)
+    later = np.array([2, 0, 3, 0, 0])
+    assert emphasis.latest(data.histories) == pytest.approx((1 + later / 8) ** -2)
+    assert emphasis.recent(data.histories) == pytest.approx([2**-4, 1, 2**-8, 1, 1])
+
+
+def timed_log(users):
+    items = np.random.default_rng(0).integers(20, size=len(users))
+    return rr.read(
+        pl.DataFrame({"user": users, "item": items, "time": 1e9 + np.arange(len(users))})
+    )
+
+
+def test_the_plan_follows_the_users_the_validation_rows_and_the_setting():
+    def aim(data, way="auto"):
+        return Plan.of(data, way, np.random.default_rng(0)).aim
+
+    returning, passing = timed_log(np.arange(1000) % 50), timed_log(np.arange(1000) // 20)
+    assert (aim(returning), aim(returning, "random"), aim(passing, "time")) == (1, 0, 1)
+    assert 0 < aim(passing) < 0.5
+    events, is_late = passing.events, passing.events.time > 1e9 + 900
+    assert aim(passing.with_events(events.take(~is_late), events.take(is_late))) == 1
+    assert aim(returning.with_events(returning.events, returning.events.take(slice(9)))) == 0
+
+
+def test_no_holdout_knows_what_it_hides():
+    data = timed_log(np.arange(1000) // 20)
+    pairs, times = data.events.user * 20 + data.events.item, data.events.time
+    holdouts = Plan.of(data, "auto", np.random.default_rng(0)).holdouts
+    assert {holdout.by_time for holdout in holdouts} == {False, True}
+    for known, hidden, by_time in holdouts:
+        if by_time:
+            assert times[known].max() < times[hidden].min()
+        else:
+            assert hidden.any() and not np.isin(pairs[hidden], pairs[known]).any()
+
+
+def test_the_share_of_repeats():
+    data = rr.read(pl.DataFrame({"user": [0, 0, 0, 1], "item": [0, 0, 1, 0]}))
+    assert repeat_share(data) == 0.25
