@@ -70,7 +70,7 @@ def sample_untouched(
     """Rows and columns: `wanted[row]` distinct entries that each row lacks, or all it lacks."""
     counts = np.minimum(wanted, n_columns - touched.lengths)
     columns = [np.empty(0, np.int64)]
-    for row in np.flatnonzero(counts):
+    for row in np.flatnonzero(counts).tolist():
         taken = touched.row(row)
         ranks = rng.choice(n_columns - len(taken), counts[row], replace=False)
         columns.append(ranks + np.searchsorted(taken - np.arange(len(taken)), ranks, "right"))

@@ -22,7 +22,7 @@ def noise_table(walks: Array) -> Array:
 
 
 @inlined
-def _sigmoid(x: np.float32) -> np.float32:
+def _sigmoid(x: float) -> np.float32:
     place = (min(max(x, -SATURATED), SATURATED) + SATURATED) * (512 / SATURATED) + 0.5
     return _SIGMOID[np.uint32(place)]
 
@@ -60,7 +60,7 @@ def skip_gram(
                 other, product = others[slot], np.float32(0)
                 for column in range(width):
                     product += vectors[centre, column] * contexts[other, column]
-                belief = _sigmoid(product)
+                belief = _sigmoid(float(product))
                 steps[slot] = rate * (1 - belief if slot < n_near else -n_near * belief)
             change[:] = 0
             for slot in range(n_near + NEGATIVES):

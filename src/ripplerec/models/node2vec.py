@@ -1,7 +1,7 @@
 """Node2vec-side: vectors for a graph's entities and relations (Section 2.1 of the NRH paper)."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
@@ -21,7 +21,8 @@ from ripplerec.models.model import Settings, Span, setting
 
 FIRST_RATE = 0.025
 WALKS_AT_ONCE = 2**16
-BIAS_BOUNDS = {"ge": 1 / 16, "le": 16}  # A walk's rejections grow with the ratio of its biases.
+# A walk's rejections grow with the ratio of its biases.
+BIAS: dict[str, Any] = {"ge": 1 / 16, "le": 16}
 
 
 class WalkSettings(Settings):
@@ -30,10 +31,10 @@ class WalkSettings(Settings):
     walks: int = setting(10, "Walks from each node, in each space.", ge=1, le=1000)
     walk_length: int = setting(20, "Nodes in a walk.", ge=2, le=1000)
     window: int = setting(5, "Steps within which nodes are context.", ge=1, le=50, tune=Span(2, 10))
-    depth_p: float = setting(2.0, "Return parameter p of the depth-first walks.", **BIAS_BOUNDS)
-    depth_q: float = setting(0.5, "In-out parameter q of the depth-first walks.", **BIAS_BOUNDS)
-    breadth_p: float = setting(1.0, "p of the breadth-first walks.", **BIAS_BOUNDS)
-    breadth_q: float = setting(2.0, "q of the breadth-first walks.", **BIAS_BOUNDS)
+    depth_p: float = setting(2.0, "Return parameter p of the depth-first walks.", **BIAS)
+    depth_q: float = setting(0.5, "In-out parameter q of the depth-first walks.", **BIAS)
+    breadth_p: float = setting(1.0, "p of the breadth-first walks.", **BIAS)
+    breadth_q: float = setting(2.0, "q of the breadth-first walks.", **BIAS)
     relation_weights: dict[str, Annotated[float, Field(ge=1e-3, le=1e3)]] = setting(
         {}, "The weight of each named relation's edges in a walk. Any other weighs 1."
     )
@@ -72,6 +73,7 @@ class WalkSettings(Settings):
             walks = random_walks(edges, block, self.walk_length, p, q, walk_seed)
             noise = noise_table(walks)
             skip_gram(walks, self.window, noise, first, last, draw_seed, vectors, contexts)
+        vectors += contexts  # Alone, a vector finds nodes in like places, but not its neighbours.
         # Skip-gram's vectors all lean one way, which would make every cosine high.
         vectors[connected] -= vectors[connected].mean(axis=0)
         return vectors

@@ -51,8 +51,8 @@ class RippleScorer(Scorer):
         for start in range(0, query.n_rows, size):
             rows = slice(start, min(start + size, query.n_rows))
             some = query.take(rows)
-            *parts, informed = self.predictor.rough_parts(some.histories.likes.rows)
-            rough = hybrid_score(*parts, self.mix, self.shift)
+            clicks, cosines, informed = self.predictor.rough_parts(some.histories.likes.rows)
+            rough = hybrid_score(clicks, cosines, self.mix, self.shift)
             listed = dense_top(rough, min(depth, n_items), limits.take(rows)).items
             listed[~informed] = PADDING
             pairs = Rows.from_padded(listed)
@@ -63,7 +63,7 @@ class RippleScorer(Scorer):
         """A liked item gets the terms of the ripples that it started, and its share of a cosine."""
         likes, (rows, items, real) = query.histories.likes.rows, _padded(pairs)
         found = [Ranking.empty(0, n)]
-        priors = [np.empty(0, np.float32)]
+        priors: list[Array] = [np.empty(0, np.float32)]
         for block, reasons in self.predictor.reasons(likes, rows, items):
             origins, terms, prior, vectors, pulls = reasons
             terms, pulls = (1 - self.mix) * terms, self.mix * pulls
