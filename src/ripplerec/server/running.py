@@ -43,6 +43,8 @@ def run(
     if app is None:
         load(model)
     with _listening(host, port) as listener, suppress(KeyboardInterrupt):
+        # Uvicorn raises the signal again once it has stopped, and callers have yet to tidy up.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         _announce(model, listener, browse)
         if app is not None:
             _tune_interpreter()

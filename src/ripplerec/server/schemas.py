@@ -6,13 +6,13 @@ from urllib.parse import parse_qs
 
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     StringConstraints,
     ValidationError,
     ValidatorFunctionWrapHandler,
     WrapValidator,
-    model_validator,
 )
 from pydantic_core import PydanticCustomError
 
@@ -36,6 +36,15 @@ def _one_error(message: str) -> WrapValidator:
     return WrapValidator(validate)
 
 
+def _narrow(rows: Any) -> Any:
+    """Rows become a table with a column for every field that any of them has."""
+    if isinstance(rows, list):
+        fields = {field for row in rows if isinstance(row, dict) for field in row}
+        if len(fields) > limits.MAX_FIELDS:
+            raise PydanticCustomError("wide", f"Rows may use {limits.MAX_FIELDS} fields in all")
+    return rows
+
+
 Name = Annotated[str, StringConstraints(max_length=limits.MAX_ID_LENGTH, pattern=r"\S")]
 Text = Annotated[str, StringConstraints(max_length=limits.MAX_TEXT_LENGTH)]
 Whole = Annotated[int, Field(gt=-(2**63), lt=2**63)]
@@ -52,7 +61,9 @@ Cell = Annotated[
     ),
 ]
 Ids = Annotated[list[Id], Field(max_length=limits.MAX_IDS, fail_fast=True)]
-Rows = Annotated[list[T], Field(max_length=limits.MAX_ROWS, fail_fast=True)]
+Rows = Annotated[
+    list[T], Field(max_length=limits.MAX_ROWS, fail_fast=True), BeforeValidator(_narrow)
+]
 K = Annotated[int, Field(ge=1, le=limits.MAX_K, description="The length of the list.")]
 Repeats = Annotated[bool, Field(description="Let items that the user already has come back.")]
 Explain = Annotated[bool, Field(description="Add a reason to each item.")]
@@ -128,7 +139,7 @@ class BatchRequest(ListQuery):
 
 
 class ScoresRequest(Strict):
-    pairs: Rows[Pair] = Field(min_length=1)
+    pairs: list[Pair] = Field(min_length=1, max_length=limits.MAX_ROWS, fail_fast=True)
     repeats: Repeats = False
 
 
@@ -137,13 +148,6 @@ class Row(Strict):
 
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[Name, Cell] = Field(init=False)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _narrow(cls, row: Any) -> Any:
-        if isinstance(row, dict) and len(row) > limits.MAX_FIELDS:
-            raise PydanticCustomError("too_wide", f"A row has at most {limits.MAX_FIELDS} fields")
-        return row
 
 
 class Event(Row):

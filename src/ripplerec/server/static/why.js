@@ -2,7 +2,7 @@
 
 import { element, figure } from "./page.js";
 
-const ROW_REM = 3;
+const ROW_REM = 3.4;
 const PARTS_SHOWN = 5;
 // Where each column of nodes starts and ends, in percent of the width.
 const COLUMNS = { source: [0, 29], link: [39, 63], target: [73, 100] };

@@ -1,0 +1,70 @@
+"""The commonest request, a user's list with no filter, answered as cheaply as it can be.
+
+Requests that arrive together share one call to the model. None waits for company, and no list
+is kept for later.
+"""
+
+import asyncio
+import time
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+from ripplerec.recommender.recommender import Recommender
+from ripplerec.recommender.snapshot import Fit
+from ripplerec.server.service import Queue, Service
+
+MAX_BATCH = 32
+LOOP_SECONDS = 0.005  # the most that a batch should hold the event loop for
+UNTIMED = 2 * LOOP_SECONDS  # A fit counts as slow until it has shown otherwise.
+
+Records = list[dict[str, Any]]
+
+
+class Kind(NamedTuple):
+    k: int
+    repeats: bool
+
+
+class Batch(NamedTuple):
+    users: list[str]
+    lists: asyncio.Task[list[Records]]
+
+
+class PlainLists:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._open: dict[Kind, Batch] = {}
+        # Batches fill while they wait for a turn. With two, lists go on while one loads a model.
+        self._turns = asyncio.Semaphore(2)
+        self._queue = Queue()
+        self._seconds_a_list: WeakKeyDictionary[Fit, float] = WeakKeyDictionary()
+
+    async def of(self, user: str, kind: Kind) -> Records:
+        with self._queue:
+            batch = self._open.get(kind)
+            if batch is None or len(batch.users) == MAX_BATCH:
+                users: list[str] = []
+                batch = Batch(users, asyncio.create_task(self._answer(users, kind)))
+                self._open[kind] = batch
+            place = len(batch.users)
+            batch.users.append(user)
+            return (await batch.lists)[place]
+
+    async def _answer(self, users: list[str], kind: Kind) -> list[Records]:
+        async with self._turns:
+            # Closed before the log is looked at, so that each request sees all that came before it.
+            if (batch := self._open.get(kind)) and batch.users is users:
+                del self._open[kind]
+            recommender = self._service.recommender
+            seconds = self._seconds_a_list.get(recommender.keeper.snapshot.fit, UNTIMED)
+            if len(users) * seconds < LOOP_SECONDS and recommender.keeper.is_current():
+                return self._timed(recommender, users, kind)  # A thread would take longer to wake.
+            return await self._service.read(self._timed, users, kind)
+
+    def _timed(self, recommender: Recommender, users: list[str], kind: Kind) -> list[Records]:
+        fit, start = recommender.keeper.snapshot.fit, time.thread_time()
+        lists = recommender.records(users, kind.k, repeats=kind.repeats)
+        spent = min((time.thread_time() - start) / len(users), UNTIMED)  # Compiling happens once.
+        usual = self._seconds_a_list.get(fit, UNTIMED)
+        self._seconds_a_list[fit] = usual + (spent - usual) / 8
+        return lists
