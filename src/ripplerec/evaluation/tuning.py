@@ -193,6 +193,9 @@ def _search(
 ) -> None:
     from optuna.trial import TrialState
 
+    def any_worked() -> bool:
+        return bool(study.get_trials(deepcopy=False, states=[TrialState.COMPLETE]))
+
     ended = study.get_trials(states=[TrialState.COMPLETE, TrialState.FAIL])
     durations: list[float] = []
     failure = None
@@ -208,11 +211,9 @@ def _search(
                 failure = failure or error
             durations.append(monotonic() - started)
             advance(int(1000 * durations[-1]))
-            if len(durations) >= MAX_FAILURES and not study.get_trials(
-                False, [TrialState.COMPLETE]
-            ):
+            if len(durations) >= MAX_FAILURES and not any_worked():
                 break
-    if failure is not None and not study.get_trials(False, [TrialState.COMPLETE]):
+    if failure is not None and not any_worked():
         raise failure
 
 
