@@ -17,7 +17,8 @@ from ripplerec.kernels.topk import Limits
 from ripplerec.models.neighbors import NeighborScorer
 from ripplerec.saved import saved
 
-RIDGE = 1.0
+RIDGE = 2.0
+LINK_WEIGHT = 1.4  # against attributes, which say less about who likes an item
 MAX_SUPPORT, MIN_SUPPORT = 1500, 20
 TOTAL_SUPPORT = 2_000_000  # shared among the cold items, which bounds time and memory
 
@@ -99,7 +100,7 @@ class Content:
 
         links = self.links.to_scipy(self.n_nodes)
         links.resize(data.n_items, self.n_nodes)
-        parts = [unit(links[items])]
+        parts = [LINK_WEIGHT * unit(links[items])]
         if self.features.width and data.item_attributes is not None:
             encoded = self.features.encode(data.item_attributes[items])
             parts.append(unit(encoded.to_scipy(self.features.width)))

@@ -5,7 +5,6 @@ from contextlib import closing
 
 import polars as pl
 
-from ripplerec.data.events import DISLIKED, LIKED, SEEN
 from ripplerec.errors import InputError
 from ripplerec.recommender.overlap import NOT_BEFORE
 from ripplerec.store.folder import ModelFolder
@@ -33,7 +32,6 @@ def logged_events(path: str | os.PathLike[str]) -> pl.DataFrame:
     if "time" in table:
         microseconds = (pl.col("time").cast(pl.Float64) * 1e6).round().cast(pl.Int64)
         table = table.with_columns(microseconds.cast(pl.Datetime("us", "UTC")))
-    types = {LIKED: "view", DISLIKED | SEEN: "dislike"}
-    if table["stance"].is_in([*types]).any():
-        table = table.with_columns(type=pl.col("stance").replace_strict(types, default="purchase"))
+    if "type" in table:  # An event that came without a type counted as a purchase.
+        table = table.with_columns(pl.col("type").fill_null("purchase"))
     return table.drop("stance", "weight", strict=False)

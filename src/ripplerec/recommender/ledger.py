@@ -53,12 +53,21 @@ class Ledger:
     def n_events(self) -> int:
         return len(self.data.events) + (self.recent.size if self.recent else 0)
 
+    @property
+    def has_types(self) -> bool:
+        """Whether some events are views or the like, which leave an item in a user's lists."""
+        return any(part.weight is not None for part in self.parts)
+
+    @property
+    def parts(self) -> list[Events]:
+        return [self.data.events, *([self.recent.events] if self.recent else [])]
+
     @cached_property
     def settled(self) -> "Ledger":
         """The same facts, with the recent events inside the dataset."""
         if self.recent is None:
             return self
-        data = replace(self.data, events=Events.stack([self.data.events, self.recent.events]))
+        data = replace(self.data, events=Events.stack(self.parts))
         return Ledger.of(data, self.retired, self.forgotten)
 
     def events_of(self, users: Array, extra: Events | None = None) -> tuple[Events, Array]:

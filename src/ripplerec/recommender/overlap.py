@@ -82,8 +82,7 @@ def _held(ledger: Ledger, events: Events) -> Events:
     held = ledger.events_of(users[users != GUEST])[0]
     if GUEST not in users[:1]:
         return held
-    everything = [ledger.data.events, *([ledger.recent.events] if ledger.recent else [])]
-    return Events.stack([held, *(part.take(part.user == GUEST) for part in everything)])
+    return Events.stack([held, *(part.take(part.user == GUEST) for part in ledger.parts)])
 
 
 def _changes_of_mind(ledger: Ledger, events: Events) -> Array:

@@ -142,12 +142,14 @@ def _worded(
 def _repeats(snapshot: Snapshot, query: Query, pairs: Rows) -> pl.Series | None:
     """Such as "bought 4 times, last 12 days ago", for the pairs that are in the history."""
     histories, events = query.histories, snapshot.data.events
-    if not query.repeats and events.weight is None:  # Only a viewed item could have come back.
+    if (
+        not query.repeats and not snapshot.ledger.has_types
+    ):  # Only a viewed item could have come back.
         return None
     places = histories.likes.rows.find(pairs.owners, pairs.indices)
     if not len(again := np.flatnonzero(places >= 0)):
         return None
-    is_sale = events.basket is not None or events.quantity is not None or events.weight is not None
+    is_sale = events.basket is not None or events.quantity is not None
     owned = histories.seen.find(pairs.owners[again], pairs.indices[again]) >= 0
     ages = np.full(len(again), np.nan)
     if histories.last_times is not None and query.now is not None:
@@ -155,7 +157,7 @@ def _repeats(snapshot: Snapshot, query: Query, pairs: Rows) -> pl.Series | None:
     count, days = pl.col("count").cast(pl.Int64), pl.col("days").fill_nan(None).cast(pl.Int64)
     words = pl.DataFrame({"owned": owned, "count": histories.counts[places[again]], "days": ages})
     # Where events have types, the count takes in views as well, so it is not of purchases.
-    verb = "bought" if is_sale and events.weight is None else "chosen"
+    verb = "bought" if is_sale and not snapshot.ledger.has_types else "chosen"
     text = pl.concat_str(
         pl.when("owned").then(pl.lit(verb)).otherwise(pl.lit("viewed")),
         pl.when(count == 1).then(pl.lit(" once")).otherwise(pl.format(" {} times", count)),

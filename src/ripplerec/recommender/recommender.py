@@ -1,7 +1,7 @@
 """The one object that users hold, whatever the model."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -110,15 +110,15 @@ class Recommender:
                 table = table.hstack([reasons(snapshot, query, pairs, fallback)])
             yield table
 
-    def records(self, user: Any, k: int = 10, *, repeats: bool = False) -> list[dict[str, Any]]:
-        """One user's plain list as dicts, which is quicker than a table where that is the aim."""
-        snapshot, chosen = (
-            self.keeper.snapshot,
-            ListOptions.of(k, {"repeats": True} if repeats else {}),
-        )
-        index = snapshot.data.users.find(user)
-        rows = np.array([snapshot.data.n_users if index == UNKNOWN else index], np.int32)
-        return list_records(snapshot, _lists(snapshot, rows, item_boost(snapshot, chosen), chosen))
+    def records(
+        self, users: Sequence[Any], k: int = 10, *, repeats: bool = False
+    ) -> list[list[dict[str, Any]]]:
+        """A few users' plain lists as dicts, in order. Quicker than going through a table."""
+        snapshot = self.keeper.snapshot
+        chosen, known = ListOptions.of(k, {"repeats": True} if repeats else {}), snapshot.data.users
+        indices = [len(known) if index == UNKNOWN else index for index in map(known.find, users)]
+        lists = _lists(snapshot, np.array(indices, np.int32), item_boost(snapshot, chosen), chosen)
+        return list_records(snapshot, lists)
 
     def rank(self, users: Array, k: int = 10, **options: Any) -> Ranking:
         """`recommend` by index, for measuring."""

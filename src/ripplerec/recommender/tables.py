@@ -26,9 +26,8 @@ def list_table(
         items, k = items[0], items.shape[1]
         flags = fallback[0].tolist()
         owner, rank = owners.new_from_index(int(rows[0]), k), _ranks(k)
-        item = pl.Series(
-            "item", _picked(snapshot, "ids", data.items.ids, items), data.items.ids.dtype
-        )
+        ids = _values(snapshot, "ids", data.items.ids)
+        item = pl.Series("item", [ids[index] for index in items.tolist()], data.items.ids.dtype)
         score = pl.Series("score", scores[0].tolist(), pl.Float32)
         marks = pl.Series("fallback", flags) if any(flags) else _FALSE.new_from_index(0, k)
     else:
@@ -49,28 +48,34 @@ def list_table(
     return pl.DataFrame(columns)
 
 
-def list_records(snapshot: Snapshot, lists: Lists) -> list[dict[str, Any]]:
-    """The first list's rows as plain values, without Polars."""
-    data, items = snapshot.data, lists.items[0][lists.items[0] >= 0]
-    ids = _picked(snapshot, "ids", data.items.ids, items)
-    rows = zip(ids, lists.scores[0].tolist(), lists.fallback[0].tolist(), strict=False)
-    records = [
-        {"rank": rank, "item": item, "score": score, "fallback": fallback}
-        for rank, (item, score, fallback) in enumerate(rows, 1)
-    ]
-    if data.names is not None:
-        for record, name in zip(
-            records, _picked(snapshot, "names", data.names, items), strict=True
-        ):
-            record["name"] = name
-    return records
+def list_records(snapshot: Snapshot, lists: Lists) -> list[list[dict[str, Any]]]:
+    """Each list's rows as plain values, without Polars."""
+    data = snapshot.data
+    ids = _values(snapshot, "ids", data.items.ids)
+    names = None if data.names is None else _values(snapshot, "names", data.names)
+    answers = []
+    for items, scores, fallback in zip(*(part.tolist() for part in lists), strict=True):
+        records = [
+            {
+                "rank": place + 1,
+                "item": ids[item],
+                "score": scores[place],
+                "fallback": fallback[place],
+            }
+            for place, item in enumerate(items)
+            if item >= 0
+        ]
+        if names is not None:
+            for record, item in zip(records, items, strict=False):
+                record["name"] = names[item]
+        answers.append(records)
+    return answers
 
 
-def _picked(snapshot: Snapshot, key: str, column: pl.Series, rows: Array) -> list[Any]:
-    """A few of a column's values, from a Python list that lasts as long as the column does."""
+def _values(snapshot: Snapshot, key: str, column: pl.Series) -> list[Any]:
+    """A column as a Python list, which lasts as long as the column does."""
     # The entry holds the column, so that no other object can take over its id.
-    values = snapshot.fit.cache.get(key, lambda: (column, column.to_list()), id(column))[1]
-    return [values[row] for row in rows.tolist()]
+    return snapshot.fit.cache.get(key, lambda: (column, column.to_list()), id(column))[1]
 
 
 def taken(column: pl.Series, rows: Array) -> pl.Series:

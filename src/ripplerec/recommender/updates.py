@@ -1,11 +1,13 @@
 """Turn what a user hands to `update` into changes for the ledger."""
 
+import time
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
 import polars as pl
 
-from ripplerec.recommender.overlap import NOT_BEFORE, new_events
+from ripplerec.recommender.overlap import DAY, NOT_BEFORE, new_events
 from ripplerec.recommender.snapshot import Snapshot
 from ripplerec.store.log import ID, NAME, Change
 
@@ -23,14 +25,16 @@ class Update:
     summary: tuple[str, ...] = ()  # how the input was read
 
     def __str__(self) -> str:
-        counts = (
-            (self.items, "items described"),
-            (self.users, "users described"),
-            (self.duplicates, "events were there already"),
-            (self.forgotten, "rows are about forgotten users"),
+        from ripplerec.data.reading.table import counted
+
+        others = (
+            ("described {}", self.items, "item"),
+            ("described {}", self.users, "user"),
+            ("skipped {} that the model already held", self.duplicates, "event"),
+            ("skipped {} about forgotten users", self.forgotten, "row"),
         )
-        told = [f"Added {self.events:,} events", *(f"{n:,} {what}" for n, what in counts if n)]
-        return "; ".join(told) + "."
+        told = [words.format(counted(n, noun)) for words, n, noun in others if n]
+        return "; ".join([f"Added {counted(self.events, 'event')}", *told]) + "."
 
 
 class Incoming:
@@ -56,7 +60,8 @@ class Incoming:
             columns = [
                 c.cast(pl.String) if c.name in ("user", "item", "basket") else c for c in log.table
             ]
-            self.changes.append(Change.of("events", pl.DataFrame(columns)))
+            table = self._without_future_times(pl.DataFrame(columns), snapshot.ledger.now)
+            self.changes.append(Change.of("events", table))
 
     def decide(self, snapshot: Snapshot) -> list[Change]:
         """What is still to be applied to the latest snapshot."""
@@ -85,6 +90,16 @@ class Incoming:
         return Update(
             events, items, users, duplicates, self.forgotten, self.set_aside, tuple(self.summary)
         )
+
+    def _without_future_times(self, log: pl.DataFrame, now: float | None) -> pl.DataFrame:
+        """One sender's wrong clock would move `now`, and so age everyone's history for good."""
+        tomorrow = time.time() + DAY
+        if "time" not in log or now is None or now > tomorrow:
+            return log
+        if not (n_future := np.count_nonzero(log["time"].to_numpy() > tomorrow)):
+            return log
+        self.summary.append(f"Events dated in the future count as having no time: {n_future:,}.")
+        return log.with_columns(pl.when(pl.col("time") <= tomorrow).then("time"))
 
     def _describe(self, snapshot: Snapshot, kind: Literal["items", "users"], source: Any) -> None:
         from ripplerec.data.reading import read_attributes

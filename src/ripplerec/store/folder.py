@@ -146,7 +146,7 @@ class ModelFolder:
         return path
 
     def _require_known_format(self, content: dict[str, Any]) -> None:
-        if content["format"] > FORMAT:
+        if content["written_by"].startswith("ripplerec") and content["format"] > FORMAT:
             raise _NewerFormatError(
                 f"{self._shown} has format {content['format']}, from a newer release. "
                 f"ripplerec {__version__} reads up to format {FORMAT}: upgrade it."
@@ -158,7 +158,7 @@ class ModelFolder:
             yield
         except PermissionError:
             raise
-        except (OSError, ValueError, LookupError, TypeError) as error:
+        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
             raise ModelFileError(
                 f"The model at {self._shown} is damaged ({error}). "
                 "Fit it again, or go back a generation with `ripplerec rollback`."
