@@ -20,7 +20,7 @@ from ripplerec.kernels.topk import Limits
 
 Row = dict[str, Any]
 
-PENALTIES = (10, 30, 100, 300, 1000, 3000)
+PENALTIES = (20, 70, 250, 900)
 NOVELTIES = (0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 
 
@@ -94,8 +94,8 @@ def calibration_error(labels: np.ndarray, chances: np.ndarray) -> float:
 def ease(*folders: str) -> Iterator[Row]:
     """Against EASE, whose penalty is chosen by splitting the training side the same way."""
     for folder in folders or ("ml-100k", "ml-1m", "lastfm", "ml-latest-small", "douban-3k"):
-        path = DATA / folder
-        data = rr.read(path / "user_artists.dat" if folder == "lastfm" else path)
+        data = rr.read(DATA / folder)
+        data = data.with_events(data.events.take(data.events.liked))  # Last.FM has label 0 too.
         timed = data.now is not None and np.ptp(data.events.time) > 0
         for cut in [random_split, time_split] if timed else [random_split]:
             split = cut(data)
@@ -104,9 +104,12 @@ def ease(*folders: str) -> Iterator[Row]:
             l2 = PENALTIES[np.argmax(marks)]
             peer = measured(fitted(rr.EASE(l2=l2), split), split, 10)["ndcg"]
             own = measured(fitted(rr.Blend(), split), split, 10)["ndcg"]
-            yield row(f"{folder}, {split.method} split", "NDCG@10", own, 1.02 * peer) | {
-                "beside": f"EASE(l2={l2}) {peer:.4f}; {len(split.users):,} users"
-            }
+            beside = f"{len(split.users):,} users; EASE(l2={l2}) {peer:.4f}"
+            if cut is time_split:
+                told = measured(fitted(rr.Blend(holdout="time"), split), split, 10)["ndcg"]
+                beside += f"; holdout=time {told:.4f}"
+            name = f"{folder}, {split.method} split"
+            yield row(name, "NDCG@10", own, 1.02 * peer) | {"beside": beside}
 
 
 if __name__ == "__main__":

@@ -29,12 +29,13 @@ class Habits(Signal):
     timed: bool
     repeats: bool
     aim: float  # the task, as `Plan` gives it
+    scale: float  # makes up for the share of each history that a holdout hides
 
     def values(self, reading: Reading, pairs: Rows) -> Array:
         likes, histories = reading.likes, reading.query.histories
         sizes = np.maximum(likes.lengths, 1)
         fame = np.log1p(reading.emphasis.degrees[likes.indices])
-        facts = [np.log1p(likes.lengths), row_sums(likes, fame) / sizes]
+        facts = [np.log1p(likes.lengths * self.scale), row_sums(likes, fame) / sizes]
         if self.repeats:
             facts.append(np.log1p(row_sums(likes, histories.counts) / sizes))
         if self.timed:

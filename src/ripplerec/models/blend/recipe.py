@@ -82,7 +82,8 @@ class Recipe:
         rng, likes, ways = np.random.default_rng(self.seed), data.histories.likes.rows, self.ways
         half_life = self.span and RECENT * self.span
         # Makes up for the hidden events, so that a count means the same in every fit.
-        degrees = data.item_degrees * np.float32(self.n_events / max(len(data.events), 1))
+        scale = self.n_events / max(len(data.events), 1)
+        degrees = data.item_degrees * np.float32(scale)
         spread = spreading_links(
             likes, degree_power(likes.lengths, 1.0), data.n_items, self.neighbors
         )
@@ -93,7 +94,7 @@ class Recipe:
             spectral(data, self.ranks, ways, rng),
             popularity(data, degrees, self.rated, self.repeats),
             niches(cosines, degrees),
-            Habits(self.span is not None, self.repeats, aim),
+            Habits(self.span is not None, self.repeats, aim, 1.0 if aim else scale),
             *self.content,
         ]
         if self.ease:
