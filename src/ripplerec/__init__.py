@@ -12,6 +12,7 @@ _HOMES = {
     "Query": "data.query",
     "fit": "recommender.fitting",
     "load": "recommender.fitting",
+    "recommend_on_ray": "recommender.cluster",
     "rollback": "recommender.folders",
     "logged_events": "recommender.folders",
     "Recommender": "recommender.recommender",

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -61,29 +61,38 @@ def recommend(
     max_per: MaxPer = None,
     columns: Columns = None,
     threads: Threads = None,
+    ray: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on a Ray cluster. -o is then a folder.")
+    ] = None,
 ) -> None:
     """List the best items for some users, for a bare history, or for everyone."""
     from ripplerec.kernels.threads import using_threads
     from ripplerec.recommender.options import keys_of, listed
 
-    recommender = rr.load(model)
     named = keys_of(user, "user") + keys_of(users, "user")
+    request: dict[str, Any] = {
+        "users": named if user or users else None,
+        "k": k,
+        "history": history or None,
+        "dislikes": dislike or None,
+        "attributes": key_values("--attribute", attribute) or None,
+        "exclude_pairs": exclude_pairs,
+        "explain": explain,
+        "repeats": repeats,
+        **_filters(exclude, only, where, novelty, variety, max_per, columns),
+    }
+    if ray is not None:
+        if output is None:
+            raise InputError("--ray needs -o FOLDER, for the Parquet parts.")
+        rows = rr.recommend_on_ray(model, output, ray, threads=threads, **request)
+        tell(f"Wrote {rows:,} rows to {output}.")
+        return
+    recommender = rr.load(model)
     known = recommender.keeper.snapshot.data.users
     if strangers := [key for key in named if known.find(key) < 0]:
         tell(f"Unknown users get the list for a stranger: {listed(strangers)}.")
-    batches = recommender.batches(
-        named if user or users else None,
-        k,
-        history=history or None,
-        dislikes=dislike or None,
-        attributes=key_values("--attribute", attribute) or None,
-        exclude_pairs=exclude_pairs,
-        explain=explain,
-        repeats=repeats,
-        **_filters(exclude, only, where, novelty, variety, max_per, columns),
-    )
     with using_threads(threads):
-        emit(batches, output)
+        emit(recommender.batches(**request), output)
 
 
 def similar(

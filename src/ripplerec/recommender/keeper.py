@@ -10,7 +10,7 @@ from ripplerec.errors import ModelFileError, RipplerecError, warn
 from ripplerec.recommender.overlap import missing_from
 from ripplerec.recommender.snapshot import Snapshot
 from ripplerec.store.folder import Manifest, ModelFolder
-from ripplerec.store.log import Change, EventLog
+from ripplerec.store.log import END, Change, EventLog
 
 
 @dataclass
@@ -179,7 +179,7 @@ class LiveKeeper(Keeper):
                 self.origin.position = position
 
 
-def read_model(folder: ModelFolder) -> tuple[Snapshot, Origin]:
+def read_model(folder: ModelFolder, until: int = END) -> tuple[Snapshot, Origin]:
     """The current generation, with the later entries of the log applied."""
     manifest = folder.manifest()
     generation = manifest.generations[0]
@@ -188,9 +188,9 @@ def read_model(folder: ModelFolder) -> tuple[Snapshot, Origin]:
     except ModelFileError:
         if folder.manifest() == manifest:
             raise
-        return read_model(folder)  # A save replaced it while we were reading.
+        return read_model(folder, until)  # A save replaced it while we were reading.
     with closing(folder.open_log()) as log:
-        changes, position = log.read(generation.position)
+        changes, position = log.read(generation.position, until)
     origin = Origin(folder, manifest.identity, position, generation.number)
     return snapshot.applied(*changes), origin
 

@@ -28,6 +28,7 @@ CREATE TABLE IF NOT EXISTS entries (
 CREATE INDEX IF NOT EXISTS entries_of_user ON entries (user);
 """
 WAIT_SECONDS = 60
+END = 2**62  # a position past any entry
 
 # Columns of a change. The space keeps them apart from any attribute, whose names are trimmed.
 ID, NAME = " id", " name"
@@ -106,7 +107,7 @@ class EventLog:
         finally:
             self._lock.release()
 
-    def read(self, after: int = 0, until: int = 2**62, kind: str = "%") -> tuple[list[Change], int]:
+    def read(self, after: int = 0, until: int = END, kind: str = "%") -> tuple[list[Change], int]:
         """The changes past a position, in order, and the position that they reach."""
         query = (
             "SELECT position, kind, key, body FROM entries "
