@@ -1,7 +1,5 @@
 """The recall that spreading loses on Gowalla by keeping only the default number of neighbours."""
 
-import numpy as np
-
 import ripplerec as rr
 from benchmarks.harness import DATA, print_table, verdict
 from ripplerec.holdout.measures import user_accuracy
@@ -18,7 +16,7 @@ def recall(split: Split, mix: float, neighbors: int | None) -> float:
 def main() -> None:
     split = given_split(rr.read(DATA / "gowalla"), rr.read(DATA / "gowalla" / "test.txt"))
     rows = []
-    for mix in np.linspace(0, 1, 11).round(1).tolist():
+    for mix in (0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1):
         exact, kept = recall(split, mix, split.train.n_items), recall(split, mix, None)
         loss = 1 - kept / exact
         rows.append(

@@ -16,6 +16,7 @@ from ripplerec.progress import track
 
 EXACT_UP_TO = 5000  # items
 DEFAULT_NEIGHBORS = 500
+RESTORED = 0.4  # 1 would restore the whole total, but too much of it from too few neighbours.
 DEFAULT_MIX = 0.4
 
 
@@ -29,16 +30,21 @@ def transfer_matrix(data: Dataset, mix: float, neighbors: int | None) -> Sparse:
 
     w = r / (k(α) ** (1 - λ) * k(β) ** λ), where r sums 1 / k(u) over the users of both items.
     """
-    if neighbors is None:
-        neighbors = data.n_items if data.n_items <= EXACT_UP_TO else DEFAULT_NEIGHBORS
     likes = data.histories.likes.rows
-    return strongest_paths(
-        likes,
-        source=degree_power(data.item_degrees, mix),
-        middle=degree_power(likes.lengths, 1.0),
-        target=degree_power(data.item_degrees, 1 - mix),
-        n=neighbors + 1,  # An item is its own neighbour too, which matters with repeats.
-    )
+    source, target = degree_power(data.item_degrees, mix), degree_power(data.item_degrees, 1 - mix)
+    middle = degree_power(likes.lengths, 1.0)
+    is_large = data.n_items > EXACT_UP_TO
+    n = neighbors or (DEFAULT_NEIGHBORS if is_large else data.n_items)
+    # An item is its own neighbour too, which matters with repeats.
+    kept = strongest_paths(likes, source, middle, target, n + 1)
+    if neighbors is None and is_large:
+        # Cutting every row starves the items that get a little from very many others. So each
+        # item's weights are raised toward the total that it would receive from all users.
+        graph, degrees = likes.weighted().to_scipy(data.n_items), data.item_degrees
+        due = target * (graph.T @ (middle * (graph @ (source * degrees))))
+        received = kept.to_scipy(data.n_items).T @ degrees
+        kept.values[:] *= ((due / np.maximum(received, 1e-30)) ** RESTORED)[kept.indices]
+    return kept
 
 
 class Spreading(Model):
