@@ -31,7 +31,10 @@ VARIANTS = {
 
 
 def fitted(model: rr.Model, split: Split, seed: int = 0) -> Any:
-    return model.fit(split.train, rr.Run(seed))
+    run = rr.Run(seed)
+    scorer = model.fit(split.train, run)
+    print(model.name, "chose", run.chosen, file=sys.stderr)
+    return scorer
 
 
 def measured(scorer: rr.Scorer, split: Split, k: int) -> dict[str, float]:

@@ -93,3 +93,13 @@ def test_steps_equal_those_of_torchs_optimizer():
         their_loss().backward()
         optimizer.step()
     assert ours.weight.item() == pytest.approx(theirs.weight.item(), abs=1e-5)
+
+
+def test_settling_follows_an_early_stop_with_a_falling_rate():
+    network, scores = torch.nn.Linear(1, 1, bias=False), iter([0.2, 0.1, 0.3])
+    start = network.weight.item()
+    schedule = Schedule(1.0, 100, 2, patience=1, settling_steps=4)
+    outcome = train(network, network.weight.sum, lambda: next(scores), schedule)
+    # Under a constant gradient, Adam moves by the rate at each step.
+    assert start - network.weight.item() == pytest.approx(4 + 1 + 0.75 + 0.5 + 0.25)
+    assert (outcome.steps, outcome.score) == (8, 0.3)

@@ -73,7 +73,7 @@ class Convolution(Model):
         le=10_000_000,
     )
     patience: int | None = setting(
-        3,
+        2,
         "Checks without a gain on held-out events before training stops. None: hold nothing out.",
         ge=1,
         le=1000,

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import torch
@@ -21,6 +21,7 @@ class Schedule:
     patience: int = 3  # checks in a row without a gain
     min_gain: float = 0.0  # the share by which a score must rise to count as a gain
     rate_setting: str = "learning_rate"  # what the user is told to lower if the loss diverges
+    settling_steps: int = 0  # taken after the others, while the rate falls to zero
 
 
 @dataclass
@@ -71,11 +72,21 @@ def train(
     outcome, started = Outcome(), time.perf_counter()
     best: dict[str, Tensor] | None = None
     step = stale = 0
-    with track(task, schedule.steps) as advance:
+
+    def stretches() -> Iterator[list[float]]:
+        """The learning rates of the steps before each check."""
+        rate, settling = schedule.learning_rate, schedule.settling_steps
         while step < schedule.steps and stale < schedule.patience:
+            yield [rate] * min(schedule.check_every, schedule.steps - step)
+        if settling:
+            yield [rate * left / settling for left in range(settling, 0, -1)]
+
+    with track(task, schedule.steps + schedule.settling_steps) as advance:
+        for rates in stretches():
             network.train()
             losses = []
-            for _ in range(min(schedule.check_every, schedule.steps - step)):
+            for rate in rates:
+                optimizer.learning_rate = rate
                 losses.append(optimizer.descend(next_loss()))
                 advance(1)
             step += len(losses)

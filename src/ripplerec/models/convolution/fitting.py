@@ -21,7 +21,7 @@ from ripplerec.training.loop import Schedule, train
 from ripplerec.training.losses import NEGATIVES
 from ripplerec.training.session import session
 
-LENGTH_POWERS = (0.25, 0.5, 0.75, 1.0)
+LENGTH_POWERS = (0.0, 0.25, 0.5, 0.75, 1.0)
 MOST_EPOCHS = 300
 UNCHECKED_EPOCHS = 90  # when nothing is held out
 EPOCHS_PER_CHECK = 15
@@ -31,7 +31,8 @@ MIN_GAIN = 0.003
 WORK_BUDGET = 6e11
 NODE_COST = 20  # A step spends as long on a node as on this many edges.
 FEWEST_STEPS = 30
-REJOIN_SHARE = 0.3  # of both the steps and the learning rate
+SETTLING_SHARE = 1 / 3  # of a softmax's steps. Sampled negatives leave noise that this removes.
+REJOIN_STEPS, REJOIN_RATE = 0.3, 0.5  # as shares of those of the first training
 
 
 def learn(model: Convolution, data: Dataset, run: Run) -> tuple[FactorScorer, Trial | None]:
@@ -64,8 +65,8 @@ def learn(model: Convolution, data: Dataset, run: Run) -> tuple[FactorScorer, Tr
             return trial.scorer, trial
 
         network.use(data, rng)
-        rate, steps = schedule.learning_rate * REJOIN_SHARE, math.ceil(outcome.steps * REJOIN_SHARE)
-        rejoining = replace(schedule, learning_rate=rate, steps=steps)
+        rate, steps = schedule.learning_rate * REJOIN_RATE, math.ceil(outcome.steps * REJOIN_STEPS)
+        rejoining = replace(schedule, learning_rate=rate, steps=0, settling_steps=steps)
         train(network, network.next_loss, None, rejoining, f"{task} on all events")
         return network.scorer().with_lengths(power), trial
 
@@ -127,7 +128,9 @@ def _schedule(model: Convolution, data: Dataset, epochs: int) -> Schedule:
     steps = model.steps or min(epochs * per_epoch, max(int(WORK_BUDGET / work), FEWEST_STEPS))
     between = min(EPOCHS_PER_CHECK * per_epoch, max(steps // FEWEST_CHECKS, 1))
     rate = model.given_or_usual("learning_rate")
-    return Schedule(rate, steps, between, model.patience or 1, MIN_GAIN)
+    settling = int(steps * SETTLING_SHARE) if model.loss == "softmax" else 0
+    patience = model.patience or 1
+    return Schedule(rate, steps - settling, between, patience, MIN_GAIN, settling_steps=settling)
 
 
 def _rows_per_epoch(model: Convolution, data: Dataset) -> int:
