@@ -1,0 +1,92 @@
+"""Large simulated logs: read, fit, save, and recommend for everyone. Each run is its own process.
+
+python -m benchmarks.scale [SHAPE:MODEL]...
+"""
+
+import json
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+
+import ripplerec as rr
+from benchmarks.harness import peak_gib, print_table, run_apart, seconds
+from ripplerec.data.simulated import simulated_log
+from ripplerec.data.writing import write_tables
+
+# Users, items and events. The first two are Table 1 of the LGCNHS paper.
+SHAPES = {
+    "movielens-20m": (138_000, 27_278, 20_000_000),
+    "douban": (639_125, 140_502, 4_400_000),
+    "douban-tenth": (63_912, 140_502, 440_000),
+    "hostile": (63_912, 140_502, 440_000),  # with a bot, and an item that everyone has
+    "million-items": (100_000, 1_000_000, 3_000_000),
+    "graph": (20_000, 20_000, 1_000_000),  # with 1.2 million triples
+}
+MODELS = ("hybrids", "blend", "lgcnhs")
+RUNS = [f"{shape}:{model}" for shape in SHAPES for model in MODELS if shape != "graph"]
+
+
+def write_input(shape: str, folder: Path) -> None:
+    n_users, n_items, _ = SHAPES[shape]
+    rng, log = np.random.default_rng(1), simulated_log(*SHAPES[shape])
+    if shape == "hostile":
+        bot = pl.DataFrame({"user": n_users, "item": rng.permutation(n_items)[:50_000]})
+        hit = pl.DataFrame({"user": np.arange(n_users), "item": n_items})
+        extra = pl.concat([bot, hit], how="vertical_relaxed").with_columns(time=log["time"][0])
+        log = pl.concat([log, extra], how="vertical_relaxed")
+    log.write_parquet(folder / "events.parquet")
+    if shape == "million-items":
+        brands = {"item": np.arange(n_items), "brand": rng.integers(5000, size=n_items).astype(str)}
+        pl.DataFrame(brands).write_parquet(folder / "items.parquet")
+    if shape == "graph":  # Facts are a second skewed log, from items to other entities.
+        facts = (
+            simulated_log(n_items, 160_000, 1_400_000, seed=1)
+            .unique(["user", "item"])
+            .sort(pl.all())
+        )
+        facts = facts.sample(1_200_000, seed=1)
+        kg = facts.select(head="user", relation=pl.col("item") % 12, tail=pl.col("item") + n_items)
+        kg.write_parquet(folder / "kg.parquet")
+
+
+def measure(folder: Path, model: str) -> dict[str, float]:
+    sides: dict = {
+        name: path for name in ("items", "kg") if (path := folder / f"{name}.parquet").exists()
+    }
+    sides |= {"links": "same"} if "kg" in sides else {}
+    saved = folder / f"{model}.model"
+    fit = seconds(lambda: rr.fit(rr.read(folder / "events.parquet", **sides), model, onto=saved))
+    rec = rr.load(saved)
+    lists = seconds(lambda: write_tables(rec.batches(k=20), folder / "lists.parquet"))
+    size = sum(path.stat().st_size for path in saved.rglob("*")) / 2**30
+    return {
+        "read, fit and save, s": fit,
+        "top 20 for all, s": lists,
+        "peak GiB": peak_gib(),
+        "on disk, GiB": size,
+    }
+
+
+def main(runs: list[str]) -> None:
+    rows = []
+    for shape, model in (run.split(":") for run in runs):
+        with TemporaryDirectory() as scratch:
+            run_apart("scale", "--write", shape, scratch)
+            rows.append(
+                {"log": shape, "model": model} | run_apart("scale", "--measure", scratch, model)
+            )
+        print(rows[-1], file=sys.stderr)
+    print_table(rows)
+
+
+if __name__ == "__main__":
+    match sys.argv[1:]:
+        case ["--write", shape, folder]:
+            print(json.dumps(write_input(shape, Path(folder))))
+        case ["--measure", folder, model]:
+            print(json.dumps(measure(Path(folder), model)))
+        case runs:
+            main(runs or [*RUNS, "graph:nrh"])
