@@ -22,7 +22,7 @@ peers: .peers/current .peers/numpy1
 	touch $@
 
 .venv/dev.stamp: .venv/run.stamp
-	$(BIN)/pip install -q -r requirements.txt
+	$(BIN)/pip install -q -c requirements.txt -e ".[serve,tune,ray,dev]"
 	touch $@
 
 .peers/%: benchmarks/peers/%.txt
