@@ -15,7 +15,7 @@ from ripplerec.server import answers, explorer, reads, status, writes
 from ripplerec.server.guard import Guard
 from ripplerec.server.limits import MAX_BODY_BYTES
 from ripplerec.server.metrics import Metered, Metrics
-from ripplerec.server.plain import PlainLists
+from ripplerec.server.plain import Shortcut
 from ripplerec.server.replies import HANDLED, answer_error
 from ripplerec.server.service import Service
 from ripplerec.server.tokens import Tokens
@@ -50,11 +50,12 @@ def create_app(
         generate_unique_id_function=lambda route: route.name,
         lifespan=watching,
     )
-    app.state.service, app.state.lists, app.state.metrics = service, PlainLists(service), metrics
+    app.state.service, app.state.metrics = service, metrics
     for routes in (status, reads, writes, explorer):
         app.include_router(routes.router, responses=ERRORS)
     # The last one added is the first to see a request.
     app.add_middleware(RequestBodyLimitMiddleware, MAX_BODY_BYTES)  # for bodies sent in chunks
+    app.add_middleware(Shortcut, service)
     app.add_middleware(Guard, tokens or Tokens())
     app.add_middleware(Metered, metrics, access_log)
     if tokens:

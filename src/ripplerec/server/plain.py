@@ -1,18 +1,31 @@
-"""The commonest request, a user's list with no filter, answered as cheaply as it can be.
+"""A shortcut for the commonest request: a user's list with no filter.
 
-Requests that arrive together share one call to the model. None waits for company, and no list
-is kept for later.
+FastAPI's routing costs more than a spreading list does, so these requests are answered ahead of
+it, exactly as the route would. Those that arrive together share one call to the model. None
+waits for company, and no list is kept for later.
 """
 
 import asyncio
+import re
 import time
+from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from ripplerec.errors import RipplerecError
 from ripplerec.recommender.recommender import Recommender
 from ripplerec.recommender.snapshot import Fit
+from ripplerec.server.reads import recommend_for_user
+from ripplerec.server.replies import Refusal, reply
+from ripplerec.server.schemas import ListQuery, parse_query
 from ripplerec.server.service import Queue, Service
 
+PATH = re.compile(r"/users/(.+)/recommendations")
+ROUTE = SimpleNamespace(name=recommend_for_user.__name__)  # for the metrics
+PLAIN_K = 100
 MAX_BATCH = 32
 LOOP_SECONDS = 0.005  # the most that a batch should hold the event loop for
 UNTIMED = 2 * LOOP_SECONDS  # A fit counts as slow until it has shown otherwise.
@@ -28,6 +41,23 @@ class Kind(NamedTuple):
 class Batch(NamedTuple):
     users: list[str]
     lists: asyncio.Task[list[Records]]
+
+
+class Shortcut:
+    """Leaves every other request to the routes, and any that goes wrong too."""
+
+    def __init__(self, app: ASGIApp, service: Service) -> None:
+        self.app, self.lists = app, PlainLists(service)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        answer = self.app
+        if scope.get("method") == "GET" and (path := PATH.fullmatch(scope["path"])):
+            with suppress(Refusal, RipplerecError, OSError):
+                asked = parse_query(ListQuery, scope["query_string"])
+                if asked.model_fields_set.issubset(Kind._fields) and asked.k <= PLAIN_K:
+                    items = await self.lists.of(path[1], Kind(asked.k, asked.repeats))
+                    answer, scope["route"] = reply({"items": items}), ROUTE
+        await answer(scope, receive, send)
 
 
 class PlainLists:

@@ -4,13 +4,9 @@ from fastapi import APIRouter, Request, Response
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from ripplerec.server import answers, asking, browsing, schemas
-from ripplerec.server.plain import Kind
 from ripplerec.server.replies import reply
 from ripplerec.server.schemas import in_url, parse_query
 from ripplerec.server.service import service_of
-
-PLAIN_OPTIONS = {"k", "repeats"}
-PLAIN_K = 100
 
 
 class AnyId(PathConvertor):
@@ -28,11 +24,8 @@ router = APIRouter(tags=["Read"])
 )
 async def recommend_for_user(request: Request) -> Response:
     """The best items for a user. An unknown user gets popular items, marked `fallback`."""
-    lists, user = request.app.state.lists, request.path_params["user"]
     asked = parse_query(schemas.ListQuery, request.scope["query_string"])
-    if asked.model_fields_set <= PLAIN_OPTIONS and asked.k <= PLAIN_K:
-        return reply({"items": await lists.of(user, Kind(asked.k, asked.repeats))})
-    person = schemas.Person.model_construct(user=user)
+    person = schemas.Person.model_construct(user=request.path_params["user"])
     return reply(await service_of(request).read(asking.one_list, asked, person))
 
 
