@@ -57,8 +57,8 @@ class Repeats(Signal):
     relative = False
 
     def values(self, reading: Reading, pairs: Rows) -> Array:
-        places = reading.places(pairs)
-        return np.pad(self._facts(reading), ((0, 0), (0, 1))).take(places, axis=1)
+        with_zeros = np.pad(self._facts(reading), ((0, 0), (0, 1)))  # Place -1 reads these.
+        return with_zeros.take(reading.places(pairs), axis=1)
 
     def top(self, reading: Reading, n: int, limits: Limits) -> Ranking:
         own = reading.likes.weighted(self._facts(reading)[0])
@@ -72,12 +72,12 @@ class Repeats(Signal):
         first = since if histories.first_times is None else ages(reading, histories.first_times)
         gap = (first - since) / np.maximum(counts - 1, 1)
         facts = [
-            np.log1p(counts * np.exp2(-4 * since)),
-            np.ones(len(counts)),
+            np.log1p(counts * np.exp2(-4 * since)),  # often and lately
+            np.ones(len(counts)),  # at all
             np.log(counts),
             -np.log(since + 0.01),
             -np.log(first + 0.01),
-            np.log1p(gap / (since + 0.01)),
+            np.log1p(gap / (since + 0.01)),  # high while it is not yet due again
             reading.weights("recent"),
             counts / row_maxima(reading.likes, counts)[reading.likes.owners],
         ]

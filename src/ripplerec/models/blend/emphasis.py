@@ -60,6 +60,7 @@ class Emphasis:
         ages = np.minimum(self._ages(histories) / self.span, 1)
         order = np.lexsort((ages, likes.owners))
         places = np.arange(len(order))
+        # Items of one time share the place of the first of them.
         is_new = np.diff(ages[order], prepend=-1) != 0
         is_new[likes.indptr[:-1][likes.lengths > 0]] = True
         later = np.empty(len(order))

@@ -1,7 +1,7 @@
 """Which events to hide, so that finding them again teaches what the model will be asked.
 
-Foreseeing the latest events and filling in random gaps are different tasks: on MovieLens, a
-network taught one of them loses a fifth or more on the other.
+Foreseeing the latest events and filling in random gaps are different tasks, and what is best for
+one is clearly worse for the other.
 """
 
 from typing import Literal, NamedTuple

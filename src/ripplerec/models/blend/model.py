@@ -26,6 +26,7 @@ LISTS = 20_000
 LABELLED_ROWS = 400_000
 FEW_PAIRS = 600_000  # So few are quick to learn from, and leave more to chance.
 ENOUGH = 300  # held-out likes among the candidates, or rows of the rarer label
+LARGE = 2_000_000  # events
 BYTES_PER_EVENT = 150
 
 
@@ -102,7 +103,7 @@ class Blend(Model):
         """The signals of the whole log, and the lessons and exams from its holdouts."""
         labelled, cuts = has_both_labels(data.events), plan.holdouts
         examined = rng.random(data.n_users) < EXAMINED
-        modes = [False, True] if recipe.repeats else [False]
+        modes = [False, True] if recipe.repeats and not labelled else [False]
         lessons: list[Lessons] = []
         exams: list[Exam] = []
 
@@ -112,18 +113,27 @@ class Blend(Model):
             advance(1)
             return known, found
 
+        def practise(cut: Holdout, known: Dataset, evidence: Evidence) -> None:
+            hidden = data.events.take(cut.hidden & (data.events.user != GUEST))
+            practice = Practice(known, hidden, evidence, examined, self.candidates, rng)
+            for repeats in modes:
+                parts, exam = (
+                    practice.on_labels(LABELLED_ROWS // len(cuts))
+                    if labelled
+                    else practice.on_lists(LISTS // len(cuts) // len(modes), repeats)
+                )
+                lessons.extend(parts)
+                if cut.by_time == plan.by_time:
+                    exams.append(exam)
+            advance(1)
+
         with track("Computing signals", 2 * len(cuts) + 1) as advance:
-            (_, evidence), *partial = each(gather, [None, *cuts])
-            for cut, (known, seen) in zip(cuts, partial, strict=True):
-                hidden = data.events.take(cut.hidden & (data.events.user != GUEST))
-                practice = Practice(known, hidden, seen, examined, self.candidates, rng)
-                if labelled:
-                    done = [practice.on_labels(LABELLED_ROWS // len(cuts))]
-                else:
-                    done = [practice.on_lists(LISTS // len(cuts), repeats) for repeats in modes]
-                lessons += [part for parts, _ in done for part in parts]
-                exams += [exam for _, exam in done if cut.by_time == plan.by_time]
-                advance(1)
+            # Side by side is quicker, but a large log has room for only one holdout at a time.
+            spread = each if len(data.events) < LARGE else map
+            gathered = iter(spread(gather, [*cuts, None]))
+            for cut in cuts:
+                practise(cut, *next(gathered))
+            _, evidence = next(gathered)
         return evidence, Lessons.stack(lessons), Report(exams, labelled, plan.by_time)
 
     def _learn(
@@ -135,15 +145,12 @@ class Blend(Model):
         streams = rng.spawn(count)
 
         def learn(number: int) -> Network:
-            for step, loss, network in train(
-                lessons, report.labelled, self.hidden, self.epochs, streams[number]
-            ):
+            epochs = train(lessons, report.labelled, self.hidden, self.epochs, streams[number])
+            for step, loss, network in epochs:
                 advance(1)
                 if number == 0 and (score := report.mark(network)) is not None:
-                    seconds = time.perf_counter() - start
-                    run.curve.append(
-                        {"step": step, "seconds": seconds, "loss": loss, "score": score}
-                    )
+                    took = time.perf_counter() - start
+                    run.curve.append({"step": step, "seconds": took, "loss": loss, "score": score})
             return network
 
         with track("Learning to blend", count * self.epochs) as advance:

@@ -64,12 +64,10 @@ class Recipe:
             ease=bool(degrees[-EASE_ITEMS:].sum() > EASE_COVER * degrees.sum()),
         )
         if data.user_attributes is not None and (features := Features.of_users(data)).width:
-            recipe = replace(
-                recipe, user_attributes=(features, features.encode(data.user_attributes))
-            )
-        return replace(
-            recipe, content=content_signals(data, recipe.ways, np.random.default_rng(seed))
-        )
+            encoded = features.encode(data.user_attributes)
+            recipe = replace(recipe, user_attributes=(features, encoded))
+        content = content_signals(data, recipe.ways, np.random.default_rng(seed))
+        return replace(recipe, content=content)
 
     @property
     def ways(self) -> tuple[str, ...]:
@@ -84,9 +82,8 @@ class Recipe:
         # Makes up for the hidden events, so that a count means the same in every fit.
         scale = self.n_events / max(len(data.events), 1)
         degrees = data.item_degrees * np.float32(scale)
-        spread = spreading_links(
-            likes, degree_power(likes.lengths, 1.0), data.n_items, self.neighbors
-        )
+        shares = degree_power(likes.lengths, 1.0)
+        spread = spreading_links(likes, shares, data.n_items, self.neighbors)
         cosines = cosine_links(data, self.neighbors // 2 + 1)
         signals: list[Signal] = [
             ItemLinks("similar items", cosines, ways[:2], share=0, onward=True),

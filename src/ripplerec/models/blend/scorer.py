@@ -15,9 +15,10 @@ from ripplerec.models.blend.signal import Reading, Terms
 from ripplerec.models.scorer import Contributions, Scorer
 
 BLOCK = 64  # histories, whose features then fit the processor's cache
+BLOCK_PAIRS = 50_000
 FIXED_MIX = {
-    "similar items": 0.2,
     "spreading": 0.4,
+    "similar items": 0.2,
     "similar users": 0.5,
     "taken together": 0.3,
     "EASE": 0.8,
@@ -37,6 +38,11 @@ def fixed_mix(evidence: Evidence) -> Network:
     for signal, span in evidence.spans:
         weights[0, span.start] = FIXED_MIX.get(signal.topic, 0)
     return Network((weights,), (np.full((1, 1), FIXED_BIAS, np.float32),))
+
+
+def _block_size(pairs_a_row: int) -> int:
+    """Long lists go in smaller blocks, to bound the memory of their features."""
+    return min(BLOCK, BLOCK_PAIRS // (pairs_a_row + 1) + 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,21 +66,23 @@ class BlendScorer(Scorer):
             return listed_top(pairs.weighted(self._chances(reading, pairs)), n, limits.boost)
 
         depth = max(self.candidates, 2 * n)
-        return Ranking.stack(in_blocks(rank, query.n_rows, BLOCK))
+        return Ranking.stack(in_blocks(rank, query.n_rows, _block_size(2 * depth)))
 
     def score(self, query: Query, pairs: Rows) -> Array:
         def block(start: int, stop: int) -> Array:
             rows = slice(start, stop)
             return self._chances(self.evidence.read(query.take(rows)), pairs.take(rows))
 
-        return np.concatenate(in_blocks(block, query.n_rows, BLOCK))
+        size = _block_size(int(pairs.lengths.max(initial=0)))
+        return np.concatenate(in_blocks(block, query.n_rows, size))
 
     def contributions(self, query: Query, pairs: Rows, n: int) -> Contributions:
         def block(start: int, stop: int) -> Contributions:
             rows = slice(start, stop)
             return self._explained(self.evidence.read(query.take(rows)), pairs.take(rows), n)
 
-        history, others = zip(*in_blocks(block, query.n_rows, BLOCK), strict=True)
+        size = _block_size(int(pairs.lengths.max(initial=0)))
+        history, others = zip(*in_blocks(block, query.n_rows, size), strict=True)
         joined = {topic: np.concatenate([part[topic] for part in others]) for topic in others[0]}
         return Contributions(Ranking.stack(history), joined)
 
@@ -99,20 +107,19 @@ class BlendScorer(Scorer):
         """The score's slope along each signal, times what each item gave to that signal."""
         features, spread = self.evidence.describe(reading, pairs)
         chances = sigmoid(self.logits(features))
-        slopes = sum(network.slopes(features) for network in self.networks)
-        slopes *= chances * (1 - chances) / len(self.networks)
-        sources = reading.likes.take(pairs.owners)
-        terms = Terms(sources.indptr, np.zeros(len(sources.indices), np.float32))
+        slopes = np.mean([network.slopes(features) for network in self.networks], axis=0)
+        slopes *= chances * (1 - chances)
         topics = [signal.topic for signal in self.evidence.signals]
         others = {
             topic: chances - sigmoid(self.without(topic, features))
             for topic in WORDED
             if topic in topics
         }
+        sources = reading.likes.take(pairs.owners)
+        terms = Terms(sources.indptr, np.zeros(len(sources.indices), np.float32))
         for signal, span in self.evidence.spans:
             if signal.relative:
                 signal.add_terms(reading, pairs, slopes[span] / spread[span], terms)
         given = sources.weighted(terms.values).keep(terms.values > 0)
-        return Contributions(
-            listed_top(given, n, np.ones(self.evidence.n_items, np.float32)), others
-        )
+        history = listed_top(given, n, np.ones(self.evidence.n_items, np.float32))
+        return Contributions(history, others)
