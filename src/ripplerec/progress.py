@@ -55,7 +55,7 @@ def _meter(task: str, total: int) -> Iterator[Callable[[int], None]]:
     def advance(steps: int) -> None:
         nonlocal done, due, draw
         done += steps
-        if not shown or time.monotonic() < due:
+        if not shown or (done >= total and draw is None) or time.monotonic() < due:
             return
         if sys.stderr.isatty():
             draw = draw or stack.enter_context(_bar(task, total))

@@ -97,11 +97,11 @@ def index_log(
     `item` and `basket`.
     """
     optional: dict[str, Array] = {
-        name: np.require(log[name].fill_null(gap).to_numpy(), dtype, "CW")
+        name: np.require(log[name].fill_null(gap).to_numpy(), dtype, ["C", "W"])
         for name, (dtype, gap) in OPTIONAL.items()
         if name in log.columns and name != "basket"
     }
     if baskets is not None and "basket" in log.columns:
         optional["basket"] = baskets.index(log["basket"])
-    stance = np.require(log["stance"].to_numpy(), np.uint8, "CW")
+    stance = np.require(log["stance"].to_numpy(), np.uint8, ["C", "W"])
     return Events(users.index(log["user"]), items.index(log["item"]), stance, **optional)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -48,7 +49,8 @@ class Events:
 
     def take(self, rows: Selection) -> "Events":
         """Some events, by mask, indices or slice."""
-        return Events(*[None if part is None else part[rows] for part in vars(self).values()])
+        parts: list[Any] = [None if part is None else part[rows] for part in vars(self).values()]
+        return Events(*parts)
 
     def column(self, name: str) -> Array:
         """An optional column, all gaps if the log lacks it."""

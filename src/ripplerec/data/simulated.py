@@ -67,7 +67,7 @@ def simulated_shop(n_customers: int = 400, seed: int = 0) -> Shop:
 
 
 def _products(rng: np.random.Generator) -> pl.DataFrame:
-    rows = []
+    rows: list[tuple[str, str, str, str, float]] = []
     for category, goods in GOODS.items():
         prices = {good: rng.uniform(4, 30) for good in goods.split(", ")}
         for good, brand in product(prices, BRANDS):

@@ -75,7 +75,7 @@ class Scorer(ABC):
         """
         likes, scores = query.histories.likes.rows, self.score(query, pairs)
         found = Ranking.empty(len(scores), n)
-        for row in np.flatnonzero(likes.lengths * pairs.lengths):
+        for row in np.flatnonzero(likes.lengths * pairs.lengths).tolist():
             liked, asked = likes.row(row), slice(pairs.indptr[row], pairs.indptr[row + 1])
             copies = np.full(len(liked), row)
             variants = query.take(copies)

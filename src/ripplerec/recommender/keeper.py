@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ripplerec.errors import ModelFileError, RipplerecError, warn
 from ripplerec.recommender.overlap import missing_from
 from ripplerec.recommender.snapshot import Snapshot
-from ripplerec.store.folder import Manifest, ModelFolder
+from ripplerec.store.folder import Generation, Manifest, ModelFolder
 from ripplerec.store.log import END, Change, EventLog
 
 
@@ -206,7 +206,7 @@ def _log_so_far(origin: Origin) -> list[Change]:
 def _erase_forgotten(folder: ModelFolder, manifest: Manifest, log: EventLog) -> None:
     """Take every forgotten user out of the log and out of each generation."""
     forgets = log.read(kind="forget")[0]
-    generations = []
+    generations: list[Generation] = []
     for generation in manifest.generations:
         try:
             before: Snapshot = folder.read(generation)

@@ -50,7 +50,7 @@ class ScoreContract(Fitted):
     def test_the_named_item_matters_more_than_a_random_one(self, fitted: Recommender) -> None:
         if not self.personal:
             pytest.skip("the model ignores the history")
-        rng, named, random = np.random.default_rng(0), [], []
+        rng, named, random = np.random.default_rng(0), list[float](), list[float]()
         for history in map(bought, shop().customers["CustomerID"][:25]):
             if len(history) < 4:
                 continue
