@@ -18,7 +18,7 @@ from ripplerec.models.neighbors import NeighborScorer
 from ripplerec.saved import saved
 
 RIDGE = 2.0
-LINK_WEIGHT = 1.4  # against attributes, which say less about who likes an item
+LINK_SHARE = 0.8  # of likeness, where there are attributes too: they say less about who likes what
 MAX_SUPPORT, MIN_SUPPORT = 1500, 20
 TOTAL_SUPPORT = 2_000_000  # shared among the cold items, which bounds time and memory
 
@@ -36,7 +36,9 @@ class Content:
     n_nodes: int
     is_warm: Array  # for each fitted item: whether the model itself scores it
     scale: float  # brings the estimate to the size of the model's scores
-    vectors: Sparse  # unit rows: the links, then the attributes
+    vectors: (
+        Sparse  # the links, then the attributes; a dot product is a weighted mean of two cosines
+    )
     cold: NeighborScorer
 
     @staticmethod
@@ -100,11 +102,13 @@ class Content:
 
         links = self.links.to_scipy(self.n_nodes)
         links.resize(data.n_items, self.n_nodes)
-        parts = [LINK_WEIGHT * unit(links[items])]
+        share = LINK_SHARE if self.features.width else 1.0
+        share *= links.nnz > 0
+        parts = [share**0.5 * unit(links[items])]
         if self.features.width and data.item_attributes is not None:
             encoded = self.features.encode(data.item_attributes[items])
-            parts.append(unit(encoded.to_scipy(self.features.width)))
-        return unit(hstack(parts, "csr"))
+            parts.append((1 - share) ** 0.5 * unit(encoded.to_scipy(self.features.width)))
+        return hstack(parts, "csr")
 
 
 def _with_rows(matrix: Sparse, rows: Array, new: Any, height: int) -> Sparse:
