@@ -48,6 +48,12 @@ def verdict(met: bool) -> str:
     return "met" if met else "MISSED"
 
 
+def _cell(value: object) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
 def print_table(rows: list[dict[str, Any]]) -> None:
     """Print rows as a Markdown table, ready for the docs."""
     columns = list(dict.fromkeys(key for row in rows for key in row))
@@ -56,6 +62,6 @@ def print_table(rows: list[dict[str, Any]]) -> None:
         ["---"] * len(columns),
         *([r.get(c, "") for c in columns] for r in rows),
     ]:
-        shown = (f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in cells)
+        shown = map(_cell, cells)
         print("| " + " | ".join(shown) + " |", flush=True)
     print()
