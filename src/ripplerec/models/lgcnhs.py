@@ -16,10 +16,10 @@ from ripplerec.kernels.rows import Array, Rows, Sparse
 from ripplerec.kernels.topk import Limits, Ranking
 from ripplerec.models.factors import LIST_LENGTH, PROFILE, FactorScorer
 from ripplerec.models.lightgcn import PAPER, Convolution, Trial
-from ripplerec.models.model import Run, Span, setting
+from ripplerec.models.model import Run, setting
 from ripplerec.models.neighbors import NeighborScorer
 from ripplerec.models.scorer import Contributions, Scorer
-from ripplerec.models.spreading import DEFAULT_MIX, Spreading, degree_power, transfer_matrix
+from ripplerec.models.spreading import DEFAULT_MIX, HybridS, degree_power, transfer_matrix
 
 DEFAULT_SHARPNESS = 4.0
 SHARPNESSES = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0)
@@ -79,20 +79,13 @@ class LGCNHSScorer(Scorer):
         return scores
 
 
-class LGCNHS(Spreading, Convolution):
+class LGCNHS(HybridS, Convolution):
     """Hybrid spreading, weighted by LightGCN: accurate and varied."""
 
     name = "lgcnhs"
     # The paper prints λ = 0.88 for a transposed transfer matrix, which swaps λ for 1 - λ.
     presets: ClassVar[dict[str, dict[str, Any]]] = {"paper": PAPER | {"mix": 0.12, "weight": "raw"}}
 
-    mix: float | None = setting(
-        None,
-        "λ, from 0 (HeatS) to 1 (ProbS). Unset: chosen on held-out events.",
-        ge=0,
-        le=1,
-        tune=Span(0, 1),
-    )
     weight: Literal["positive", "raw"] = setting(
         "positive", "An exponential of G, or G itself as in the paper, which can be negative."
     )
