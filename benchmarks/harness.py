@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import statistics
 import subprocess
 import sys
@@ -28,7 +27,8 @@ def timed(work: Callable[[], object], runs: int = 5) -> dict[str, float]:
 
 
 def peak_gib() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    """Linux only. `ru_maxrss` would do, but a child inherits it from its parent."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 2**20
 
 
 def run_apart(module: str, *arguments: object, peers: str | None = None) -> Any:
