@@ -21,7 +21,7 @@ from ripplerec.kernels.topk import Limits
 Row = dict[str, Any]
 
 PENALTIES = (20, 70, 250, 900)
-NOVELTIES = (0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
+NOVELTIES = [step / 50 for step in range(25, 51)]
 
 
 def row(data: str, name: str, value: float, target: float, at_most: bool = False) -> Row:

@@ -77,8 +77,8 @@ def neighbor_terms(
     slots = np.zeros(width, np.uint32)  # 1 + the pair
     hits = np.empty(width + 1, np.uint64)
     for row in range(len(indptr) - 1):
-        for pair in range(pair_ptr[row], pair_ptr[row + 1]):
-            slots[wanted[pair]] = pair + 1
+        for asked in range(pair_ptr[row], pair_ptr[row + 1]):
+            slots[wanted[asked]] = asked + 1
         for entry in range(indptr[row], indptr[row + 1]):
             source = sources[entry]
             n_hits = _find_hits(columns, link_ptr[source], link_ptr[source + 1], slots, hits)
@@ -92,8 +92,8 @@ def neighbor_terms(
                 if term >= sums[n_sums + 1, pair]:
                     total += slopes[n_sums + 1, pair] * term
                 terms[starts[pair] + entry - indptr[row]] += total
-        for pair in range(pair_ptr[row], pair_ptr[row + 1]):
-            slots[wanted[pair]] = 0
+        for asked in range(pair_ptr[row], pair_ptr[row + 1]):
+            slots[wanted[asked]] = 0
 
 
 @vector_kernel

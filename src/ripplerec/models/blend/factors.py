@@ -29,14 +29,13 @@ class Portrait(Signal):
     ways: tuple[str, ...]
 
     def values(self, reading: Reading, pairs: Rows) -> Array:
-        return factor_sums(*self._arguments(reading, pairs)) * self.gains[pairs.indices]
+        weights = reading.weight_table(self.ways)
+        sums = factor_sums(*reading.likes, weights, self.vectors, self.bands, *pairs)
+        return sums * self.gains[pairs.indices]
 
     def add_terms(self, reading: Reading, pairs: Rows, slopes: Array, terms: Terms) -> None:
-        factor_terms(*self._arguments(reading, pairs), slopes * self.gains[pairs.indices], *terms)
-
-    def _arguments(self, reading: Reading, pairs: Rows) -> tuple[Array, ...]:
-        weights = reading.weight_table(self.ways)
-        return *reading.likes, weights, self.vectors, self.bands, *pairs
+        weights, slopes = reading.weight_table(self.ways), slopes * self.gains[pairs.indices]
+        factor_terms(*reading.likes, weights, self.vectors, self.bands, *pairs, slopes, *terms)
 
 
 @dataclass(frozen=True, eq=False)

@@ -42,9 +42,7 @@ class Lessons(NamedTuple):
 
     def take(self, lists: Array) -> "Lessons":
         indptr, places = locate(self.indptr, lists)
-        return Lessons(
-            indptr, self.crowds[lists], *(part.take(places, axis=0) for part in self[2:])
-        )
+        return Lessons(indptr, self.crowds[lists], *(part[places] for part in self[2:]))
 
     def label_loss(self, logits: Array) -> tuple[float, Array]:
         """Cross-entropy and its gradient. Its minimum is the calibrated probability."""

@@ -52,7 +52,7 @@ class Recipe:
     def of(data: Dataset, neighbors: int, seed: int) -> "Recipe":
         histories, degrees = data.histories, np.sort(data.item_degrees)
         size = min(np.count_nonzero(degrees), np.count_nonzero(histories.likes.rows.lengths))
-        rank = min(size // 6, FACTOR_CELLS // data.n_items)
+        rank = min(int(size) // 6, FACTOR_CELLS // data.n_items)
         recipe = Recipe(
             seed,
             len(data.events),
