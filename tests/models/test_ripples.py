@@ -221,6 +221,14 @@ def test_the_stages_repeat_a_fit_exactly(data, fitted):
     assert np.array_equal(*scores)
 
 
+def test_presets_hold_table_2_and_no_departure():
+    book = rr.NRH(preset="book-crossing")
+    assert (book.dimensions, book.hops, book.mix, book.learning_rate) == (16, 3, 0.6, 0.025)
+    assert (book.l2, book.graph_weight, book.side_weight) == (1e-7, 1e-2, 1e-5)
+    departures = book.history_hop, book.popularity, book.leave_out, book.redraw, book.collaborative
+    assert book.fine_tune and not any(departures)
+
+
 @pytest.mark.parametrize("model", [rr.RippleNet(), rr.NRH()])
 def test_without_facts_the_error_says_what_to_give(data, model):
     with pytest.raises(rr.InputError, match=r"--kg.*--items"):

@@ -1,5 +1,7 @@
 """Node2vec-side: vectors for a graph's entities and relations (Section 2.1 of the NRH paper)."""
 
+import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -18,6 +20,7 @@ from ripplerec.kernels.threads import each
 from ripplerec.kernels.walks import random_walks
 from ripplerec.memory import require_memory
 from ripplerec.models.model import Settings, Span, setting
+from ripplerec.progress import track
 
 FIRST_RATE = 0.025
 WALKS_AT_ONCE = 2**16
@@ -52,15 +55,26 @@ class WalkSettings(Settings):
 
     def embed(self, edges: Sparse, dimensions: int, seed: int) -> Array:
         """Equation 3: each node's depth-first and breadth-first vectors, end to end."""
-        needed = 6 * 4 * edges.rows.n_rows * dimensions
-        require_memory(needed, "Node2vec-side", "Lower `dimensions`.")
+        needed = edges.rows.n_rows * (24 * dimensions + 16 * self.walks)
+        require_memory(needed, "Node2vec-side", "Lower `dimensions` or `walks`.")
         biases = (self.depth_p, self.depth_q), (self.breadth_p, self.breadth_q)
-        spaces = zip(biases, np.random.default_rng(seed).spawn(2), strict=True)
-        return np.hstack(each(lambda s: self._space(edges, dimensions, *s[0], s[1]), spaces))
+        rngs, turn = np.random.default_rng(seed).spawn(2), threading.Lock()
+        n_walks = 2 * self.walks * int(np.count_nonzero(edges.rows.lengths))
+        with track("Walking the graph", n_walks) as advance:
+
+            def walked(count: int) -> None:
+                with turn:
+                    advance(count)
+
+            spaces = each(
+                lambda n: self._space(edges, dimensions, *biases[n], rngs[n], walked), (0, 1)
+            )
+        return np.hstack(spaces)
 
     def _space(
-        self, edges: Sparse, dimensions: int, p: float, q: float, rng: np.random.Generator
-    ) -> Array:
+        self, edges: Sparse, dimensions: int, p: float, q: float,
+        rng: np.random.Generator, walked: Callable[[int], None],
+    ) -> Array:  # fmt: skip
         """One node2vec space. A node without edges stays at the origin."""
         connected = np.flatnonzero(edges.rows.lengths).astype(np.int32)
         vectors, contexts = np.zeros((2, edges.rows.n_rows, dimensions), np.float32)
@@ -73,6 +87,7 @@ class WalkSettings(Settings):
             walks = random_walks(edges, block, self.walk_length, p, q, walk_seed)
             noise = noise_table(walks)
             skip_gram(walks, self.window, noise, first, last, draw_seed, vectors, contexts)
+            walked(len(block))
         vectors += contexts  # Alone, a vector finds nodes in like places, but not its neighbours.
         # Skip-gram's vectors all lean one way, which would make every cosine high.
         vectors[connected] -= vectors[connected].mean(axis=0)

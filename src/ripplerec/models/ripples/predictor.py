@@ -25,8 +25,7 @@ class Reasons(NamedTuple):
     origins: Array  # B × K
     terms: Array  # B × C × K: what each triple adds to the probability
     prior: Array  # B × C: what popularity adds to it
-    vectors: Array  # items × width: a liked item adds its vector times the pull to the cosine
-    pulls: Array  # B × C × width
+    pulls: Array  # B × C × width: times a liked item's vector, what that adds to the cosine
 
 
 class Predictor:
@@ -36,7 +35,7 @@ class Predictor:
         self.network = Network(design, weights, torch.device("cpu"), frozen=weights)
         self.portraits, self.n_items = portraits, design.graph.n_items
         vectors = np.empty((self.n_items, 0), np.float32) if portraits is None else portraits.items
-        self.vectors = np.array(vectors)
+        self.vectors = np.array(vectors)  # torch and the kernels want it writable
         self.directions = unit(torch.from_numpy(self.vectors))
 
     def parts(self, likes: Rows, rows: Array, items: Array) -> tuple[Array, Array]:
@@ -80,10 +79,7 @@ class Predictor:
             if static is not None:
                 pulls /= static.norm(dim=-1, keepdim=True).clamp(min=1e-6)
             origins, prior = sets.origins.flatten(1), self.network.prior(candidates) * slope
-            yield (
-                block,
-                Reasons(origins.numpy(), terms.numpy(), prior.numpy(), self.vectors, pulls.numpy()),
-            )
+            yield block, Reasons(*(part.numpy() for part in (origins, terms, prior, pulls)))
 
     def _passes(
         self, likes: Rows, rows: Array, items: Array

@@ -64,8 +64,8 @@ class RippleScorer(Scorer):
         likes, (rows, items, real) = query.histories.likes.rows, _padded(pairs)
         found = [Ranking.empty(0, n)]
         priors: list[Array] = [np.empty(0, np.float32)]
-        for block, reasons in self.predictor.reasons(likes, rows, items):
-            origins, terms, prior, vectors, pulls = reasons
+        vectors = self.predictor.vectors
+        for block, (origins, terms, prior, pulls) in self.predictor.reasons(likes, rows, items):
             terms, pulls = (1 - self.mix) * terms, self.mix * pulls
             best = credit_history(likes, rows[block], origins, terms, vectors, pulls, n)
             found.append(Ranking(*(part[real[block].ravel()] for part in best)))
