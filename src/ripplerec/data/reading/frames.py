@@ -87,7 +87,7 @@ def _series(column: str, values: list[Any], name: str) -> pl.Series:
     types = set(map(type, values)) - {type(None)}
     if types == {datetime}:
         values = [v and v.replace(tzinfo=v.tzinfo or UTC).astimezone(UTC) for v in values]
-    if len(types) <= 1 and types != {str}:
+    if len(types) <= 1 and not types & {str, list, tuple}:
         try:
             return pl.Series(column, values)
         except (pl.exceptions.PolarsError, OverflowError, TypeError, ValueError):
