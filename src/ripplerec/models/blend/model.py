@@ -25,7 +25,8 @@ from ripplerec.progress import track
 LISTS = 20_000
 LABELLED_ROWS = 400_000
 FEW_PAIRS = 600_000  # So few are quick to learn from, and leave more to chance.
-ENOUGH = 300  # held-out likes among the candidates, or rows of the rarer label
+# Below these, the fixed mix is safer: hidden likes among the candidates; rows of the rarer label.
+ENOUGH_LIKES, ENOUGH_LABELS = 1000, 300
 LARGE = 2_000_000  # events
 BYTES_PER_EVENT = 150
 
@@ -72,7 +73,8 @@ class Blend(Model):
         usual = np.median(sample, axis=1) if sample.size else np.zeros(len(sample), np.float32)
 
         n_liked = int(lessons.liked.sum())
-        if min(n_liked, len(lessons.liked) - n_liked) >= ENOUGH:
+        enough = ENOUGH_LABELS if report.labelled else ENOUGH_LIKES
+        if min(n_liked, len(lessons.liked) - n_liked) >= enough:
             networks = self._learn(lessons, report, run, rng)
         else:
             networks = (fixed_mix(evidence),)
