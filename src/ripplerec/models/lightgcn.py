@@ -2,6 +2,8 @@
 
 from typing import Any, ClassVar, Literal, NamedTuple
 
+import numpy as np
+
 from ripplerec.data.dataset import Dataset
 from ripplerec.holdout.validation import Validation
 from ripplerec.models.factors import FactorScorer
@@ -18,9 +20,12 @@ PAPER = {
     "length_power": 1.0,
     "patience": 5,
 }
+SIZE, LARGER_SIZE = {"dimensions": 64, "layers": 3}, {"dimensions": 96, "layers": 4}
+# A large catalogue gains from a larger model, until the log is too long to afford enough steps.
+LARGE_CATALOGUE, AFFORDABLE_EVENTS = 20_000, 2_000_000
 USUAL = {
-    "softmax": {"batch_size": 65_536, "learning_rate": 0.1, "length_power": 0.5},
-    "bpr": {"batch_size": 16_384, "learning_rate": 0.02, "length_power": 1.0},
+    "softmax": SIZE | {"batch_size": 65_536, "learning_rate": 0.1, "length_power": 0.5},
+    "bpr": SIZE | {"batch_size": 16_384, "learning_rate": 0.02, "length_power": 1.0},
 }
 
 
@@ -40,8 +45,20 @@ class Convolution(Model):
         "both",
         "What the first layer is made from. Users or items without attributes always use ids.",
     )
-    dimensions: int = setting(64, "Numbers in each vector.", ge=1, le=2048, tune=(32, 64, 128))
-    layers: int = setting(3, "K: rounds of propagation.", ge=1, le=16, tune=(1, 2, 3, 4))
+    dimensions: int | None = setting(
+        None,
+        "Numbers in each vector. Unset: 64, or 96 for LightGCN on a large catalogue.",
+        ge=1,
+        le=2048,
+        tune=(32, 64, 128),
+    )
+    layers: int | None = setting(
+        None,
+        "K: rounds of propagation. Unset: 3, or 4 for LightGCN on a large catalogue.",
+        ge=1,
+        le=16,
+        tune=(1, 2, 3, 4),
+    )
     loss: Literal["softmax", "bpr"] = setting(
         "softmax", "A sampled softmax over cosines, or the paper's BPR."
     )
@@ -90,8 +107,16 @@ class Convolution(Model):
     )
 
     def given_or_usual(self, name: str) -> Any:
-        """A setting whose usual value depends on the loss."""
+        """A setting, or if it is unset, its usual value for the loss."""
         return USUAL[self.loss][name] if (given := getattr(self, name)) is None else given
+
+    @property
+    def width(self) -> int:
+        return self.given_or_usual("dimensions")
+
+    @property
+    def depth(self) -> int:
+        return self.given_or_usual("layers")
 
     def embed(self, data: Dataset, run: Run) -> tuple[FactorScorer, Trial | None]:
         from ripplerec.models.convolution.fitting import learn
@@ -106,4 +131,13 @@ class LightGCN(Convolution):
     presets: ClassVar[dict[str, dict[str, Any]]] = {"paper": PAPER}
 
     def fit(self, data: Dataset, run: Run) -> FactorScorer:
-        return self.embed(data, run)[0]
+        larger = {}
+        if (
+            np.count_nonzero(data.item_degrees) > LARGE_CATALOGUE
+            and len(data.events) < AFFORDABLE_EVENTS
+        ):
+            larger = {
+                name: size for name, size in LARGER_SIZE.items() if getattr(self, name) is None
+            }
+        run.chosen |= larger
+        return self.model_copy(update=larger).embed(data, run)[0]

@@ -101,13 +101,13 @@ def sides(model: Convolution, data: Dataset, run: Run) -> tuple[Side, Side]:
 
 def _require_memory(model: Convolution, data: Dataset, n_features: int) -> None:
     n_nodes, n_events = data.n_users + data.n_items, len(data.events)
-    tables = 48 * model.dimensions * (n_nodes + n_features)  # a dozen float32 copies
+    tables = 48 * model.width * (n_nodes + n_features)  # a dozen float32 copies
     graphs = 64 * n_events + 40 * n_nodes * (n_events // model.max_edges)
     rows = min(model.given_or_usual("batch_size"), _rows_per_epoch(model, data))
-    batch = rows * (64 * model.dimensions + (12 * NEGATIVES if model.loss == "softmax" else 0))
+    batch = rows * (64 * model.width + (12 * NEGATIVES if model.loss == "softmax" else 0))
     require_memory(
         tables + graphs + batch,
-        f"Training {n_nodes:,} vectors of {model.dimensions} dimensions",
+        f"Training {n_nodes:,} vectors of {model.width} dimensions",
         "Lower `dimensions` or `batch_size`.",
     )
 
@@ -124,7 +124,7 @@ def _validation(model: Convolution, data: Dataset, run: Run) -> Validation | Non
 def _schedule(model: Convolution, data: Dataset, epochs: int) -> Schedule:
     per_epoch = math.ceil(_rows_per_epoch(model, data) / model.given_or_usual("batch_size"))
     edges = min(len(data.histories.likes.indices), model.max_edges)
-    work = (edges + NODE_COST * (data.n_users + data.n_items)) * model.layers * model.dimensions
+    work = (edges + NODE_COST * (data.n_users + data.n_items)) * model.depth * model.width
     steps = model.steps or min(epochs * per_epoch, max(int(WORK_BUDGET / work), FEWEST_STEPS))
     between = min(EPOCHS_PER_CHECK * per_epoch, max(steps // FEWEST_CHECKS, 1))
     rate = model.given_or_usual("learning_rate")

@@ -62,10 +62,10 @@ class Network(nn.Module):
 
     def __init__(self, model: Convolution, users: Side, items: Side, device: torch.device) -> None:
         super().__init__()
-        self.users = FirstLayer(users, model.dimensions, device)
-        self.items = FirstLayer(items, model.dimensions, device)
+        self.users = FirstLayer(users, model.width, device)
+        self.items = FirstLayer(items, model.width, device)
         self.model, self.device = model, device
-        self.layer_weight = 1 / (model.layers + 1)  # ρ of Equation 3
+        self.layer_weight = 1 / (model.depth + 1)  # ρ of Equation 3
 
     def use(self, data: Dataset, rng: np.random.Generator) -> None:
         """Train and predict on these events from now on."""
@@ -87,11 +87,11 @@ class Network(nn.Module):
 
     def next_loss(self) -> Tensor:
         first = self.users(), self.items()
-        sums = layer_sums(next(self.graphs), *first, self.model.layers)
+        sums = layer_sums(next(self.graphs), *first, self.model.depth)
         return self._bpr(first, sums) if self.model.loss == "bpr" else next(self.softmaxes)(*sums)
 
     def held_out_ndcg(self, validation: Validation, length_power: float) -> float:
-        users, items = layer_sums(self.graph, self.users(), self.items(), self.model.layers)
+        users, items = layer_sums(self.graph, self.users(), self.items(), self.model.depth)
         users = users[torch.tensor(validation.query.users, device=self.device)]
         items = with_lengths(items.detach(), length_power)
         excluded = validation.query.excluded
@@ -107,7 +107,7 @@ class Network(nn.Module):
         def weighted(vectors: Tensor) -> Array:
             return (vectors * self.layer_weight).cpu().numpy()
 
-        users, items, layers = self.users(), self.items(), self.model.layers
+        users, items, layers = self.users(), self.items(), self.model.depth
         final = weighted(layer_sums(self.graph, users, items, layers)[1])
         passed = weighted(layer_sums(self.graph, users, items, layers - 1)[1])
         passed *= degree_power(self.data.item_degrees, 0.5)[:, None]
