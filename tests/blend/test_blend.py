@@ -17,6 +17,7 @@ from ripplerec.holdout.splits import random_split, time_split
 from ripplerec.kernels.rows import Rows
 from ripplerec.kernels.threads import using_threads
 from ripplerec.kernels.topk import Limits
+from ripplerec.models.blend import advisers
 from ripplerec.models.blend.recipe import Recipe
 
 QUICK = rr.Blend(networks=1, hidden=24, candidates=60)
@@ -223,3 +224,15 @@ def test_a_saved_model_recommends_without_torch_or_scipy(tmp_path):
     )
     command = [sys.executable, "-c", script, tmp_path / "model"]
     assert subprocess.run(command, capture_output=True, text=True).stdout.strip() == "3 set()"
+
+
+def test_an_adviser_is_one_more_signal_and_is_saved_with_the_model(tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        advisers, "model_class", lambda _: lambda: rr.LGCNHS(steps=3, patience=None)
+    )
+    sales = simulated_shop(120).sales
+    plain = rr.fit(sales, QUICK)
+    advised = rr.fit(sales, QUICK.model_copy(update={"adviser": "lgcnhs"}), onto=tmp_path / "m")
+    topics = [{signal.topic for signal in rec.scorer.evidence.signals} for rec in (plain, advised)]
+    assert topics[1] - topics[0] == {"LGCNHS"}
+    assert advised.recommend("C001", explain=True)["score"].is_finite().all()

@@ -1,6 +1,7 @@
 """Blend's settings, and its fit from start to end."""
 
 import time
+from typing import Literal
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from ripplerec.data.events import GUEST
 from ripplerec.holdout.labelled import has_both_labels
 from ripplerec.kernels.threads import each
 from ripplerec.memory import require_memory
+from ripplerec.models.blend.advisers import Adviser
 from ripplerec.models.blend.evidence import Evidence
 from ripplerec.models.blend.holdouts import Holdout, Plan, Way, repeat_share
 from ripplerec.models.blend.lessons import Lessons
@@ -59,6 +61,9 @@ class Blend(Model):
         ge=1, le=16,
     )  # fmt: skip
     epochs: int = setting(6, "Passes over the held-out events.", ge=1, le=100, tune=Span(2, 16))
+    adviser: Literal["lgcnhs", "nrh"] | None = setting(
+        None, "A paper's model whose score is one more signal. It is fitted once for each holdout."
+    )
 
     def fit(self, data: Dataset, run: Run) -> BlendScorer:
         require_memory(
@@ -68,7 +73,7 @@ class Blend(Model):
         )
         rng = np.random.default_rng(run.seed)
         recipe, plan = Recipe.of(data, self.neighbors, run.seed), Plan.of(data, self.holdout, rng)
-        evidence, lessons, report = self._prepare(data, recipe, plan, rng)
+        evidence, lessons, report = self._prepare(data, recipe, plan, run, rng)
         sample = lessons.sample_features()
         usual = np.median(sample, axis=1) if sample.size else np.zeros(len(sample), np.float32)
 
@@ -100,7 +105,7 @@ class Blend(Model):
         return scorer
 
     def _prepare(
-        self, data: Dataset, recipe: Recipe, plan: Plan, rng: np.random.Generator
+        self, data: Dataset, recipe: Recipe, plan: Plan, run: Run, rng: np.random.Generator
     ) -> tuple[Evidence, Lessons, Report]:
         """The signals of the whole log, and the lessons and exams from its holdouts."""
         labelled, cuts = has_both_labels(data.events), plan.holdouts
@@ -111,7 +116,8 @@ class Blend(Model):
 
         def gather(cut: Holdout | None) -> tuple[Dataset, Evidence]:
             known = data.with_events(data.events.take(cut.known)) if cut else data
-            found = recipe.evidence(known, cut.by_time if cut else plan.aim)
+            advice = [Adviser.of(self.adviser, known, run)] if self.adviser else []
+            found = recipe.evidence(known, cut.by_time if cut else plan.aim, advice)
             advance(1)
             return known, found
 
@@ -130,8 +136,9 @@ class Blend(Model):
             advance(1)
 
         with track("Computing signals", 2 * len(cuts) + 1) as advance:
-            # Side by side is quicker, but a large log has room for only one holdout at a time.
-            spread = each if len(data.events) < LARGE else map
+            # Side by side is quicker, but a large log has room for only one holdout at a time,
+            # and an adviser trains with torch's one global seed.
+            spread = each if len(data.events) < LARGE and not self.adviser else map
             gathered = iter(spread(gather, [*cuts, None]))
             for cut in cuts:
                 practise(cut, *next(gathered))

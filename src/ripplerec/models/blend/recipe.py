@@ -1,5 +1,6 @@
 """Which signals a log allows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -75,7 +76,7 @@ class Recipe:
         timed = ("recent", "latest") if self.span else ()
         return ("plain", *timed, *["rated"] * self.rated)
 
-    def evidence(self, data: Dataset, aim: float) -> Evidence:
+    def evidence(self, data: Dataset, aim: float, extra: Sequence[Signal] = ()) -> Evidence:
         """The signals, from the likes of `data` alone."""
         rng, likes, ways = np.random.default_rng(self.seed), data.histories.likes.rows, self.ways
         half_life = self.span and RECENT * self.span
@@ -93,6 +94,7 @@ class Recipe:
             niches(cosines, degrees),
             Habits(self.span is not None, self.repeats, aim, 1.0 if aim else scale),
             *self.content,
+            *extra,
         ]
         if self.ease:
             signals.append(ItemLinks("EASE", ease_links(data), ways, share=0.3))

@@ -1,0 +1,36 @@
+"""Another model's score as a signal."""
+
+from dataclasses import dataclass, replace
+
+from ripplerec.data.dataset import Dataset
+from ripplerec.kernels.rows import Array, Rows
+from ripplerec.models.blend.signal import Reading, Signal
+from ripplerec.models.model import Run
+from ripplerec.models.registry import model_class
+from ripplerec.models.scorer import Scorer
+
+
+@dataclass(frozen=True, eq=False)
+class Adviser(Signal):
+    """It is fitted again for every holdout, or it would give the hidden events away."""
+
+    share = 0.0
+
+    topic: str
+    scorer: Scorer
+
+    @staticmethod
+    def of(name: str, data: Dataset, run: Run) -> "Adviser":
+        likes_alone = data.with_events(data.events.take(data.events.liked))
+        return Adviser(
+            name.upper(), model_class(name)().fit(likes_alone, Run(run.seed, run.device))
+        )
+
+    def values(self, reading: Reading, pairs: Rows) -> Array:
+        # An anchor may be a candidate too, and a scorer takes each pair only once.
+        distinct = Rows.of(pairs.owners, pairs.indices, pairs.n_rows)
+        scores = self.scorer.score(reading.query, distinct)
+        return scores[None, distinct.find(pairs.owners, pairs.indices)]
+
+    def forgetting(self, users: Array) -> "Adviser":
+        return replace(self, scorer=self.scorer.forgetting(users))
