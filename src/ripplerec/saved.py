@@ -19,5 +19,8 @@ def saved(cls: T) -> T:
     Its fields may be NumPy arrays, Polars tables and series, JSON scalars, other saved classes,
     and tuples, lists or text-keyed dicts of these.
     """
-    CLASSES[saved_name(cls)] = cls
+    name = saved_name(cls)
+    if CLASSES.get(name, cls).__module__ != cls.__module__:
+        raise TypeError(f"Two saved classes are called {name}. Rename the one in {cls.__module__}.")
+    CLASSES[name] = cls
     return cls

@@ -60,9 +60,24 @@ def run(arguments: list[str]) -> int:
 def main() -> None:
     # A short command spends much of its time collecting garbage among freshly imported modules.
     gc.set_threshold(200_000)
+    if {*sys.argv[1:2]} & {*COMMANDS["Recommend"], "update"}:
+        _load_numba_without_blas()
     code = run(sys.argv[1:])
     gc.freeze()  # Spares the collection at exit, too.
     sys.exit(code)
+
+
+def _load_numba_without_blas() -> None:
+    """Numba imports scipy.linalg only to learn whether its np.correlate may call BLAS.
+
+    That takes a fifth of a short command, and no kernel of ours would use the answer.
+    """
+    probed = "scipy.linalg.cython_blas"
+    sys.modules[probed] = None  # type: ignore[assignment]
+    try:
+        import_module("numba.np.arraymath")
+    finally:
+        del sys.modules[probed]
 
 
 def _complain(message: str) -> None:
