@@ -1,4 +1,4 @@
-"""Novelty, cold items, users who arrive by update, and audiences, each against its target.
+"""Cold items, users who arrive by update, and audiences, each against its target.
 
 python -m benchmarks.feature_accuracy [MODEL]
 """
@@ -11,22 +11,12 @@ import polars as pl
 
 import ripplerec as rr
 from benchmarks.harness import DATA, print_table, verdict
-from ripplerec.holdout.measures import measure, user_accuracy
+from ripplerec.holdout.measures import user_accuracy
 from ripplerec.holdout.splits import lgcnhs_split, time_split
 from ripplerec.kernels.rows import Rows
 
 DAY = 86_400
 SEEDS = range(5)
-
-
-def novelty(model: str) -> Iterator[dict]:
-    split = lgcnhs_split(rr.read(DATA / "ml-100k" / "u.data"))
-    rec, everyone = rr.fit(split.train, model), np.arange(split.train.n_users)
-    for dial in (0, 0.25, 0.5, 0.6, 0.7, 0.8, 0.9, 1):
-        found = measure(split, rec.rank(everyone, 30, novelty=dial))
-        recall, hamming, alike = found["recall"], found["hamming"], found["intra_similarity"]
-        met = recall >= 0.42 and hamming >= 0.945 and alike <= 0.30
-        yield {"novelty": dial, "Recall@30": recall, "H": hamming, "I": alike, "": "met" * met}
 
 
 def cold_items(model: str) -> Iterator[dict]:
@@ -96,5 +86,5 @@ def audiences(model: str) -> Iterator[dict]:
 
 
 if __name__ == "__main__":
-    for part in (novelty, cold_items, arrivals, audiences):
+    for part in (cold_items, arrivals, audiences):
         print_table(list(part(sys.argv[1] if sys.argv[1:] else "blend")))

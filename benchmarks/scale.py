@@ -23,10 +23,9 @@ SHAPES = {
     "douban-tenth": (63_912, 140_502, 440_000),
     "hostile": (63_912, 140_502, 440_000),  # with a bot, and an item that everyone has
     "million-items": (100_000, 1_000_000, 3_000_000),
-    "graph": (20_000, 20_000, 1_000_000),  # with 1.2 million triples
 }
 MODELS = ("hybrids", "blend", "lgcnhs")
-RUNS = [f"{shape}:{model}" for shape in SHAPES for model in MODELS if shape != "graph"]
+RUNS = [f"{shape}:{model}" for shape in SHAPES for model in MODELS]
 
 
 def write_input(shape: str, folder: Path) -> None:
@@ -41,24 +40,14 @@ def write_input(shape: str, folder: Path) -> None:
     if shape == "million-items":
         brands = {"item": np.arange(n_items), "brand": rng.integers(5000, size=n_items).astype(str)}
         pl.DataFrame(brands).write_parquet(folder / "items.parquet")
-    if shape == "graph":  # Facts are a second skewed log, from items to other entities.
-        facts = (
-            simulated_log(n_items, 160_000, 1_400_000, seed=1)
-            .unique(["user", "item"])
-            .sort(pl.all())
-        )
-        facts = facts.sample(1_200_000, seed=1)
-        kg = facts.select(head="user", relation=pl.col("item") % 12, tail=pl.col("item") + n_items)
-        kg.write_parquet(folder / "kg.parquet")
 
 
 def measure(folder: Path, model: str) -> dict[str, float]:
-    sides: dict = {
-        name: path for name in ("items", "kg") if (path := folder / f"{name}.parquet").exists()
-    }
-    sides |= {"links": "same"} if "kg" in sides else {}
+    items = path if (path := folder / "items.parquet").exists() else None
     saved = folder / f"{model}.model"
-    fit = seconds(lambda: rr.fit(rr.read(folder / "events.parquet", **sides), model, onto=saved))
+    fit = seconds(
+        lambda: rr.fit(rr.read(folder / "events.parquet", items=items), model, onto=saved)
+    )
     rec = rr.load(saved)
     lists = seconds(lambda: write_tables(rec.batches(k=20), folder / "lists.parquet"))
     size = sum(path.stat().st_size for path in saved.rglob("*")) / 2**30
@@ -89,4 +78,4 @@ if __name__ == "__main__":
         case ["--measure", folder, model]:
             print(json.dumps(measure(Path(folder), model)))
         case runs:
-            main(runs or [*RUNS, "graph:nrh"])
+            main(runs or RUNS)

@@ -18,6 +18,7 @@ from ripplerec.data.cells import (
 )
 from ripplerec.data.options import ReadOptions
 from ripplerec.kernels.rows import Array
+from ripplerec.kernels.threads import in_blocks
 
 DAY = 86_400
 SERIAL_OF_1970 = 25_569
@@ -159,12 +160,17 @@ def _iso_dates(column: pl.Series) -> pl.Series | None:
     zone = "%#z" if first[-1] == "Z" or first[-6] in "+-" else ""
     spelling = _ISO.get(len(first), f"%Y-%m-%d %H:%M:%S%.f{zone}")
     spelling = spelling.replace(" ", "T") if "T" in first else spelling
-    moments = column.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
-    if moments.null_count() > column.null_count():
+
+    def parsed(start: int, stop: int) -> pl.Series:
+        texts = column[start:stop].str
+        return _seconds(texts.to_datetime(spelling, time_unit="us", strict=False, cache=False))
+
+    seconds = pl.concat(in_blocks(parsed, len(column), 2**18), rechunk=False)
+    if seconds.null_count() > column.null_count():
         return None
     # Polars takes 01-02-03 for the year 1.
-    earliest = moments.to_physical().min()
-    return _seconds(moments) if isinstance(earliest, int) and earliest > -3e16 else None
+    earliest = seconds.min()
+    return seconds if isinstance(earliest, float) and earliest > -3e10 else None
 
 
 def _iso_seconds(text: str) -> float:

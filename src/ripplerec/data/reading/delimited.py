@@ -19,9 +19,11 @@ from ripplerec.data.reading.table import TOO_LONG, Table, check_width, require_r
 from ripplerec.errors import InputError
 from ripplerec.kernels.padding import has_padded_number, may_have_padded_cell
 from ripplerec.kernels.rows import Array
+from ripplerec.kernels.threads import each
 
 SAMPLE_BYTES = 2**20
 BATCH_ROWS = 100_000
+SCAN_BYTES = 2**24
 
 _SPARE = "\x00spare"  # a column past the last, which only a row with too many cells fills
 _INTEGER = re.compile(r"|-?[0-9]{1,18}")
@@ -116,8 +118,11 @@ def _scan(finds: Callable[[Array, np.uint8], bool], content: Content, dialect: D
     if text[:3].tobytes() == BOM_UTF8:
         text = text[3:]
     ends = (b"\n" + text[:3].tobytes(), text[-1:].tobytes() + b"\n")
-    pieces = [*(np.frombuffer(end, np.uint8) for end in ends), text]
-    return any(finds(piece, np.uint8(ord(dialect.mark))) for piece in pieces)
+    pieces = [np.frombuffer(end, np.uint8) for end in ends]
+    # A kernel looks at three bytes at a time, so pieces overlap by two.
+    pieces += [text[start : start + SCAN_BYTES + 2] for start in range(0, len(text), SCAN_BYTES)]
+    spread = each if len(text) > SCAN_BYTES else map
+    return any(spread(lambda piece: finds(piece, np.uint8(ord(dialect.mark))), pieces))
 
 
 def _read_regular(
