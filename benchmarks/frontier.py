@@ -50,7 +50,7 @@ def draw(rows: list[dict]) -> None:
     axes.set(xscale="log", xlabel="Seconds to fit and list the top 20 for all, on two cores")
     axes.set(ylabel=RECALL, title="Gowalla: ripplerec (circles) and its peers (squares)")
     axes.xaxis.set_major_formatter("{x:g}")
-    axes.margins(0.16)
+    axes.margins(0.22, 0.16)
     axes.spines[["top", "right"]].set_visible(False)
     with rc_context({"svg.fonttype": "none"}):
         figure.savefig(ROOT / "docs" / "frontier.svg", metadata={"Date": None})

@@ -12,6 +12,7 @@ from ripplerec.holdout.validation import Validation
 from ripplerec.kernels.rows import Array, Sparse
 from ripplerec.models.model import Model, Run, Span, setting
 from ripplerec.models.neighbors import NeighborScorer, strongest_paths
+from ripplerec.models.scorer import Scorer
 from ripplerec.progress import track
 
 EXACT_UP_TO = 5000  # items
@@ -93,7 +94,7 @@ class HybridS(Spreading):
         tune=Span(0, 1),
     )
 
-    def fit(self, data: Dataset, run: Run) -> NeighborScorer:
+    def fit(self, data: Dataset, run: Run) -> Scorer:
         return self.spread(data, self._best_mix(data, run) if self.mix is None else self.mix)
 
     def _best_mix(self, data: Dataset, run: Run) -> float:
