@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import ripplerec as rr
@@ -119,3 +120,12 @@ def test_a_live_model_outlasts_a_broken_replacement(folder):
         live.refresh()
     assert live.model.name == "probs"
     assert live.update([{"user": 1, "item": 999}]).events == 1
+
+
+def test_arrays_of_any_layout_come_back_equal_and_writable(tmp_path):
+    table = np.arange(12.0).reshape(3, 4)
+    arrays = [table, table.T, table[:, ::2], table > 4, np.empty((0, 3), np.int32), np.array(7)]
+    loaded = trees.read_tree(tmp_path / "t", trees.write_tree(arrays, tmp_path / "t"), "popular")
+    for before, after in zip(arrays, loaded, strict=True):
+        np.testing.assert_array_equal(after, before, strict=True)
+        assert after.flags.writeable

@@ -2,14 +2,17 @@
 
 import io
 import json
+import math
 import os
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 import polars as pl
+from numpy.lib import format as npy
 from xxhash import xxh3_64_hexdigest as checksum
 
 from ripplerec.errors import ModelFileError, RipplerecError
@@ -40,9 +43,8 @@ def write_tree(root: Any, folder: Path) -> str:
             case None | bool() | int() | float() | str():
                 return value
             case np.ndarray():
-                return as_file(
-                    value, "array", lambda file: np.save(file, value, allow_pickle=False)
-                )
+                node = as_file(value, "array", partial(np.save, arr=value, allow_pickle=False))
+                return node | {"header": npy.header_data_from_array_1_0(value)}
             case pl.DataFrame():
                 return as_file(value, "table", value.write_parquet)
             case pl.Series():
@@ -69,10 +71,8 @@ def read_tree(folder: Path, expected: str, model: str) -> Any:
 
     def decode(node: Any) -> Any:
         match node:
-            case {"array": int(number), "checksum": wanted}:
-                path = _checked(folder / f"{number}.npy", wanted)
-                # Copy-on-write, since Numba would compile again for read-only arrays.
-                return np.asarray(np.load(path, mmap_mode="c", allow_pickle=False))
+            case {"array": int(number), "checksum": wanted, "header": header}:
+                return _mapped_array(_checked(folder / f"{number}.npy", wanted), **header)
             case {"table": int(number), "checksum": wanted}:
                 path = _checked(folder / f"{number}.parquet", wanted)
                 return pl.read_parquet(io.BytesIO(path.read_bytes())).rechunk()
@@ -130,6 +130,16 @@ def _saved_class(name: str, model: str) -> type:
 
 def _mapped(path: Path) -> Any:
     return np.memmap(path, np.uint8, "r")
+
+
+def _mapped_array(path: Path, descr: Any, fortran_order: bool, shape: list[int]) -> Any:
+    """What `np.load` would map. That parses the header with `ast`, which fails now and then on
+    Python 3.11 when two threads load at once."""
+    if (dtype := npy.descr_to_dtype(descr)).hasobject:
+        raise ValueError(f"{path.name} holds Python objects")
+    content = np.memmap(path, np.uint8, "c")  # Numba would compile again for a read-only array.
+    cells = np.asarray(content)[len(content) - math.prod(shape) * dtype.itemsize :].view(dtype)
+    return cells.reshape(shape, order="F" if fortran_order else "C")
 
 
 def _checked(path: Path, wanted: str) -> Path:
