@@ -39,7 +39,7 @@ def demo(
         simulated_shop().write(folder)
         sides = {"items": folder / "products.csv", "users": folder / "customers.csv"}
         data = rr.read(folder / "sales.csv", **sides)
-        tell(data.summary[-1], "Fitting. The first run also compiles, which takes half a minute.")
+        tell(data.summary[-1], "Fitting. The first run also compiles, which takes a little longer.")
         shop = rr.fit(data, retire="POST", onto=folder / "shop.model")
         tell(*shop.run.notes, "")
         if serve:
