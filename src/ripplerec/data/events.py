@@ -10,9 +10,10 @@ from ripplerec.kernels.histories import DISLIKED, LIKED, SEEN
 from ripplerec.kernels.rows import Array, Selection
 from ripplerec.saved import saved
 
-__all__ = ["DISLIKED", "GUEST", "LIKED", "OPTIONAL", "SEEN", "Events"]
+__all__ = ["DAY", "DISLIKED", "GUEST", "LIKED", "OPTIONAL", "SEEN", "Events"]
 
 GUEST = -1
+DAY = 86_400  # Times are Unix seconds.
 
 # The columns that a log may lack, with their dtype and what stands for a gap.
 OPTIONAL: dict[str, tuple[type, float]] = {

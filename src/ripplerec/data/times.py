@@ -16,11 +16,11 @@ from ripplerec.data.cells import (
     shown,
     translate,
 )
+from ripplerec.data.events import DAY
 from ripplerec.data.options import ReadOptions
 from ripplerec.kernels.rows import Array
 from ripplerec.kernels.threads import in_blocks
 
-DAY = 86_400
 SERIAL_OF_1970 = 25_569
 SERIAL_DAYS = (20_000, 80_000)  # 1954 to 2119
 LATEST = 1e11  # as seconds this is the year 5138, and as milliseconds 1973

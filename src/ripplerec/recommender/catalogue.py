@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from ripplerec.data.events import DAY
 from ripplerec.data.vocabulary import UNKNOWN
 from ripplerec.errors import InputError, suggestion, warn
 from ripplerec.kernels.rows import Array, Rows
 from ripplerec.recommender.options import Ids, ListOptions, keys_of, listed
-from ripplerec.recommender.overlap import DAY
 from ripplerec.recommender.snapshot import Snapshot
 
 

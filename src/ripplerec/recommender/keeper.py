@@ -60,7 +60,7 @@ class Keeper:
         with self._writing:
             with folder.writing() as manifest, closing(folder.open_log(create=True)) as log:
                 self._write(folder, manifest, log)
-            self._saved(folder)
+            (self.snapshot, self.origin), self.unsaved = read_model(folder), []
 
     def _write(self, folder: ModelFolder, manifest: Manifest, log: EventLog) -> None:
         origin, snapshot = self.origin, self.snapshot
@@ -87,9 +87,6 @@ class Keeper:
             folder.switch(manifest)
         if any(change.kind == "forget" for change in outgoing):
             _erase_forgotten(folder, manifest, log)
-
-    def _saved(self, folder: ModelFolder) -> None:
-        (self.snapshot, self.origin), self.unsaved = read_model(folder), []
 
     def _unsent(self, change: Change) -> Change:
         """Without the events whose ids were already used, here or in the saved log."""

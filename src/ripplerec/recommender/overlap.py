@@ -4,13 +4,12 @@ import numpy as np
 import polars as pl
 
 from ripplerec.data.dataset import index_log
-from ripplerec.data.events import DISLIKED, GUEST, LIKED, Events
+from ripplerec.data.events import DAY, DISLIKED, GUEST, LIKED, Events
 from ripplerec.kernels.matching import find_twins
 from ripplerec.kernels.rows import Array
 from ripplerec.recommender.ledger import Ledger
 from ripplerec.store.log import ID, Change
 
-DAY = 86_400
 # For an event that came without a time, the log keeps the latest time known on its arrival.
 NOT_BEFORE = "not_before"
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ripplerec.data.events import DAY
 from ripplerec.data.query import Query
 from ripplerec.kernels.lists import telling_edges
 from ripplerec.kernels.rows import Array, Rows
 from ripplerec.models.scorer import Contributions
 from ripplerec.recommender.catalogue import item_names
-from ripplerec.recommender.overlap import DAY
 from ripplerec.recommender.snapshot import Snapshot
 from ripplerec.recommender.tables import taken, taken_or_gap
 

@@ -7,7 +7,8 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from ripplerec.recommender.overlap import DAY, NOT_BEFORE, new_events
+from ripplerec.data.events import DAY
+from ripplerec.recommender.overlap import NOT_BEFORE, new_events
 from ripplerec.recommender.snapshot import Snapshot
 from ripplerec.store.log import ID, NAME, Change
 

@@ -7,8 +7,9 @@ import polars as pl
 
 from ripplerec.data.attributes import CODE_NAMES, TEXT_NAMES
 from ripplerec.data.cells import GAPS, AmbiguousCell, CellError, parse_numbers, tidy, try_numbers
+from ripplerec.data.events import DAY
 from ripplerec.data.options import ReadOptions
-from ripplerec.data.times import DAY, parse_dates, parse_times
+from ripplerec.data.times import parse_dates, parse_times
 
 _LABEL_NAMES = re.compile(r"(?i)zip|post(al)?.?code|phone|isbn|barcode|^(ean|upc|gtin|sku)$")
 _LEADING_ZERO_OR_LONG = r"^0\d|^\d{16,}$"
