@@ -38,8 +38,13 @@ def write_input(shape: str, folder: Path) -> None:
         log = pl.concat([log, extra], how="vertical_relaxed")
     log.write_parquet(folder / "events.parquet")
     if shape == "million-items":
-        brands = {"item": np.arange(n_items), "brand": rng.integers(5000, size=n_items).astype(str)}
-        pl.DataFrame(brands).write_parquet(folder / "items.parquet")
+        items = {
+            "item": np.arange(n_items),
+            "category": np.char.add("c", rng.integers(30, size=n_items).astype(str)),
+            "brand": np.char.add("b", rng.integers(5000, size=n_items).astype(str)),
+            "price": rng.lognormal(3, 1, n_items).round(2),
+        }
+        pl.DataFrame(items).write_parquet(folder / "items.parquet")
 
 
 def measure(folder: Path, model: str) -> dict[str, float]:

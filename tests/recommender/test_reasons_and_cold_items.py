@@ -4,7 +4,7 @@ import pytest
 
 import ripplerec as rr
 from ripplerec.data.simulated import simulated_shop
-from ripplerec.recommender.content import RIDGE
+from ripplerec.recommender import content
 
 
 class GraphProbS(rr.ProbS):
@@ -40,17 +40,28 @@ def test_cold_scores_are_kernel_ridge_regression_on_attributes():
     cold = ["P003", "P100", "P222"]
     data = rr.read(shop.sales.filter(~pl.col("StockCode").is_in(cold)), items=shop.products)
     rec = rr.fit(data, "probs")
-    content = rec.keeper.snapshot.content
-    vectors = content.vectors.to_scipy(content.width).toarray()
+    fitted = rec.keeper.snapshot.content
+    vectors = fitted.vectors.to_scipy(fitted.width).toarray()
     kernel, likes = vectors @ vectors.T, data.histories.likes.to_scipy(data.n_items).toarray()
     for item in cold:
         index = data.items.find(item)
         near = np.flatnonzero((data.item_degrees > 0) & (kernel[index] > 0))
         weights = np.linalg.solve(
-            kernel[np.ix_(near, near)] + RIDGE * np.eye(len(near)), kernel[near, index]
+            kernel[np.ix_(near, near)] + content.RIDGE * np.eye(len(near)), kernel[near, index]
         )
-        found = rec.score([(user, item) for user in data.users.ids])["score"] / content.scale
+        found = rec.score([(user, item) for user in data.users.ids])["score"] / fitted.scale
         assert found.to_numpy() == pytest.approx(likes[:, near] @ weights, abs=5e-3)
+
+
+def test_a_cold_item_finds_its_brand_though_its_category_is_only_sampled(monkeypatch):
+    monkeypatch.setattr(content, "MAX_SUPPORT", 4)
+    items = pl.DataFrame({"item": range(1001), "category": ["tea"] * 1000 + ["pots"]})
+    items = items.with_columns(brand=pl.format("b{}", pl.col("item") // 4))
+    log = pl.DataFrame({"user": range(1, 1001), "item": range(1, 1001)})
+    rec = rr.fit(rr.read(log, items=items), "probs")
+    scores = rec.score([(user, 0) for user in range(1, 1001)])["score"].to_numpy()
+    assert sorted(np.argsort(-scores)[:3] + 1) == [1, 2, 3]
+    assert np.count_nonzero(scores) == 4
 
 
 def test_an_item_known_only_from_the_graph_is_recommended():

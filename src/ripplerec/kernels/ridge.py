@@ -2,30 +2,54 @@
 
 import numpy as np
 
-from ripplerec.kernels.compiling import vector_kernel
-from ripplerec.kernels.rows import Array
+from ripplerec.kernels.compiling import inlined, vector_kernel
+from ripplerec.kernels.rows import Array, Rows, Sparse
+from ripplerec.kernels.threads import in_blocks
 
 STEPS = 12
 
 
-@vector_kernel
-def solve_ridges(
-    start: int, stop: int, indptr: Array, columns: Array, values: Array, width: int,
-    support_ptr: Array, support: Array, ridge: float, weights: Array,
-) -> None:  # fmt: skip
-    """For each row of the support, solve (X Xᵀ + ridge · I) w = k, where X is its vectors.
+def ridge_weights(
+    vectors: Sparse, width: int, targets: Array, support: Rows, ridge: float
+) -> Sparse:
+    """For each target's vector x, solve (X Xᵀ + ridge · I) w = X x, where X is its support's."""
+    weights = support.weighted()
+    in_blocks(
+        lambda start, stop: _solve(start, stop, *vectors, width, targets, *weights, ridge),
+        len(targets),
+        max(16, len(targets) // 256),  # Each block zeroes a row as wide as the vectors.
+    )
+    return weights
 
-    `weights` holds k on the way in, and w on the way out.
-    """
+
+@inlined
+def _dot(indptr: Array, columns: Array, values: Array, row: int, dense: Array) -> np.float32:
+    total = np.float32(0)
+    for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+        total += dense[np.uint32(columns[entry])] * values[entry]
+    return total
+
+
+@vector_kernel
+def _solve(
+    start: int, stop: int, indptr: Array, columns: Array, values: Array, width: int,
+    targets: Array, support_ptr: Array, support: Array, weights: Array, ridge: float,
+) -> None:  # fmt: skip
     summed = np.zeros(width, np.float32)
     for row in range(start, stop):
         members = support[support_ptr[row] : support_ptr[row + 1]]
         solution = weights[support_ptr[row] : support_ptr[row + 1]]
         residual, direction, product = solution.copy(), solution.copy(), solution.copy()
+        own = range(indptr[targets[row]], indptr[targets[row] + 1])
+        for entry in own:
+            summed[columns[entry]] = values[entry]
         error = np.float32(0)
-        for place in range(len(members)):
+        for place, member in enumerate(members):
+            residual[place] = direction[place] = _dot(indptr, columns, values, member, summed)
             error += residual[place] ** 2
             solution[place] = 0
+        for entry in own:
+            summed[columns[entry]] = 0
         for _ in range(STEPS):
             if error < 1e-10:
                 break
@@ -34,11 +58,9 @@ def solve_ridges(
                     summed[np.uint32(columns[entry])] += direction[place] * values[entry]
             curvature = np.float32(0)
             for place, member in enumerate(members):
-                total = np.float32(ridge) * direction[place]
-                for entry in range(np.uint64(indptr[member]), np.uint64(indptr[member + 1])):
-                    total += summed[np.uint32(columns[entry])] * values[entry]
-                product[place] = total
-                curvature += total * direction[place]
+                total = _dot(indptr, columns, values, member, summed)
+                product[place] = total + np.float32(ridge) * direction[place]
+                curvature += product[place] * direction[place]
             step, before, error = error / curvature, error, np.float32(0)
             for place, member in enumerate(members):
                 solution[place] += step * direction[place]

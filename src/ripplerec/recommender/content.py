@@ -10,9 +10,8 @@ from ripplerec.data.dataset import Dataset
 from ripplerec.data.features import Features
 from ripplerec.data.graph import Graph, linked_facts
 from ripplerec.kernels.products import product_top
-from ripplerec.kernels.ridge import solve_ridges
+from ripplerec.kernels.ridge import ridge_weights
 from ripplerec.kernels.rows import Array, Rows, Sparse
-from ripplerec.kernels.threads import in_blocks
 from ripplerec.kernels.topk import Limits
 from ripplerec.models.neighbors import NeighborScorer
 from ripplerec.saved import saved
@@ -21,6 +20,7 @@ RIDGE = 2.0
 LINK_SHARE = 0.8  # of likeness, where there are attributes too: they say less about who likes what
 MAX_SUPPORT, MIN_SUPPORT = 1500, 20
 TOTAL_SUPPORT = 2_000_000  # shared among the cold items, which bounds time and memory
+CHOICES = 25  # for each place in a support, from each value of an attribute
 
 
 @saved
@@ -36,9 +36,7 @@ class Content:
     n_nodes: int
     is_warm: Array  # for each fitted item: whether the model itself scores it
     scale: float  # brings the estimate to the size of the model's scores
-    vectors: (
-        Sparse  # the links, then the attributes; a dot product is a weighted mean of two cosines
-    )
+    vectors: Sparse  # links, then attributes: a dot product is a weighted mean of two cosines
     cold: NeighborScorer
 
     @staticmethod
@@ -77,22 +75,30 @@ class Content:
         n = data.n_items
         vectors = _with_rows(self.vectors, items, self._vectors(data, items), n)
         content = replace(self, vectors=vectors)
-        is_warm = np.pad(self.is_warm, (0, n - len(self.is_warm)))
-        cold = items[~is_warm[items]]
-        n_cold = np.count_nonzero(~self.is_warm) + 1
-        size = int(np.clip(TOTAL_SUPPORT // n_cold, MIN_SUPPORT, MAX_SUPPORT))
-        limits = Limits(is_warm.astype(np.float32), Rows.empty(len(cold)))
-        sums = product_top(vectors.take(cold), content.holders, min(size, n), limits).to_sparse()
-        in_blocks(
-            lambda start, stop: solve_ridges(
-                start, stop, *vectors, self.width, sums.indptr, sums.indices, RIDGE, sums.values
-            ),
-            len(cold),
-            16,
-        )
+        cold = items[~np.pad(self.is_warm, (0, n - len(self.is_warm)))[items]]
+        sums = ridge_weights(vectors, self.width, cold, content._support(cold), RIDGE)
         before = self.cold.weights.transposed(self.n_items)
         after = _with_rows(before, cold, sums.to_scipy(n) * self.scale, n)
         return replace(content, cold=NeighborScorer(after.transposed(n)))
+
+    def _support(self, cold: Array) -> Rows:
+        """The warm items most like each cold one.
+
+        A value that very many share offers only a sample of them, or the search would be quadratic.
+        """
+        n_cold = np.count_nonzero(~self.is_warm) + 1
+        size = int(np.clip(TOTAL_SUPPORT // n_cold, MIN_SUPPORT, MAX_SUPPORT))
+        warm = np.random.default_rng(0).permutation(np.flatnonzero(self.is_warm).astype(np.int32))
+        holders = self.vectors.take(warm).transposed(self.width)
+        values, most = holders.rows.owners, CHOICES * size
+        # A sampled value counts for less, since those left out of its sample get nothing for it.
+        shares = np.minimum(most / holders.rows.lengths[values], 1)
+        places = np.arange(len(values)) - holders.indptr[values]
+        sample = holders.rows.weighted(holders.values * shares).keep(places < most)
+        limits = Limits.excluding(Rows.empty(len(cold)), len(warm))
+        best = product_top(self.vectors.take(cold), sample, min(size, len(warm)), limits).items
+        found = Rows.from_padded(best)
+        return Rows(found.indptr, warm[found.indices])
 
     def _vectors(self, data: Dataset, items: Array) -> Any:
         from scipy.sparse import diags_array, hstack
