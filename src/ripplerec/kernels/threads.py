@@ -12,12 +12,15 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
+import numpy as np
+
 from ripplerec.errors import InputError
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 MAX_THREADS = 1024
+KEPT_BYTES = 31 * 2**20  # just under the most that glibc adapts to; see mallopt(3)
 
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 _worker = threading.local()
@@ -66,6 +69,9 @@ def in_blocks(work: Callable[[int, int], R], rows: int, block: int = 256) -> lis
 @cache
 def _pool(count: int, process: int) -> ThreadPoolExecutor:
     """Keyed by process, since a forked child inherits the pool without its threads."""
+    # glibc gives a block's scratch back to the system, to be faulted in again for the next one,
+    # unless it has seen a larger allocation freed. That was a quarter of Blend's time for lists.
+    np.empty(KEPT_BYTES, np.uint8)
     return ThreadPoolExecutor(count, "ripplerec", lambda: setattr(_worker, "busy", True))
 
 
