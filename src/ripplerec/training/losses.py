@@ -1,5 +1,7 @@
 """Ranking losses over user and item vectors. Each draws its own batches, on the device."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn.functional import softplus
@@ -10,6 +12,7 @@ from ripplerec.training.sampling import Negatives, batches
 
 GROUP = 128  # users who share their negatives, which makes scoring them a matrix product
 NEGATIVES = 512
+GROUPS_AT_ONCE = 16
 SHUT_OUT = 20.0  # taken off a logit, this leaves it next to no weight
 POPULARITY_POWER = 0.4  # A negative counts in proportion to its degree to this power,
 ACTIVITY_POWER = 0.5  # and a user in proportion to their degree to this one.
@@ -66,13 +69,11 @@ class SampledSoftmax:
 
         users, items = unit(gather(users, groups), 1 / self.temperature), unit(items)
         liked = (users * gather(self.means @ items, groups)).sum(2)
-        offsets = self.item_offsets[negatives].unsqueeze(1)
-        logits = torch.baddbmm(offsets, users, gather(items, negatives).mT)
-        # A user's own likes are no negatives. A shift by a constant needs no gradient.
-        logits.detach().view(-1)[self._own_likes(batch, shuffled, width)] -= SHUT_OUT
-        losses = (logits.exp_().sum(2).log() - liked).view(-1)[: len(batch)]
-        weights = self.user_weights[batch]
-        return losses @ weights / weights.sum()
+        weights = self.user_weights[groups]
+        weights.view(-1)[len(batch) :] = 0  # These only fill up the last group.
+        own = self._own_likes(batch, shuffled, width)
+        others = _Denominators.apply(users, items, weights, negatives, self.item_offsets, own)
+        return (others - (liked * weights).sum()) / weights.sum()
 
     def _own_likes(self, batch: Tensor, shuffled: Tensor, width: int) -> Tensor:
         """The flat places in the logits where a user was dealt an item that they like."""
@@ -81,6 +82,42 @@ class SampledSoftmax:
         columns = (places - rows // GROUP * width) % len(shuffled)
         dealt = ((columns < width) & (rows >= 0)).nonzero().squeeze(1)
         return rows[dealt].long() * width + columns[dealt]
+
+
+class _Denominators(torch.autograd.Function):
+    """Σ weight × ln Σ exp(user · negative + offset), without the users' own likes.
+
+    The gradient is found along with the sum, a few groups at a time, so the logits never leave
+    the processor's cache. A GPU takes all groups at once.
+    """
+
+    @staticmethod
+    def forward(
+        context: Any, users: Tensor, items: Tensor, weights: Tensor,
+        negatives: Tensor, offsets: Tensor, own: Tensor,
+    ) -> Tensor:  # fmt: skip
+        size = GROUPS_AT_ONCE if users.is_cpu else len(users)
+        cells = size * users.shape[1] * negatives.shape[1]
+        parts = own // cells
+        counts = parts.bincount(minlength=-(-len(users) // size)).tolist()
+        of_users, of_items = torch.empty_like(users), torch.zeros_like(items)
+        totals = torch.empty_like(weights)
+        for number, places in enumerate((own % cells)[parts.argsort()].split(counts)):
+            some = slice(number * size, (number + 1) * size)
+            others = gather(items, negatives[some])
+            logits = torch.baddbmm(offsets[negatives[some]].unsqueeze(1), users[some], others.mT)
+            logits.view(-1)[places] -= SHUT_OUT
+            totals[some] = logits.exp_().sum(2)
+            scales = (weights[some] / totals[some]).unsqueeze(2)
+            of_users[some] = logits @ others * scales
+            pulls = logits.mT @ (users[some] * scales)
+            of_items.index_add_(0, negatives[some].flatten(), pulls.flatten(0, 1))
+        context.save_for_backward(of_users, of_items)
+        return (totals.log() * weights).sum()
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        return *(part * gradient for part in context.saved_tensors), None, None, None, None
 
 
 def gather(table: Tensor, rows: Tensor) -> Tensor:
