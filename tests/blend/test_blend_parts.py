@@ -6,8 +6,10 @@ import pytest
 from scipy.sparse import csr_array, random_array
 
 import ripplerec as rr
+from ripplerec.data.simulated import simulated_log
 from ripplerec.kernels import signals
 from ripplerec.kernels.rows import Rows, Sparse
+from ripplerec.models.blend import links
 from ripplerec.models.blend.emphasis import Emphasis
 from ripplerec.models.blend.factors import right_singular
 from ripplerec.models.blend.holdouts import Plan, repeat_share
@@ -79,7 +81,9 @@ def test_gather_distinct():
 
 
 def test_the_randomised_svd_finds_the_singular_values():
-    _, strengths = right_singular(csr_array(LINKS), 5, np.random.default_rng(0))
+    _, strengths = right_singular(
+        Sparse.from_scipy(csr_array(LINKS)), LINKS.shape[1], 5, np.random.default_rng(0)
+    )
     assert strengths == pytest.approx(np.linalg.svd(LINKS)[1][:5], 0.02)
 
 
@@ -147,3 +151,14 @@ def test_no_holdout_knows_what_it_hides():
 def test_the_share_of_repeats():
     data = rr.read(pl.DataFrame({"user": [0, 0, 0, 1], "item": [0, 0, 1, 0]}))
     assert repeat_share(data) == 0.25
+
+
+def test_with_every_item_as_a_neighbour_local_ease_is_the_closed_form(monkeypatch):
+    data = rr.read(simulated_log(300, N_ITEMS, 2000))
+    everyone_else = Rows.of(*np.nonzero(1 - np.eye(N_ITEMS)), N_ITEMS)
+    monkeypatch.setattr(links, "_penalty", lambda *_: 8.0)  # The local one takes half.
+    local = links.local_ease_links(data, everyone_else).to_scipy(N_ITEMS).toarray()
+    monkeypatch.setattr(links, "_penalty", lambda *_: 4.0)
+    whole = links.ease_links(data).to_scipy(N_ITEMS).toarray()
+    assert whole.max() > 0.05
+    np.testing.assert_allclose(local, whole, atol=2e-3)

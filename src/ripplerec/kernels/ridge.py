@@ -6,7 +6,8 @@ from ripplerec.kernels.compiling import inlined, vector_kernel
 from ripplerec.kernels.rows import Array, Rows, Sparse
 from ripplerec.kernels.threads import in_blocks
 
-STEPS = 12
+STEPS = 12  # at most
+TOLERANCE = 1e-3  # the residual to stop at, as a share of the first
 
 
 def ridge_weights(
@@ -50,8 +51,9 @@ def _solve(
             solution[place] = 0
         for entry in own:
             summed[columns[entry]] = 0
+        enough = error * TOLERANCE**2 + 1e-10
         for _ in range(STEPS):
-            if error < 1e-10:
+            if error < enough:
                 break
             for place, member in enumerate(members):
                 for entry in range(np.uint64(indptr[member]), np.uint64(indptr[member + 1])):

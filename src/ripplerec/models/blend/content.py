@@ -32,7 +32,7 @@ def content_signals(
     narrow = np.flatnonzero(traits.lengths <= COMMON)
     links = links_through(traits.take(narrow), unit, rarity[narrow] ** 2, unit, NEIGHBORS)
     table = traits.weighted(rarity[traits.owners] * unit[traits.indices])
-    vectors, strengths = right_singular(table.to_scipy(n_items), PORTRAIT_SIZE, rng)
+    vectors, strengths = right_singular(table, n_items, PORTRAIT_SIZE, rng)
     vectors *= strengths
     return (
         ItemLinks(TOPIC, links, ways[:2], share=0.1),

@@ -1,12 +1,12 @@
 """Signals that compare dense vectors, and the truncated SVD that makes them."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from ripplerec.data.dataset import Dataset
-from ripplerec.kernels.rows import Array, Rows
+from ripplerec.kernels.dense import sum_rows
+from ripplerec.kernels.rows import Array, Rows, Sparse
 from ripplerec.kernels.signals import closeness_sums, factor_sums, factor_terms
 from ripplerec.models.blend.signal import Reading, Signal, Terms
 from ripplerec.models.neighbors import thinned
@@ -58,26 +58,28 @@ def spectral(
     likes, degrees = data.histories.likes.rows, data.item_degrees + 2
     scales = degree_power(degrees, 0.5)
     graph = likes.weighted(degree_power(likes.lengths, 0.5)[likes.owners] * scales[likes.indices])
-    vectors, _ = right_singular(graph.to_scipy(data.n_items), ranks[-1], rng)
+    vectors, _ = right_singular(graph, data.n_items, ranks[-1], rng)
     vectors *= scales[:, None]
     size = min(ranks[-1], CLOSENESS_RANK)
     units = 1 / (np.linalg.norm(vectors[:, :size], axis=1) + np.float32(1e-9))
     return Tastes("taste factors", vectors, degrees, np.array([0, *ranks]), ways, units, size)
 
 
-def right_singular(matrix: Any, rank: int, rng: np.random.Generator) -> tuple[Array, Array]:
+def right_singular(
+    matrix: Sparse, width: int, rank: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
     """A sparse matrix's leading right singular vectors and values, by randomised power steps.
 
     Vectors beyond the matrix's own rank are zero.
     """
-    transposed = matrix.T.tocsr()
-    basis = transposed @ rng.standard_normal((matrix.shape[0], rank + 16), np.float32)
+    transposed = matrix.transposed(width)
+    basis = sum_rows(transposed, rng.standard_normal((matrix.rows.n_rows, rank + 16), np.float32))
     for _ in range(POWER_STEPS):
-        basis = transposed @ (matrix @ basis)
+        basis = sum_rows(transposed, sum_rows(matrix, basis))
     for _ in range(2):  # The second pass mends the first one's rounding.
         strengths, axes = _principal_axes(basis)
         basis = basis @ (axes / np.where(strengths > 1e-3 * strengths[0], strengths, np.inf))
-    strengths, axes = _principal_axes(matrix @ basis)
+    strengths, axes = _principal_axes(sum_rows(matrix, basis))
     return basis @ axes[:, :rank], strengths[:rank]
 
 

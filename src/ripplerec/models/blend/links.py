@@ -6,7 +6,9 @@ import numpy as np
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.events import GUEST, Events
+from ripplerec.kernels.histories import group_by_owner
 from ripplerec.kernels.products import product_top
+from ripplerec.kernels.ridge import ridge_weights
 from ripplerec.kernels.rows import Array, Rows, Sparse, offsets
 from ripplerec.kernels.signals import neighbor_sums, neighbor_terms
 from ripplerec.kernels.topk import Limits, Ranking
@@ -19,6 +21,8 @@ MIX = 0.6  # HybridS's λ. The network sees degrees too, so it can shift this.
 EASE_ITEMS = 3000
 EASE_LINKS = 500
 EASE_PENALTY = 9
+# Each neighbour costs a pass over its users, so one with this many times the item's is left out.
+LOPSIDED = 100
 SESSION = 10  # events
 
 
@@ -91,24 +95,49 @@ def basket_links(
 def _runs(events: Events, rng: np.random.Generator) -> Array:
     """A number for each run of one user's successive events, and -1 for a guest's."""
     # Ties in time are shuffled, so that the order of a file says nothing.
-    order = np.lexsort((rng.random(len(events)), events.column("time"), events.user))
+    order = rng.permutation(len(events))
+    order = order[np.argsort(events.column("time")[order], kind="stable")]
+    order = order[group_by_owner(events.user[order], int(events.user.max(initial=0)) + 1)[1]]
     starts = np.diff(events.user[order], prepend=GUEST) != 0
     starts[::SESSION] = True
-    runs = np.empty(len(order), np.int32)
+    runs = np.full(len(events), -1, np.int32)
     runs[order] = np.cumsum(starts)
-    return np.where(events.user == GUEST, -1, runs)
+    return runs
 
 
 def ease_links(data: Dataset) -> Sparse:
     """EASE on the degree-normalised graph of the most popular items, with its largest weights."""
     head = np.sort(np.argsort(-data.item_degrees, kind="stable")[:EASE_ITEMS]).astype(np.int32)
-    likes, scales = data.histories.likes.rows, degree_power(data.item_degrees, 0.2)
-    graph = likes.weighted(degree_power(likes.lengths, 0.25)[likes.owners] * scales[likes.indices])
+    graph, scales = _normalised(data)
     graph = Sparse.from_scipy(graph.to_scipy(data.n_items)[:, head])
-    # The penalty follows the size of the Gram matrix's diagonal, so it suits a log of any size.
-    l2 = 0.1 + EASE_PENALTY * float(np.square(graph.values).sum() / len(head)) ** 0.5
-    weights = ease_solution(graph, len(head), l2) * scales[head, None] / scales[head]
+    weights = ease_solution(graph, len(head), _penalty(graph, len(head)))
+    weights = weights * scales[head, None] / scales[head]
     n = min(EASE_LINKS, len(head))
     kept = Rows.from_padded(np.argpartition(np.abs(weights), -n, axis=1)[:, -n:])
     indptr = offsets(np.bincount(head, minlength=data.n_items) * n)
     return Sparse(indptr, head[kept.indices], weights[kept.owners, kept.indices])
+
+
+def local_ease_links(data: Dataset, neighbors: Rows) -> Sparse:
+    """EASE for a long tail: each item is regressed on its closest neighbours alone."""
+    degrees, n_items = data.item_degrees, data.n_items
+    neighbors = neighbors.keep(degrees[neighbors.indices] <= LOPSIDED * degrees[neighbors.owners])
+    graph, scales = _normalised(data)
+    l2 = _penalty(graph, int(np.count_nonzero(degrees))) / 2  # Fewer weights overfit less.
+    fitted = ridge_weights(
+        graph.transposed(n_items), data.n_users, np.arange(n_items), neighbors, l2
+    )
+    weights = fitted.values * scales[neighbors.indices] / scales[neighbors.owners]
+    return neighbors.weighted(weights).transposed(n_items)
+
+
+def _normalised(data: Dataset) -> tuple[Sparse, Array]:
+    """The likes, with less say for busy users and popular items, and each item's factor."""
+    likes, scales = data.histories.likes.rows, degree_power(data.item_degrees, 0.2)
+    weights = degree_power(likes.lengths, 0.25)[likes.owners] * scales[likes.indices]
+    return likes.weighted(weights), scales
+
+
+def _penalty(graph: Sparse, n_items: int) -> float:
+    """It follows the size of the Gram matrix's diagonal, so it suits a log of any size."""
+    return 0.1 + EASE_PENALTY * float(np.square(graph.values).sum() / max(n_items, 1)) ** 0.5

@@ -24,7 +24,7 @@ from ripplerec.models.model import Model, Run, Span, setting
 from ripplerec.progress import track
 
 # The most that the networks learn from, however large the log.
-LISTS = 20_000
+LISTS = 30_000
 LABELLED_ROWS = 400_000
 FEW_PAIRS = 600_000  # So few are quick to learn from, and leave more to chance.
 # Below these, the fixed mix is safer: hidden likes among the candidates; rows of the rarer label.
@@ -142,7 +142,7 @@ class Blend(Model):
             gathered = iter(spread(gather, [*cuts, None]))
             for cut in cuts:
                 practise(cut, *next(gathered))
-            _, evidence = next(gathered)
+            [(_, evidence)] = gathered  # Running it out frees the holdouts' signals.
         return evidence, Lessons.stack(lessons), Report(exams, labelled, plan.by_time)
 
     def _learn(

@@ -20,6 +20,7 @@ from ripplerec.models.blend.links import (
     basket_links,
     cosine_links,
     ease_links,
+    local_ease_links,
     spreading_links,
 )
 from ripplerec.models.blend.peers import Lookalikes, Peers
@@ -27,6 +28,7 @@ from ripplerec.models.blend.signal import Signal
 from ripplerec.models.spreading import degree_power
 
 RANKS = (8, 32, 128, 256)
+LONG_TAIL_RANKS = (*RANKS, 512)  # A long tail has more niches to tell apart.
 FACTOR_CELLS = 32_000_000
 SOME_REPEATS = 0.02  # of the likes
 EASE_COVER = 0.6  # of the likes, which the items that EASE can afford must hold
@@ -44,7 +46,7 @@ class Recipe:
     span: float | None  # seconds; None if times say nothing
     rated: bool
     repeats: bool
-    ease: bool
+    ease: bool  # whether a few items hold so many of the likes that EASE can be solved whole
     # These two need no events, so they are computed once.
     content: tuple[Signal, ...] = ()
     user_attributes: tuple[Features, Sparse] | None = None
@@ -54,15 +56,16 @@ class Recipe:
         histories, degrees = data.histories, np.sort(data.item_degrees)
         size = min(np.count_nonzero(degrees), np.count_nonzero(histories.likes.rows.lengths))
         rank = min(int(size) // 6, FACTOR_CELLS // data.n_items)
+        ease = bool(degrees[-EASE_ITEMS:].sum() > EASE_COVER * degrees.sum())
         recipe = Recipe(
             seed,
             len(data.events),
             neighbors,
-            ranks=tuple(r for r in RANKS if r <= rank) or RANKS[:1],
+            ranks=tuple(r for r in (RANKS if ease else LONG_TAIL_RANKS) if r <= rank) or RANKS[:1],
             span=_range(data.events.column("time")[data.events.liked]) or None,
             rated=_range(histories.ratings) > 0,
             repeats=bool(np.sum(histories.counts > 1) > SOME_REPEATS * len(histories.counts)),
-            ease=bool(degrees[-EASE_ITEMS:].sum() > EASE_COVER * degrees.sum()),
+            ease=ease,
         )
         if data.user_attributes is not None and (features := Features.of_users(data)).width:
             encoded = features.encode(data.user_attributes)
@@ -96,8 +99,8 @@ class Recipe:
             *self.content,
             *extra,
         ]
-        if self.ease:
-            signals.append(ItemLinks("EASE", ease_links(data), ways, share=0.3))
+        ease = ease_links(data) if self.ease else local_ease_links(data, cosines.rows)
+        signals.append(ItemLinks("EASE", ease, ways, share=0.3))
         if self.span or data.events.basket is not None:
             together = basket_links(data, half_life if self.repeats else None, self.neighbors, rng)
             newest_first = ("latest", "recent", "plain") if self.span else ("plain",)
