@@ -35,6 +35,7 @@ def create_app(
 
     @asynccontextmanager
     async def watching(_: FastAPI) -> AsyncIterator[None]:
+        await service.prepare()  # before /health says that the server is ready
         watch = asyncio.create_task(service.watch())
         yield
         watch.cancel()

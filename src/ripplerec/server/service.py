@@ -9,7 +9,7 @@ from fastapi import Request
 
 from ripplerec.progress import hidden
 from ripplerec.recommender.recommender import Recommender
-from ripplerec.recommender.snapshot import Snapshot
+from ripplerec.recommender.snapshot import Fit, Snapshot
 from ripplerec.server.limits import MAX_WAITING
 from ripplerec.server.replies import Refusal, logger
 
@@ -49,6 +49,8 @@ class Service:
     def __init__(self, recommender: Recommender) -> None:
         self.recommender = recommender
         self._readers, self._writer = Lane("read", READERS), Lane("write", 1)
+        self._warm: Fit | None = None
+        self._fault: str | None = None  # the one last logged
 
     @property
     def snapshot(self) -> Snapshot:
@@ -68,19 +70,22 @@ class Service:
         return await self._writer.run(lambda: work(self.recommender))
 
     async def watch(self) -> None:
-        """Load each new generation and warm it up, so that requests seldom have to."""
-        warm, told = None, None
         while True:
-            try:
-                await asyncio.to_thread(self.recommender.refresh)
-                if (fit := self.snapshot.fit) is not warm:
-                    warm = fit
-                    await asyncio.to_thread(self._warm_up)
-                told = None
-            except Exception as error:  # The watch must outlast a fault, such as a full disk.
-                if str(error) != told:
-                    logger.error("%s", told := str(error))
             await asyncio.sleep(WATCH_SECONDS)
+            await self.prepare()
+
+    async def prepare(self) -> None:
+        """Load any new generation and warm it up, so that requests seldom have to."""
+        try:
+            await asyncio.to_thread(self.recommender.refresh)
+            if (fit := self.snapshot.fit) is not self._warm:
+                self._warm = fit
+                await asyncio.to_thread(self._warm_up)
+            self._fault = None
+        except Exception as error:  # The watch must outlast a fault, such as a full disk.
+            if str(error) != self._fault:
+                self._fault = str(error)
+                logger.error("%s", error)
 
     def _warm_up(self) -> None:
         """Compile the kernels and build the lookups that lists need."""
