@@ -1,9 +1,8 @@
-"""The wheel holds all that the package needs, and works where nothing can be cached."""
+"""Installed outside the checkout, the package is whole, and runs where nothing can be written."""
 
 import os
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -12,26 +11,51 @@ import ripplerec as rr
 from ripplerec import errors
 
 ROOT = Path(__file__).parents[1]
+PIP = [sys.executable, "-m", "pip"]
+OFFLINE = ["--no-index", "--no-deps", "--no-build-isolation"]
 
 
-def test_the_wheel_holds_every_file_of_the_package(tmp_path):
-    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
-    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
-    packed = set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
-    files = (path for path in (ROOT / "src").rglob("*.*") if "__pycache__" not in path.parts)
-    assert {path.relative_to(ROOT / "src").as_posix() for path in files} <= packed
+def output(command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr[-3000:]
+    return done.stdout
 
 
-def test_kernels_compile_when_no_cache_folder_is_writable():
-    script = (
-        "import numpy as np; from ripplerec.kernels.histories import group_by_owner as kernel\n"
-        "assert kernel.stats.cache_path is None\n"
-        "assert kernel(np.array([1, 0, 1]), 2)[1].tolist() == [1, 0, 2]"
-    )
-    # This locator serves only zipped code, so it finds no folder, as on a read-only disk.
-    environment = os.environ | {"NUMBA_CACHE_LOCATOR_CLASSES": "ZipCacheLocator"}
-    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
-    assert done.returncode == 0, done.stderr.decode()
+def files(folder):
+    paths = (path for path in (folder / "ripplerec").rglob("*.*"))
+    return {path.relative_to(folder) for path in paths if "__pycache__" not in path.parts}
+
+
+def installed(source, folder):
+    output([*PIP, "install", *OFFLINE, "--no-compile", "--target", folder, source])
+    return folder
+
+
+def demo(site, **environment):
+    """The libraries come from this environment, and ripplerec from `site`."""
+    environment = os.environ | {"PYTHONPATH": str(site)} | environment
+    options = {"cwd": site.parent, "env": environment}
+    script = "import ripplerec; print(ripplerec.__file__)"
+    assert output([sys.executable, "-c", script], **options).startswith(str(site))
+    return output([site / "bin" / "ripplerec", "demo"], **options)
+
+
+def test_a_wheel_is_whole_and_its_demo_needs_no_writable_cache(tmp_path):
+    output([*PIP, "wheel", *OFFLINE, "--wheel-dir", tmp_path, ROOT])
+    site = installed(next(tmp_path.glob("*.whl")), tmp_path / "site")
+    assert files(site) == files(ROOT / "src")
+    # Permissions do not stop root, but a file in the place of a cache's folder stops anyone.
+    for package in list(site.rglob("__init__.py")):
+        package.with_name("__pycache__").touch()
+    nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], os.devnull)
+    assert "New to customer C003" in demo(site, **nowhere)
+    assert files(site) == files(ROOT / "src")
+
+
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="not a git checkout")
+def test_the_demo_runs_when_installed_from_a_git_url(tmp_path):
+    site = installed(f"git+{ROOT.as_uri()}", tmp_path / "site")
+    assert "New to customer C003" in demo(site)
 
 
 def test_every_public_name_can_be_imported():
@@ -40,5 +64,5 @@ def test_every_public_name_can_be_imported():
 
 def test_a_missing_extra_gives_the_command_that_installs_it(monkeypatch):
     monkeypatch.setattr(errors, "find_spec", lambda module: None)
-    with pytest.raises(rr.RipplerecError, match=r'pip install "\.\[ray\]"'):
+    with pytest.raises(rr.RipplerecError, match=r"-m pip install 'ripplerec\[ray\]'"):
         rr.recommend_on_ray("shop.model", "parts")

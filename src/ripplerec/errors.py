@@ -1,5 +1,7 @@
 """Errors whose message is meant for the user, as one line that names the cause."""
 
+import shlex
+import sys
 import warnings
 from collections.abc import Iterable
 from importlib.util import find_spec
@@ -42,7 +44,6 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 def require_extra(extra: str, module: str) -> None:
     """Stop with the install command if `module`, which the extra brings, is missing."""
     if find_spec(module) is None:
-        raise RipplerecError(
-            f"This needs the {extra!r} extra. In the ripplerec checkout, run: "
-            f'pip install ".[{extra}]"'
-        )
+        # pip takes an installed package's extras from its own metadata, wherever it came from.
+        command = [sys.executable, "-m", "pip", "install", f"ripplerec[{extra}]"]
+        raise RipplerecError(f"This needs the {extra!r} extra. Run: {shlex.join(command)}")
