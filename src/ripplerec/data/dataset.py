@@ -12,6 +12,7 @@ from ripplerec.data.options import ReadOptions
 from ripplerec.data.query import Query
 from ripplerec.data.triples import Triples
 from ripplerec.data.vocabulary import Vocabulary
+from ripplerec.errors import InputError
 from ripplerec.kernels.rows import Array
 from ripplerec.saved import saved
 
@@ -77,6 +78,10 @@ class Dataset:
         if users is None:
             return Query(self.histories, np.arange(self.n_users, dtype=np.int32), self.now, repeats)
         return Query(self.histories.take(users), users.astype(np.int32), self.now, repeats)
+
+    def require_likes(self) -> None:
+        if not len(self.histories.likes.indices):
+            raise InputError("No user likes any item in this log, so there is nothing to learn.")
 
     def with_events(self, events: Events, valid: Events | None = None) -> "Dataset":
         """The same users, items and side data with other events, such as one side of a split."""

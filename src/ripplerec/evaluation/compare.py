@@ -19,12 +19,13 @@ from ripplerec.evaluation.protocol import (
     told_the_task,
 )
 from ripplerec.evaluation.results import BASELINE, Evaluation
-from ripplerec.evaluation.tuning import Tuned, as_model, search_space, tune
+from ripplerec.evaluation.tuning import Tuned, search_space, tune
 from ripplerec.holdout.accuracy import PER_USER
 from ripplerec.holdout.split import Split
 from ripplerec.kernels.threads import using_threads
 from ripplerec.models.model import Model, Run
 from ripplerec.models.popular import Popular
+from ripplerec.models.registry import as_model
 from ripplerec.progress import track
 
 Entrant: TypeAlias = str | Model | Tuned

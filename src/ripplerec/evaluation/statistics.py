@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
-from scipy import stats
+from scipy.special import stdtr, stdtrit  # scipy.stats takes half a second to import.
 
 from ripplerec.kernels.rows import Array
 
@@ -15,7 +15,7 @@ def margin(values: Array) -> float:
     """Half the width of Student's confidence interval for the mean."""
     if len(values) < 2:
         return np.nan
-    return float(stats.t.isf(SIGNIFICANCE / 2, len(values) - 1) * stats.sem(values))
+    return float(stdtrit(len(values) - 1, 1 - SIGNIFICANCE / 2) * _standard_error(values))
 
 
 def paired_p(first: Array, second: Array) -> float:
@@ -23,7 +23,9 @@ def paired_p(first: Array, second: Array) -> float:
     gaps = first - second
     if len(gaps) < 2 or np.allclose(gaps, 0):
         return 1.0
-    return 0.0 if np.allclose(gaps, gaps[0]) else float(stats.ttest_rel(first, second).pvalue)
+    if np.allclose(gaps, gaps[0]):
+        return 0.0
+    return float(2 * stdtr(len(gaps) - 1, -abs(gaps.mean()) / _standard_error(gaps)))
 
 
 def against(best: str, values: Mapping[str, Array]) -> dict[str, float]:
@@ -32,3 +34,7 @@ def against(best: str, values: Mapping[str, Array]) -> dict[str, float]:
     names = sorted(raw, key=raw.__getitem__)
     scaled = [raw[name] * (len(names) - place) for place, name in enumerate(names)]
     return dict(zip(names, np.minimum(np.maximum.accumulate(scaled), 1).tolist(), strict=True))
+
+
+def _standard_error(values: Array) -> float:
+    return values.std(ddof=1) / len(values) ** 0.5

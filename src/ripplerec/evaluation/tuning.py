@@ -30,7 +30,7 @@ from ripplerec.holdout.measures import user_accuracy
 from ripplerec.holdout.split import Split
 from ripplerec.kernels.threads import using_threads
 from ripplerec.models.model import Model
-from ripplerec.models.registry import MODELS, make_model
+from ripplerec.models.registry import MODELS, as_model, make_model
 from ripplerec.recommender.fitting import fit
 
 if TYPE_CHECKING:
@@ -153,14 +153,6 @@ def read_tuned(path: str | os.PathLike[str]) -> Tuned | Model:
         return Tuned(model, *(content[part.name] for part in fields(Tuned)[1:]))
     except (OSError, UnicodeError, json.JSONDecodeError, KeyError, TypeError) as error:
         raise InputError(f"Cannot read {path} as a result of `tune`: {error}.") from None
-
-
-def as_model(model: str | Model | type[Model]) -> Model:
-    if isinstance(model, type) and issubclass(model, Model):
-        return model()
-    if not isinstance(model, str | Model):
-        raise InputError(f"{model!r} is not a model. Pass a name, or one such as rr.HybridS().")
-    return make_model(model) if isinstance(model, str) else model
 
 
 def model_address(model: Model) -> str:

@@ -26,11 +26,8 @@ class EASE(Model):
     l2: float = setting(300.0, "The ridge penalty.", ge=0.01, le=1e9, tune=Span(1, 2e4, log=True))
 
     def fit(self, data: Dataset, run: Run) -> "EASEScorer":
-        return EASEScorer(ease_weights(data, self.l2))
-
-
-def ease_weights(data: Dataset, l2: float) -> Array:
-    return ease_solution(data.histories.likes.rows.weighted(), data.n_items, l2)
+        likes = data.histories.likes.rows.weighted()
+        return EASEScorer(ease_solution(likes, data.n_items, self.l2))
 
 
 def ease_solution(matrix_x: Sparse, n: int, l2: float) -> Array:

@@ -49,3 +49,11 @@ def make_model(name: str, **settings: Any) -> Model:
     if not (isinstance(found, type) and issubclass(found, Model)):
         raise InputError(f"{name!r} is not a subclass of ripplerec.Model.")
     return found(**settings)
+
+
+def as_model(model: str | Model | type[Model]) -> Model:
+    if isinstance(model, type) and issubclass(model, Model):
+        return model()
+    if not isinstance(model, str | Model):
+        raise InputError(f"{model!r} is not a model. Pass a name, or one such as rr.HybridS().")
+    return make_model(model) if isinstance(model, str) else model

@@ -8,7 +8,7 @@ from ripplerec.data.dataset import Dataset
 from ripplerec.errors import InputError, ModelFileError, warn
 from ripplerec.kernels.threads import using_threads
 from ripplerec.models.model import Model, Run
-from ripplerec.models.registry import DEFAULT, make_model
+from ripplerec.models.registry import DEFAULT, as_model
 from ripplerec.recommender.keeper import Keeper, LiveKeeper, Origin, read_model
 from ripplerec.recommender.ledger import Ledger
 from ripplerec.recommender.options import Ids
@@ -38,10 +38,7 @@ def fit(
     If a model is there, its logged events, retirements and forgotten users carry over, and
     unless `force` is set it is not replaced by one that is far smaller or far worse.
     """
-    if isinstance(model, type):
-        model = model()
-    elif not isinstance(model, Model):
-        model = make_model(model or DEFAULT)
+    model = as_model(model or DEFAULT)
     if not 0 <= seed <= MAX_SEED:
         raise InputError(f"seed must be from 0 to {MAX_SEED}, not {seed}.")
     if not isinstance(data, Dataset):

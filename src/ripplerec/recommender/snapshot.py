@@ -13,7 +13,6 @@ from ripplerec.data.dataset import Dataset
 from ripplerec.data.events import Events
 from ripplerec.data.graph import Graph
 from ripplerec.data.query import Query
-from ripplerec.errors import InputError
 from ripplerec.holdout.labelled import has_both_labels
 from ripplerec.kernels.rows import Array, Sparse
 from ripplerec.kernels.topk import Limits
@@ -81,8 +80,7 @@ class Snapshot:
     @staticmethod
     def trained(ledger: Ledger, model: Model, run: Run) -> "Snapshot":
         data, started = ledger.data, time.time()
-        if not len(data.histories.likes.indices):
-            raise InputError("No user likes any item in this log, so there is nothing to learn.")
+        data.require_likes()
         scorer = model.fit(data, run)
         has_labels, graph, content = has_both_labels(data.events), None, None
         if data.item_attributes is not None or data.triples is not None:

@@ -9,6 +9,7 @@ from torch.nn.functional import softplus
 from ripplerec.kernels.rows import Array, Rows
 from ripplerec.training.propagation import Matrix
 from ripplerec.training.sampling import Negatives, batches
+from ripplerec.training.vectors import gather, unit
 
 GROUP = 128  # users who share their negatives, which makes scoring them a matrix product
 NEGATIVES = 512
@@ -118,15 +119,6 @@ class _Denominators(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         return *(part * gradient for part in context.saved_tensors), None, None, None, None
-
-
-def gather(table: Tensor, rows: Tensor) -> Tensor:
-    """`table[rows]`, with a backward pass that is quick and adds in a fixed order on a CPU."""
-    return table.index_select(0, rows.flatten()).view(*rows.shape, -1)
-
-
-def unit(vectors: Tensor, length: float = 1.0) -> Tensor:
-    return vectors * (length * (vectors.square().sum(-1, keepdim=True) + 1e-12).rsqrt())
 
 
 def _dealt(values: Tensor, n_rows: int, width: int) -> Tensor:

@@ -9,7 +9,6 @@ import polars as pl
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.features import Features
-from ripplerec.errors import InputError
 from ripplerec.holdout.validation import Validation
 from ripplerec.kernels.rows import Array
 from ripplerec.memory import require_memory
@@ -37,8 +36,7 @@ REJOIN_STEPS, REJOIN_RATE = 0.3, 0.5  # as shares of those of the first training
 
 def learn(model: Convolution, data: Dataset, run: Run) -> tuple[FactorScorer, Trial | None]:
     """Train until held-out events stop gaining. If we held them out, go on with them too."""
-    if not len(data.histories.likes.indices):
-        raise InputError(f"{model.name} needs at least one liked item, and the log has none.")
+    data.require_likes()
     if model.loss == "softmax" and model.temperature is None:
         run.chosen["temperature"] = default_temperature(data)
         model = model.model_copy(update={"temperature": run.chosen["temperature"]})

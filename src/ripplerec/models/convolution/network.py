@@ -16,10 +16,11 @@ from ripplerec.kernels.rows import Array, Rows, Sparse
 from ripplerec.models.factors import LIST_LENGTH, FactorScorer, with_lengths
 from ripplerec.models.lightgcn import Convolution
 from ripplerec.models.spreading import degree_power
-from ripplerec.training.losses import SampledSoftmax, Triples, bpr_loss, gather
+from ripplerec.training.losses import SampledSoftmax, Triples, bpr_loss
 from ripplerec.training.propagation import Matrix, layer_sums
 from ripplerec.training.ranking import top_items
 from ripplerec.training.sampling import edge_samples
+from ripplerec.training.vectors import gather
 
 FIRST_SCALE = 0.1  # the standard deviation of the first weights
 

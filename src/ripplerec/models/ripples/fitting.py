@@ -5,7 +5,6 @@ import torch
 from torch import Tensor
 
 from ripplerec.data.dataset import Dataset
-from ripplerec.errors import InputError
 from ripplerec.holdout.labelled import has_both_labels
 from ripplerec.kernels.rows import Array
 from ripplerec.memory import require_memory
@@ -13,12 +12,13 @@ from ripplerec.models.model import Run
 from ripplerec.models.ripples import losses
 from ripplerec.models.ripples.design import Design, Weights
 from ripplerec.models.ripples.groups import PADDING, WIDEST, Groups, Trial
-from ripplerec.models.ripples.network import Network, take
+from ripplerec.models.ripples.network import Network
 from ripplerec.models.ripples.portraits import StaticPortraits
 from ripplerec.models.ripples.settings import RippleModel
 from ripplerec.training.loop import Schedule, train
 from ripplerec.training.sampling import Negatives, batches
 from ripplerec.training.session import session
+from ripplerec.training.vectors import gather
 
 STEPS_AN_EPOCH = 24  # when the batch size is unset, within the bounds below
 BATCH_BOUNDS = (256, 8192)
@@ -37,7 +37,7 @@ def fit_weights(
 ) -> Weights:
     """The weights that did best on the held-out rows. `portraits` are for a static part of U."""
     with session(run.seed, run.device) as device:
-        rows = training_rows(model, trial.train, np.random.default_rng(run.seed))
+        rows = training_rows(trial.train, np.random.default_rng(run.seed))
         network = Network(design, weights, device, model.frozen_weights())
         lessons = Lessons(model, network, trial.train, rows, portraits)
         _require_room(model, weights, lessons)
@@ -60,11 +60,10 @@ def fit_weights(
     return network.arrays()
 
 
-def training_rows(model: RippleModel, data: Dataset, rng: np.random.Generator) -> Groups:
+def training_rows(data: Dataset, rng: np.random.Generator) -> Groups:
     """The labelled rows, or else the likes, which get their negatives batch by batch."""
+    data.require_likes()
     likes = data.histories.likes.rows
-    if not len(likes.indices):
-        raise InputError(f"{model.name} has nothing to learn from: no user likes any item.")
     if has_both_labels(data.events):
         return Groups.of_labelled(data.events, rng)
     ones = np.ones(len(likes.indices), np.int8)
@@ -111,7 +110,7 @@ class Lessons:
         sets = network.spreader.spread(self.seeds, users, draws)
         static = self._static(users)
         if static is not None and self.portraits is not None and model.leave_out:
-            static = static - labels[..., None] * take(self.portraits, items)
+            static = static - labels[..., None] * gather(self.portraits, items)
         logits, _, _, spaces = network(sets, items, static)
         loss = losses.click_loss(logits, labels, weights)
         terms = losses.reconstruction_loss, losses.translation_loss
@@ -141,7 +140,7 @@ class Lessons:
         return users, torch.cat([items, sampled], 1), labels, torch.cat([weights, shares], 1)
 
     def _static(self, users: Tensor) -> Tensor | None:
-        return None if self.static is None else take(self.static, users)[:, None]
+        return None if self.static is None else gather(self.static, users)[:, None]
 
 
 def _on(device: torch.device, groups: Groups) -> tuple[Tensor, Tensor, Tensor]:

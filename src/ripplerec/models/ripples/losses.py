@@ -4,8 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ripplerec.models.ripples.network import Network, Space, unit
+from ripplerec.models.ripples.network import Network, Space
 from ripplerec.models.ripples.sets import NOWHERE, RippleSets
+from ripplerec.training.vectors import unit
 
 
 def click_loss(logits: Tensor, labels: Tensor, weights: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from torch.nn import functional
 
 from ripplerec.models.ripples.design import FUSION_PACE, Design, Weights
 from ripplerec.models.ripples.sets import NOWHERE, RippleSets, Spreader
+from ripplerec.training.vectors import gather, unit
 
 BARRED = -1e9  # added before a softmax
 
@@ -84,21 +85,23 @@ class Network(nn.Module):
 
     def ripple_space(self, batch: Batch, allowed: Tensor) -> Space:
         """Equation 12: p = softmax(vᵀ R h)."""
-        vectors = take(self.weights["entities"], batch.nodes)
+        vectors = gather(self.weights["entities"], batch.nodes)
         relations, counts = batch.relations.unique_consecutive(return_counts=True)
-        heads = take(vectors, batch.heads).split(counts.tolist())
+        heads = gather(vectors, batch.heads).split(counts.tolist())
         matrices = self.weights["relations"].index_select(0, relations).mT.unbind()
         moved = torch.cat([h @ matrix for h, matrix in zip(heads, matrices, strict=True)])
-        items, keys = take(vectors, batch.items), take(moved, batch.pair_of)
-        return Space(vectors, items, keys, take(vectors, batch.tails), attend(items, keys, allowed))
+        items, keys = gather(vectors, batch.items), gather(moved, batch.pair_of)
+        attention = attend(items, keys, allowed)
+        return Space(vectors, items, keys, gather(vectors, batch.tails), attention)
 
     def side_space(self, batch: Batch, allowed: Tensor) -> Space:
         """Equation 13: p = softmax(cos(v, h + r))."""
-        vectors = take(self.weights["side_entities"], batch.nodes)
-        moved = take(vectors, batch.heads) + take(self.weights["side_relations"], batch.relations)
-        items, keys = take(vectors, batch.items), take(unit(moved), batch.pair_of)
+        vectors = gather(self.weights["side_entities"], batch.nodes)
+        steps = gather(self.weights["side_relations"], batch.relations)
+        moved = gather(vectors, batch.heads) + steps
+        items, keys = gather(vectors, batch.items), gather(unit(moved), batch.pair_of)
         attention = attend(unit(items), keys, allowed)
-        return Space(vectors, items, keys, take(vectors, batch.tails), attention)
+        return Space(vectors, items, keys, gather(vectors, batch.tails), attention)
 
     def dynamic_portrait(self, responses: list[Tensor], static: Tensor | None) -> Tensor:
         """Equations 16 and 17. The fusion is linear, so it can follow the sum over hops."""
@@ -144,7 +147,7 @@ class Network(nn.Module):
         real = (sets.origins != NOWHERE).float()
         attention = functional.normalize(real, p=1, dim=-1).flatten(1)[:, None]
         tails = sets.tails.flatten(1)
-        responses = [response(attention, take(table, tails)) for table in self.tables()]
+        responses = [response(attention, gather(table, tails)) for table in self.tables()]
         return self.dynamic_portrait(responses, static)
 
 
@@ -157,12 +160,3 @@ def attend(items: Tensor, keys: Tensor, allowed: Tensor) -> Tensor:
 def response(attention: Tensor, tails: Tensor) -> Tensor:
     """Equations 14 and 15, summed over the hops: o = Σ p t."""
     return attention @ tails
-
-
-def take(table: Tensor, rows: Tensor) -> Tensor:
-    """`table[rows]`, with a backward pass that is fast and repeatable."""
-    return table.index_select(0, rows.flatten()).view(*rows.shape, table.shape[1])
-
-
-def unit(vectors: Tensor) -> Tensor:
-    return functional.normalize(vectors, dim=-1, eps=1e-6)

@@ -12,9 +12,10 @@ from torch import Tensor
 from ripplerec.kernels.rows import Array, Rows
 from ripplerec.kernels.threads import thread_count
 from ripplerec.models.ripples.design import Design, Weights
-from ripplerec.models.ripples.network import Network, Prediction, take, unit
+from ripplerec.models.ripples.network import Network, Prediction
 from ripplerec.models.ripples.portraits import StaticPortraits
 from ripplerec.models.ripples.sets import NOWHERE, RippleSets
+from ripplerec.training.vectors import gather, unit
 
 CELLS_AT_ONCE = 2**19  # few enough that a pass stays in the cache
 
@@ -49,7 +50,7 @@ class Predictor:
             if static is None:
                 user, item = prediction.user, unit(prediction.item)
             else:
-                user, item = static, take(self.directions, torch.tensor(items[block]))
+                user, item = static, gather(self.directions, torch.tensor(items[block]))
             cosines[block] = (unit(user) * item).sum(-1).numpy()
         return clicks, cosines
 
@@ -75,7 +76,7 @@ class Predictor:
             # The slope of the sigmoid's chord from 0 turns terms of a logit into probabilities.
             slope = ((logits.sigmoid() - 0.5) / logits).where(logits.abs() > 1e-2, 0.25)
             terms = self.network.terms(prediction) * slope[..., None]
-            pulls = take(self.directions, candidates)
+            pulls = gather(self.directions, candidates)
             if static is not None:
                 pulls /= static.norm(dim=-1, keepdim=True).clamp(min=1e-6)
             origins, prior = sets.origins.flatten(1), self.network.prior(candidates) * slope
