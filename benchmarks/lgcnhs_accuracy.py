@@ -1,6 +1,6 @@
 """The accuracy of LightGCN and LGCNHS. Name some parts to run only those.
 
-python -m benchmarks.lgcnhs_accuracy [paper variants douban gowalla edges]
+python -m benchmarks.lgcnhs_accuracy [paper variants douban gowalla]
 """
 
 import sys
@@ -94,14 +94,7 @@ def gowalla() -> Iterator[Row]:
     yield from others
 
 
-def edges() -> Iterator[Row]:
-    """What sampling the edges costs, on MovieLens 1M."""
-    split = lgcnhs_split(rr.read(DATA / "ml-1m" / "ratings.dat"))
-    for at_most in (1_000_000, 200_000):
-        yield from both({"max_edges": at_most}, split, 30, f"max_edges={at_most}")
-
-
-PARTS = {part.__name__: part for part in (paper, variants, douban, gowalla, edges)}
+PARTS = {part.__name__: part for part in (paper, variants, douban, gowalla)}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or PARTS:
