@@ -60,11 +60,7 @@ def _together(snapshot: Snapshot, by: str) -> Together:
     n_recent = recent.size // step * step if recent else 0
 
     def build() -> Together:
-        counted = data
-        if recent and n_recent:
-            counted = replace(
-                data, events=Events.stack([data.events, recent.events.take(slice(0, n_recent))])
-            )
+        counted = replace(snapshot.ledger, recent=recent and recent._replace(size=n_recent))
         return Together.by_baskets(counted) if by == "basket" else Together.by_users(counted)
 
     return snapshot.fit.cache.get(by, build, version=len(data.events) + n_recent)

@@ -122,9 +122,10 @@ class Snapshot:
 
     @property
     def lookalikes(self) -> Sparse:
-        return self.fit.lookalikes or self.fit.cache.get(
-            "lookalikes", lambda: Together.by_users(self.data).nearest(LOOKALIKES)
-        )
+        def find() -> Sparse:
+            return Together.by_users(replace(self.ledger, recent=None)).nearest(LOOKALIKES)
+
+        return self.fit.lookalikes or self.fit.cache.get("lookalikes", find)
 
     def is_cold(self, items: Array) -> Array:
         """Which items are scored by their attributes and links, and not by the model."""

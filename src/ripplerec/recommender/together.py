@@ -5,12 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from ripplerec.data.dataset import Dataset
+from ripplerec.data.events import Events
 from ripplerec.kernels.products import product_top
 from ripplerec.kernels.rows import Array, Rows, Sparse
+from ripplerec.kernels.threads import in_blocks
 from ripplerec.kernels.topk import Limits, Ranking
 from ripplerec.models.neighbors import strongest_paths, thinned
 from ripplerec.models.spreading import degree_power
+from ripplerec.recommender.ledger import Ledger
 
 # Taken off every count. One shared purchase may be chance, so it ranks below any two.
 ONE_PURCHASE = 0.999
@@ -24,15 +26,22 @@ class Together:
     n_items: int
 
     @staticmethod
-    def by_users(data: Dataset) -> "Together":
-        return Together(thinned(data.histories.likes.rows), data.n_items)
+    def by_users(ledger: Ledger) -> "Together":
+        """Through the ledger's saved order, which spares a loaded model from sorting its log."""
+
+        def likes(start: int, stop: int) -> Sparse:
+            return ledger.histories(np.arange(start, stop)).likes
+
+        groups = Sparse.stack(in_blocks(likes, ledger.data.n_users, 4096)).rows
+        return Together(thinned(groups), ledger.data.n_items)
 
     @staticmethod
-    def by_baskets(data: Dataset) -> "Together":
-        basket = data.events.column("basket")
-        bought = data.events.liked & (basket >= 0)
-        groups = Rows.of(basket[bought], data.events.item[bought], int(basket.max(initial=0)) + 1)
-        return Together(thinned(groups), data.n_items)
+    def by_baskets(ledger: Ledger) -> "Together":
+        events = Events.stack(ledger.parts)
+        basket = events.column("basket")
+        bought = events.liked & (basket >= 0)
+        groups = Rows.of(basket[bought], events.item[bought], int(basket.max(initial=0)) + 1)
+        return Together(thinned(groups), ledger.data.n_items)
 
     def top(self, items: Array, n: int, limits: Limits) -> Ranking:
         items = np.minimum(items, self.n_items)  # One more row, empty, stands for later items.
