@@ -11,12 +11,12 @@ import ripplerec as rr
 from ripplerec.data.histories import Histories
 from ripplerec.holdout.measures import measure
 from ripplerec.holdout.splits import lgcnhs_split
+from ripplerec.holdout.validation import Validation
 from ripplerec.kernels.rows import Rows
 from ripplerec.kernels.topk import Limits
 from ripplerec.models.convolution.fitting import sides
 from ripplerec.models.convolution.network import Network
-from ripplerec.models.lgcnhs import _shifted, sweep_mix
-from ripplerec.models.spreading import transfer_matrix
+from ripplerec.models.lgcnhs import _shifted_top, sweep_mix
 
 N_USERS, N_ITEMS, TASTES = 120, 60, 3
 QUICK = {"steps": 20, "dimensions": 16}
@@ -93,9 +93,13 @@ def test_a_sweep_equals_equation_12_with_the_same_vectors(data):
 
 
 def test_shifting_the_mix_equals_building_the_matrix_again(data):
-    shifted = _shifted(transfer_matrix(data, 0.4, None), data.item_degrees, 0.5)
-    matrices = [m.to_scipy(N_ITEMS).toarray() for m in (shifted, transfer_matrix(data, 0.9, None))]
-    np.testing.assert_allclose(*matrices, rtol=1e-5)
+    validation = Validation.of(data, seed=0)
+    scorer = fit(rr.LGCNHS(mix=0.4, **QUICK), validation.train)
+    [rebuilt] = sweep_mix(scorer, validation.train, [0.9])
+    expected = rebuilt.top(validation.query, 20, validation.limits)
+    assert expected.scores.any()
+    shifted = _shifted_top(scorer, validation, 0.5)
+    np.testing.assert_allclose(shifted.scores, expected.scores, rtol=1e-4)
 
 
 def test_without_sharpness_it_is_hybrids(data):

@@ -11,8 +11,9 @@ import numpy as np
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.query import Query
+from ripplerec.holdout.validation import Validation
 from ripplerec.kernels.allocation import Allocation
-from ripplerec.kernels.rows import Array, Rows, Sparse
+from ripplerec.kernels.rows import Array, Rows
 from ripplerec.kernels.topk import Limits, Ranking
 from ripplerec.models.factors import LIST_LENGTH, PROFILE, FactorScorer
 from ripplerec.models.lightgcn import PAPER, Convolution, Trial
@@ -109,14 +110,13 @@ class LGCNHS(HybridS, Convolution):
         """Search λ and the sharpness in turn. Neither needs training or another transfer matrix."""
         factors, validation = trial
         train, first_mix = validation.train, mix
-        transfer = transfer_matrix(train, first_mix, self.neighbors)
+        spreading = self.spread(train, first_mix)
         tried: dict[tuple[float, float], float] = {}
 
         def best(candidates: Iterable[tuple[float, float]]) -> tuple[float, float]:
             for mix, sharpness in sorted(set(candidates) - tried.keys()):
-                spreading = NeighborScorer(_shifted(transfer, train.item_degrees, mix - first_mix))
                 scorer = LGCNHSScorer(factors, spreading, self._gain(factors, train, sharpness))
-                ranking = scorer.top(validation.query, LIST_LENGTH, validation.limits)
+                ranking = _shifted_top(scorer, validation, mix - first_mix)
                 tried[mix, sharpness] = validation.ndcg(ranking)
             return max(tried, key=tried.__getitem__)
 
@@ -149,8 +149,13 @@ def sweep_mix(
         yield replace(scorer, spreading=NeighborScorer(transfer_matrix(data, mix, neighbors)))
 
 
-def _shifted(transfer: Sparse, degrees: Array, change: float) -> Sparse:
-    """Equation 11 at λ + change, for the neighbours that were kept at λ."""
-    sources = np.repeat(degree_power(degrees, change), transfer.rows.lengths)
-    targets = degree_power(degrees, -change)[transfer.indices]
-    return transfer.rows.weighted(transfer.values * sources * targets)
+def _shifted_top(scorer: LGCNHSScorer, validation: Validation, change: float) -> Ranking:
+    """The lists with Equation 11 at λ + change, for the neighbours that were kept at λ.
+
+    That only scales what each item gives and what each receives, so the matrix is not copied.
+    """
+    query, degrees = validation.query, validation.train.item_degrees
+    likes = query.histories.likes
+    giving = likes.rows.weighted(likes.values * degree_power(degrees, change)[likes.indices])
+    limits = Limits(degree_power(degrees, -change), query.excluded)
+    return scorer.allocation(query).top(giving, scorer.spreading.weights, LIST_LENGTH, limits)
