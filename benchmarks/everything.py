@@ -123,7 +123,6 @@ def main(models: list[str]) -> None:
         for model in models:
             with TemporaryDirectory() as scratch, chdir(scratch), progress.hidden():
                 rows += measure(size, model)
-            print(*rows[-3:], sep="\n", file=sys.stderr)
         print_table(rows)
     with TemporaryDirectory() as empty:
         first, second = (seconds(partial(command, "demo", NUMBA_CACHE_DIR=empty)) for _ in range(2))

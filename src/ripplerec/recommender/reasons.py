@@ -142,9 +142,8 @@ def _worded(
 def _repeats(snapshot: Snapshot, query: Query, pairs: Rows) -> pl.Series | None:
     """Such as "bought 4 times, last 12 days ago", for the pairs that are in the history."""
     histories, events = query.histories, snapshot.data.events
-    if (
-        not query.repeats and not snapshot.ledger.has_types
-    ):  # Only a viewed item could have come back.
+    # Without repeats, only a viewed item could have come back.
+    if not query.repeats and not snapshot.ledger.has_types:
         return None
     places = histories.likes.rows.find(pairs.owners, pairs.indices)
     if not len(again := np.flatnonzero(places >= 0)):

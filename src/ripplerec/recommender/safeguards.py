@@ -21,12 +21,9 @@ def require_enough_events(old: Dataset, new: Dataset) -> None:
 
 def require_no_collapse(old: Snapshot, new: Snapshot) -> None:
     before, after = old.fit.run.held_out, new.fit.run.held_out
-    same_measure = (old.fit.model.name, old.fit.has_labels) == (
-        new.fit.model.name,
-        new.fit.has_labels,
-    )
     # With labels the score is an AUC, which stays near a half even when nothing is learned.
-    if before is None or after is None or not same_measure or new.fit.has_labels:
+    has_labels = old.fit.has_labels or new.fit.has_labels
+    if before is None or after is None or old.fit.model.name != new.fit.model.name or has_labels:
         before, after = _predictability(old.data), _predictability(new.data)
     if before is not None and after is not None and after < LEAST_SHARE * before:
         raise InputError(f"The held-out score fell from {before:.3f} to {after:.3f}. {UNTOUCHED}")

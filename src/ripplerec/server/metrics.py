@@ -64,10 +64,8 @@ class Metered:
         try:
             return await self.app(scope, receive, noting_status)
         finally:
-            route, seconds = (
-                getattr(scope.get("route"), "name", "none"),
-                time.perf_counter() - start,
-            )
+            seconds = time.perf_counter() - start
+            route = getattr(scope.get("route"), "name", "none")
             self.metrics.observe(route, status, seconds)
             if self.access_log:
                 logger.info("%s %s %d %.1f ms", scope["method"], route, status, 1000 * seconds)

@@ -1,5 +1,6 @@
 """Listen on an address, with one process or several."""
 
+import asyncio
 import gc
 import multiprocessing
 import os
@@ -45,11 +46,13 @@ def run(
     with _listening(host, port) as listener, suppress(KeyboardInterrupt):
         # Uvicorn raises the signal again once it has stopped, and callers have yet to tidy up.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        _announce(model, listener, browse)
         if app is not None:
+            asyncio.run(app.state.service.prepare())  # Whoever reads the address need not wait.
+            _announce(model, listener, browse)
             _tune_interpreter()
             uvicorn.Server(_config(app)).run([listener])
             return
+        _announce(model, listener, browse)
         with TemporaryDirectory(prefix="ripplerec-metrics-") as counts:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = counts
             config = _config(partial(_worker, build), factory=True, workers=workers)
@@ -72,10 +75,8 @@ def _announce(model: Path, listener: socket.socket, browse: bool) -> None:
     url = f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
     print(f"Serving {model} at {url}  Press Ctrl+C to stop.", file=sys.stderr, flush=True)
     # With no screen, `webbrowser` would start a text browser on top of this terminal.
-    has_screen = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & {
-        *os.environ
-    }
-    if browse and has_screen:
+    has_screen = any(name in os.environ for name in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))
+    if browse and (has_screen or sys.platform != "linux"):
         threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
 
 
