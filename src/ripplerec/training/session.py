@@ -1,5 +1,7 @@
 """Where and how torch runs during one fit."""
 
+import ctypes
+import platform
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -46,3 +48,10 @@ def session(seed: int, device: str) -> Iterator[torch.device]:
         finally:
             torch.set_flush_denormal(False)
             torch.set_num_threads(threads)
+            _return_freed_memory()
+
+
+def _return_freed_memory() -> None:
+    """Aligned tensors leave holes in glibc's heap, which the rest of a fit cannot reuse."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
