@@ -1,6 +1,7 @@
 """Installed outside the checkout, the package is whole, and runs where nothing can be written."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -52,7 +53,7 @@ def test_a_wheel_is_whole_and_its_demo_needs_no_writable_cache(tmp_path):
     assert files(site) == files(ROOT / "src")
 
 
-@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="not a git checkout")
+@pytest.mark.skipif(not ((ROOT / ".git").is_dir() and shutil.which("git")), reason="no git clone")
 def test_the_demo_runs_when_installed_from_a_git_url(tmp_path):
     site = installed(f"git+{ROOT.as_uri()}", tmp_path / "site")
     assert "New to customer C003" in demo(site)
