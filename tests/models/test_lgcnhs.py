@@ -99,7 +99,7 @@ def test_shifting_the_mix_equals_building_the_matrix_again(data):
     expected = rebuilt.top(validation.query, 20, validation.limits)
     assert expected.scores.any()
     shifted = _shifted_top(scorer, validation, 0.5)
-    np.testing.assert_allclose(shifted.scores, expected.scores, rtol=1e-4)
+    np.testing.assert_allclose(shifted.scores, expected.scores, rtol=1e-5)
 
 
 def test_without_sharpness_it_is_hybrids(data):

@@ -15,6 +15,7 @@ def ridge_weights(
 ) -> Sparse:
     """For each target's vector x, solve (X Xᵀ + ridge · I) w = X x, where X is its support's."""
     weights = support.weighted()
+    targets = targets.astype(np.int32)  # Each dtype would compile the kernel again.
     in_blocks(
         lambda start, stop: _solve(start, stop, *vectors, width, targets, *weights, ridge),
         len(targets),

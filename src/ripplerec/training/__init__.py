@@ -1,3 +1,5 @@
+"""The one torch loop, with its samplers, losses and propagation."""
+
 import os
 from pathlib import Path
 
