@@ -1,5 +1,7 @@
 """What each event says about its user's taste."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import polars as pl
 
@@ -7,6 +9,7 @@ from ripplerec.data.cells import GAPS, CellError, as_text, distinct, translate
 from ripplerec.data.events import DISLIKED, LIKED, SEEN
 from ripplerec.data.options import ReadOptions
 from ripplerec.data.reading.columns import plain
+from ripplerec.data.reading.table import Table
 from ripplerec.errors import InputError, suggestion
 from ripplerec.kernels.rows import Array
 
@@ -27,6 +30,37 @@ _LABELS = {
 }
 
 
+def read_feedback(
+    table: Table,
+    values: dict[str, pl.Series],
+    roles: Mapping[str, str],
+    options: ReadOptions,
+    first: bool,
+) -> tuple[ReadOptions, list[str]]:
+    """Make `table.frame` the clean log: the parsed `values`, with each row's stance and weight.
+
+    Rows that say nothing are set aside. Returns the options, with what a `first` log has settled,
+    and lines for the summary.
+    """
+    notes = []
+    if "type" in roles:
+        if first:
+            check_type_names(table.frame[roles["type"]], options)
+        weights, stance, meanings = parse_types(table.frame[roles["type"]], options)
+        values = values | {"weight": pl.Series(weights)}
+        notes.append(f"Event types: {meanings}.")
+    else:
+        stance = np.full(table.frame.height, LIKED | SEEN, np.uint8)
+    stance = judge(stance, values, options.min_rating)
+    table.frame = pl.DataFrame(values | {"stance": stance})
+    if not stance.all():
+        if "quantity" in values:
+            returned = (values["quantity"] <= 0) & (table.frame["stance"] == 0)
+            table.drop(returned, "with a quantity of zero or less")
+        table.drop(table.frame["stance"] == 0, "of a type that weighs nothing")
+    return options, notes
+
+
 def parse_labels(column: pl.Series) -> pl.Series:
     def label(text: str) -> int | None:
         word = text.strip().lower()
@@ -39,7 +73,7 @@ def parse_labels(column: pl.Series) -> pl.Series:
     return translate(texts, label, pl.Int8)
 
 
-def has_event_types(column: pl.Series, options: ReadOptions) -> bool:
+def has_event_types(column: pl.Series, options: ReadOptions, *ids: pl.Series) -> bool:
     """Whether any value is a known type. A column called "type" may hold kinds of product."""
     meanings = _meanings(options)
     return any(plain(text) in meanings for text in distinct(as_text(column)))
