@@ -1,14 +1,82 @@
-"""Errors whose message is meant for the user, as one line that names the cause."""
+"""Errors whose message is meant for the user, as one line that names the cause.
 
+No error, warning or log line shows a password. Any other text that may quote a source or a
+target, such as a summary, goes through `without_passwords`.
+"""
+
+import logging
+import re
 import shlex
 import sys
 import warnings
 from collections.abc import Iterable
+from contextlib import suppress
 from importlib.util import find_spec
+from os import PathLike
+from typing import Any
+
+# Lengths are bounded, so that the time stays linear in text that came from outside.
+_PASSWORD_IN_URL = re.compile(
+    r"""(\w\w://?[^\s:/]{0,256}:)  # scheme://user: with one slash if it has been through `Path`
+    (?: \S{1,2048}(?=@)            # up to the last @, as people seldom escape their own
+      | (?!\d+\b)[^\n@]{1,128}(?=@)  # or with spaces, unless this is a port
+    )""",
+    re.VERBOSE,
+)
+_PASSWORD_IN_SETTING = re.compile(
+    r"""((?:password|passwd|pwd|secret|access_key|token|signature|\bsig)\ ?=\ ?)
+    (?: '[^']{0,256}' | "[^"]{0,256}" | \{[^}]{0,256}\} | [^\s&;]*[^\s&;'".,:)] )""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+def without_passwords(text: str) -> str:
+    """The text with *** for the password of each URL or connection string in it."""
+    return _PASSWORD_IN_SETTING.sub(r"\1***", _PASSWORD_IN_URL.sub(r"\1***", text))
+
+
+def hide_passwords(error: BaseException | None) -> None:
+    """Rewrite an exception and those that led to it, since a traceback shows them all."""
+    chain, seen = [error], set()
+    while chain:
+        if (error := chain.pop()) is None or id(error) in seen:
+            continue
+        seen.add(id(error))
+        error.args = tuple(map(_cleaned, error.args))
+        for name in ("filename", "filename2", "message"):  # OSError's, and Typer's
+            if (shown := getattr(error, name, None)) is not (cleaned := _cleaned(shown)):
+                with suppress(AttributeError):  # It is read-only in some classes.
+                    setattr(error, name, cleaned)
+        chain += [error.__cause__, error.__context__]
+
+
+def _cleaned(value: Any) -> Any:
+    if not isinstance(value, str | PathLike | Exception):
+        return value
+    cleaned = without_passwords(text := str(value))
+    return value if cleaned == text else cleaned
+
+
+def get_logger(name: str) -> logging.Logger:
+    """`logging.getLogger`, for lines that show no password."""
+    logger = logging.getLogger(name)
+    logger.addFilter(_clean_record)
+    return logger
+
+
+def _clean_record(record: logging.LogRecord) -> bool:
+    if (cleaned := without_passwords(line := record.getMessage())) != line:
+        record.msg, record.args = cleaned, ()
+    hide_passwords(record.exc_info[1] if record.exc_info else None)
+    return True
 
 
 class RipplerecError(Exception):
     """Something that the user can put right. The CLI prints it with no traceback."""
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*map(_cleaned, args))
+        hide_passwords(sys.exception())
 
 
 class InputError(RipplerecError, ValueError):
@@ -28,7 +96,7 @@ class RipplerecWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, RipplerecWarning, stacklevel=2)
+    warnings.warn(without_passwords(message), RipplerecWarning, stacklevel=2)
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -3,13 +3,16 @@
 import gc
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from ripplerec import __version__
-from ripplerec.errors import RipplerecError, RipplerecWarning
+from ripplerec.errors import RipplerecError, RipplerecWarning, hide_passwords, without_passwords
 
 # For each panel of the help: its commands, and the module that holds each.
 COMMANDS = {
@@ -23,9 +26,28 @@ COMMANDS = {
 }
 
 
+@contextmanager
+def _hiding_passwords() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        hide_passwords(error)
+        raise
+
+
+class _Commands(TyperGroup):
+    """Typer's usage errors quote the arguments, and so may a library's traceback."""
+
+    @_hiding_passwords()
+    def invoke(self, ctx: Any) -> Any:
+        return super().invoke(ctx)
+
+
 def build_app(wanted: str | None = None) -> typer.Typer:
     """All the commands, or only the one that is about to run, which starts sooner."""
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app = typer.Typer(
+        cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+    )
     app.callback()(_ripplerec)
     is_known = any(wanted in commands for commands in COMMANDS.values())
     for panel, commands in COMMANDS.items():
@@ -83,7 +105,7 @@ def _load_numba_without_blas() -> None:
 def _complain(message: str) -> None:
     from ripplerec.cli.output import tell
 
-    tell(message)
+    tell(without_passwords(message))
 
 
 def _show_version(asked: bool) -> None:

@@ -1,7 +1,6 @@
 """Answers as JSON. Every error is an object that says what is wrong, and with which field."""
 
 import json
-import logging
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,10 +11,10 @@ from fastapi.exceptions import RequestValidationError
 from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 
-from ripplerec.errors import InputError, RipplerecError
+from ripplerec.errors import InputError, RipplerecError, get_logger
 from ripplerec.server.limits import MAX_BODY_BYTES
 
-logger = logging.getLogger("uvicorn.error")
+logger = get_logger("uvicorn.error")
 
 # Nothing here may be cached, since the next event changes it, or be read as another type.
 HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}

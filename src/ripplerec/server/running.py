@@ -19,7 +19,7 @@ from typing import Any
 import uvicorn
 from uvicorn.supervisors import Multiprocess
 
-from ripplerec.errors import InputError
+from ripplerec.errors import InputError, without_passwords
 from ripplerec.recommender.fitting import load
 from ripplerec.server.app import create_app
 from ripplerec.server.guard import is_loopback
@@ -73,7 +73,8 @@ def _listening(host: str, port: int) -> socket.socket:
 def _announce(model: Path, listener: socket.socket, browse: bool) -> None:
     host, port = listener.getsockname()[:2]
     url = f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
-    print(f"Serving {model} at {url}  Press Ctrl+C to stop.", file=sys.stderr, flush=True)
+    name = without_passwords(str(model))
+    print(f"Serving {name} at {url}  Press Ctrl+C to stop.", file=sys.stderr, flush=True)
     # With no screen, `webbrowser` would start a text browser on top of this terminal.
     has_screen = any(name in os.environ for name in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))
     if browse and (has_screen or sys.platform != "linux"):
