@@ -38,6 +38,8 @@ def users_of(data):
         (["7", "+7", "-07", "-7"], ["7", "+7", "-07", "-7"]),
         (["7", "1000000000000", "9" * 30], ["7", "1000000000000", "9" * 30]),
         (["17850.0", "12.0", "nan"], ["17850", "12", None]),
+        (["17850", "17850.0", "12.00"], ["17850", "17850", "12"]),
+        (["A7", "17850", "17850.0"], ["A7", "17850", "17850"]),
         (["1.0", "1.5", "1.50"], ["1.0", "1.5", "1.50"]),
         (["12", "NA", "null"], ["12", None, None]),
         (["ann", "NA", "null"], ["ann", "NA", "null"]),
@@ -51,9 +53,30 @@ def test_ids_are_opaque(file, written, meant, copies):
     assert users_of(data) == meant[:1] * copies * 3 + meant
 
 
-@pytest.mark.parametrize(("odd", "told"), [("7.0", "end in .0"), ("1.23457E+11", "rounded")])
-def test_ids_that_an_export_damaged_are_pointed_out(file, odd, told):
-    assert told in " ".join(rr.read(file(["user,item", "7,a", f"{odd},a"])).summary)
+def test_ids_that_a_spreadsheet_rounded_are_pointed_out(file):
+    assert "rounded" in " ".join(rr.read(file(["user,item", "7,a", "1.23457E+11,a"])).summary)
+
+
+def test_ids_that_differ_only_by_case_are_named(file):
+    data = rr.read(file(["user,item", "u,85123A", "u,85123a", "u,B"]))
+    assert data.n_items == 3
+    assert "different items: '85123A' and '85123a'." in " ".join(data.summary)
+
+
+@pytest.mark.parametrize(("first", "meant"), [("7", "1"), ("A7", "1"), ("1.5", "1.0")])
+def test_point_zero_in_an_update_means_what_it_did_at_first(first, meant):
+    options = rr.read([{"user": "u", "item": first}]).options
+    assert read_log([{"user": "u", "item": "1.0"}], options).table["item"].to_list() == [meant]
+
+
+@pytest.mark.parametrize("old", ["event", "qty", "time"])
+def test_a_renamed_column_in_an_update_is_refused_by_name(file, old):
+    header, row = "user,item,event,qty,time,created", "u,a,view,1,2024-01-31,2020-01-01"
+    options = rr.read(file([header, row])).options
+    with pytest.raises(rr.InputError, match=f"lacks the .* column '{old}'.*'other'"):
+        read_log(file([header.replace(old, "other"), row]), options)
+    assert read_log(file(["user,item", "u,a"]), options).table.height == 1
+    assert read_log([{"user": "u", "item": "a", "other": 1}], options).table.height == 1
 
 
 def test_a_part_whose_ids_became_floats_joins_the_others(file):

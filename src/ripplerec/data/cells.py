@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from ripplerec.data.options import ReadOptions
 from ripplerec.errors import InputError
 
 # What exports write for a missing number, in lower case.
@@ -13,7 +14,8 @@ GAPS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nat", "null", "none", "nil",
 # A column shorter than this is not worth a query to find its distinct values.
 FEW = 64
 
-_WHOLE = re.compile(r"[+-]?\d+(?:[.,]0)?")
+_WHOLE = re.compile(r"([+-]?\d+)(?:[.,](?:00?|0{4,}))?")  # 1,000 and 1.000 may be thousands.
+_FRACTION = re.compile(r"[+-]?\d+[.,]\d+")
 _ROUNDED = re.compile(r"\d[.,]\d+[eE]\+\d\d")
 _CURRENCY = r"\p{Currency_Symbol}"
 _POINT_NUMBER = r"^[+-]?(\d+|[1-9]\d{0,2}(,\d{3})+)?(\.\d*)?([eE][+-]?\d+)?$"
@@ -78,11 +80,18 @@ def tidy(column: pl.Series) -> pl.Series:
 class Ids(NamedTuple):
     values: pl.Series  # integers or text, with gaps
     numeric: bool  # whether they are all whole numbers, however they are stored
+    whole: bool = True  # whether none is a fraction, so that 7.0 can only be 7
     doubt: str | None = None  # what an export seems to have done to them, beyond repair
 
 
-def parse_ids(column: pl.Series, numeric: bool | None = None, trimmed: bool = False) -> Ids:
-    """Ids without what exports add. `numeric` says whether to read a word like "NA" as a gap."""
+def parse_ids(
+    column: pl.Series, numeric: bool | None = None, whole: bool | None = None, trimmed: bool = False
+) -> Ids:
+    """Ids without what exports add.
+
+    `numeric` says whether a word like "NA" is a gap, and `whole` whether 7.0 is 7. By default the
+    cells decide.
+    """
     if column.dtype.is_integer():
         return Ids(column, True)
     if column.dtype.is_float():
@@ -93,26 +102,38 @@ def parse_ids(column: pl.Series, numeric: bool | None = None, trimmed: bool = Fa
     if _all_digits(column):
         return Ids(column, True)
     words = len(column) >= FEW and any(map(_is_word, column.head(FEW).drop_nulls()))
-    if words and not numeric and (trimmed or _is_trimmed(column)):
-        return Ids(column, False)
+    if words and not numeric and (trimmed or _is_trimmed(column)) and not _has_point_zero(column):
+        return Ids(column, False, not any(map(_is_fraction, column.head(FEW).drop_nulls())))
     written = distinct(column)
     ids = [text.strip() for text in written]
     real = [text for text in ids if not _is_gap(text)]
-    whole = bool(real) and all(map(_WHOLE.fullmatch, real))
-    if whole if numeric is None else numeric:
+    all_numbers = bool(real) and all(map(_WHOLE.fullmatch, real))
+    if all_numbers if numeric is None else numeric:
         kept = set(real)
         ids = [text if text in kept else "" for text in ids]
-    pointed = sum(text.endswith((".0", ",0")) for text in real) if whole else 0
-    if pointed == len(real) and numeric is not False:
-        ids = [text[:-2] if _WHOLE.fullmatch(text) else text for text in ids]
+    if whole is None:
+        whole = numeric if numeric is not None else not any(map(_is_fraction, real))
+    if whole:
+        ids = [match[1] if (match := _WHOLE.fullmatch(text)) else text for text in ids]
     if ids != written or "" in ids:
         clean = dict(zip(written, ids, strict=True))
         column = translate(column, lambda text: clean[text] or None, pl.String)
-    if 0 < pointed < len(real):
-        return Ids(column, whole, "only some end in .0, so 7 and 7.0 count as two.")
-    if rounded := next(filter(_ROUNDED.fullmatch, real), None):
-        return Ids(column, whole, f"a spreadsheet seems to have rounded some, as in {rounded}.")
-    return Ids(column, whole)
+    rounded = next(filter(_ROUNDED.fullmatch, real), None)
+    doubt = rounded and f"a spreadsheet seems to have rounded some, as in {rounded}."
+    return Ids(column, all_numbers, whole, doubt)
+
+
+def role_ids(column: pl.Series, role: str, options: ReadOptions, trimmed: bool = False) -> Ids:
+    """The ids of users, items or baskets, read as those of the model's first log were."""
+    return parse_ids(column, options.numeric_ids.get(role), options.whole_ids.get(role), trimmed)
+
+
+def _is_fraction(text: str) -> bool:
+    return bool(_FRACTION.fullmatch(text)) and not _WHOLE.fullmatch(text)
+
+
+def _has_point_zero(column: pl.Series) -> bool:
+    return column.str.ends_with(".0").any()
 
 
 def _all_digits(column: pl.Series) -> bool:

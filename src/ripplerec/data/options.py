@@ -72,6 +72,9 @@ class ReadOptions:
 
     # Settled by the first read, because a small update holds too little to tell.
     numeric_ids: Mapping[str, bool] = field(default_factory=dict)  # by role: is "NA" a gap?
+    whole_ids: Mapping[str, bool] = field(default_factory=dict)  # by role: is 7.0 the id 7?
+    latest_time: float | None = None  # tells counters and simulated logs from real dates
+    header: Sequence[str] = ()  # tells a renamed column from one that was never used
     item_kinds: Mapping[str, str] = field(default_factory=dict)
     user_kinds: Mapping[str, str] = field(default_factory=dict)
 

@@ -24,6 +24,8 @@ from ripplerec.kernels.threads import in_blocks
 SERIAL_OF_1970 = 25_569
 SERIAL_DAYS = (20_000, 80_000)  # 1954 to 2119
 LATEST = 1e11  # as seconds this is the year 5138, and as milliseconds 1973
+# Dates at or beyond these stand for "unknown": 1900-01-01, 0001-01-01, 9999-12-31.
+EARLIEST_DATE, LATEST_DATE = (datetime(y, 1, 2, tzinfo=UTC).timestamp() for y in (1900, 9000))
 PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 MONTHS = "january february march april may june july august september october november december"
 
@@ -39,7 +41,11 @@ _SPELLING = (
     r"(?: *[\[(].*[\])])?)?$"
 )
 _NUMBER = r"^\s*[+-]?[0-9]+([.,][0-9]*)?([eE]\+?[0-9]+)?\s*$"
-_NO_TIME = GAPS | {"nan", "0000-00-00", "0000-00-00 00:00:00"}
+_NO_TIME = GAPS | {"nan"}
+_ZEROS = r"^\s*(-1|0[0\Wtz]*)\s*$"  # 0, 0000-00-00 00:00:00
+# The last day of 9999 as a serial date, a compact one and Unix time, and a field full of nines.
+_LAST_DAY = [2_958_465.0, 9999_12_31.0, 9999_12_31e6, 9999_12_31_235959.0, 9999_99_99.0]
+_LAST_DAY += [second * scale for second in (253_402_214_400, 253_402_300_799) for scale in (1, 1e3)]
 _NOT_A_TIME = "is not a date that can be read. Write it like 2024-01-31 14:05:00+01:00."
 
 
@@ -47,6 +53,16 @@ class Times(NamedTuple):
     seconds: pl.Series  # Float64, with gaps
     date_order: str | None = None  # what the cells settled, if anything
     time_unit: str | None = None
+    placeholders: int = 0  # cells that hold something, but no true time
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return _span(self.seconds)
+
+
+def _span(numbers: pl.Series) -> tuple[float, float]:
+    low, high = numbers.min(), numbers.max()
+    return (low, high) if isinstance(low, float) and isinstance(high, float) else (np.nan, np.nan)
 
 
 def parse_times(column: pl.Series, options: ReadOptions) -> Times:
@@ -66,10 +82,11 @@ def parse_times(column: pl.Series, options: ReadOptions) -> Times:
     # Events from several senders mix dates and Unix times. Serial dates among text ones are
     # refused, as they are the sign of a spreadsheet that has swapped days and months.
     unix = column.str.contains(r"^\d{9,}(\.\d+)?$").fill_null(False)
-    dates = parse_dates(column.set(unix, None), options.date_order)
+    zeros = column.str.to_lowercase().str.contains(_ZEROS).fill_null(False)
+    dates = parse_dates(column.set(unix | zeros, None), options.date_order)
     numbers = column.set(~unix, None).cast(pl.Float64)
     others = _from_numbers(column, numbers, options.time_unit).seconds
-    return dates._replace(seconds=dates.seconds.fill_null(others))
+    return dates._replace(seconds=dates.seconds.fill_null(others), placeholders=int(zeros.sum()))
 
 
 def _are_gaps(texts: pl.Series) -> pl.Series:
@@ -85,38 +102,59 @@ def _from_numbers(column: pl.Series, numbers: pl.Series, unit: str | None) -> Ti
     """The size of a number tells its unit, as the plausible ranges do not overlap."""
     if column.dtype.is_float() or column.dtype == pl.String:
         numbers = numbers.fill_nan(None)
-    low, high = numbers.min(), numbers.max()
-    if not (isinstance(low, float) and isinstance(high, float)):
+    low, high = _span(numbers)
+    if np.isnan(low):
         return Times(numbers)
-    if unit is None and (compact := _compact_dates(numbers, low, high)) is not None:
-        return Times(compact)
-    if unit is None and SERIAL_DAYS[0] <= low <= high <= SERIAL_DAYS[1]:
-        unit = "serial"
+    if (
+        unit in (None, "serial")
+        and (dates := _calendar_dates(numbers, low, high, unit)) is not None
+    ):
+        return Times(dates, placeholders=dates.null_count() - numbers.null_count())
     if unit in (None, "s") and -LATEST < low <= high < LATEST:
         # A counter may pass through the range of serial dates later on, and must stay a counter.
         counter = "s" if low < high < SERIAL_DAYS[1] else None
         return Times(numbers, time_unit=counter)
     values: Array = numbers.to_numpy()
-    if unit == "serial":
-        values = np.round((values - SERIAL_OF_1970) * DAY)
-    elif unit in PER_SECOND:
+    last_day = np.isin(values, _LAST_DAY) & (unit is None)
+    if unit in PER_SECOND:
         values = values / PER_SECOND[unit]
     else:
-        values = values / 1e3 ** np.digitize(values, [LATEST, LATEST * 1e3, LATEST * 1e6])
+        values = values / 1e3 ** np.digitize(np.abs(values), [LATEST, LATEST * 1e3, LATEST * 1e6])
     if (bad := np.abs(values) >= LATEST).any():
         raise CellError(column, int(bad.argmax()), "is too large for a time. See --time-unit.")
-    return Times(pl.Series(column.name, values, nan_to_null=True))
+    values[last_day] = np.nan
+    return Times(pl.Series(column.name, values, nan_to_null=True), placeholders=last_day.sum())
 
 
-def _compact_dates(numbers: pl.Series, low: float, high: float) -> pl.Series | None:
-    """20240131 and 20240131140500."""
-    for scale, spelling in ((1, "%Y%m%d"), (1e6, "%Y%m%d%H%M%S")):
-        if 1900_01_01 * scale <= low <= high < 2100_01_01 * scale:
-            text = numbers.cast(pl.Int64).cast(pl.String)
-            moments = text.str.to_datetime(spelling, strict=False)
-            if moments.null_count() == text.null_count():
-                return _seconds(moments)
+def _calendar_dates(
+    numbers: pl.Series, low: float, high: float, unit: str | None
+) -> pl.Series | None:
+    """Serial dates, 20240131 or 20240131140500, if all but placeholders and the odd slip fit."""
+    forms: dict[str | None, tuple[float, float]] = {
+        None: SERIAL_DAYS,
+        "%Y%m%d": (1900_01_01, 2100_01_01),
+        "%Y%m%d%H%M%S": (1900_01_01e6, 2100_01_01e6),
+    }
+    if unit == "serial":
+        return _serial_dates(numbers.set(~numbers.is_between(2, _LAST_DAY[0] - 1), None))
+    for spelling, (least, most) in forms.items():
+        if high < least or low > most:
+            continue
+        fitting = numbers.set(~numbers.is_between(least, most).fill_null(True), None)
+        if fitting.count() * 2 <= (real := (~numbers.is_in([-1.0, 0.0, *_LAST_DAY])).sum()):
+            continue
+        if spelling is None:
+            dates = _serial_dates(fitting)
+        else:
+            text = fitting.cast(pl.Int64).cast(pl.String)
+            dates = _seconds(text.str.to_datetime(spelling, strict=False))
+        if real - dates.count() <= (real > 3) + real // 1000:
+            return dates
     return None
+
+
+def _serial_dates(days: pl.Series) -> pl.Series:
+    return ((days - SERIAL_OF_1970) * DAY).round()
 
 
 def parse_dates(column: pl.Series, order: str | None) -> Times:
@@ -126,6 +164,14 @@ def parse_dates(column: pl.Series, order: str | None) -> Times:
     parts = text.str.extract_groups(_SPELLING).struct.unnest()
     day_first = _moments(parts, "year-first" if order == "year-first" else "day-first")
     month_first = _moments(parts, "month-first")
+    # A placeholder such as 12/31/9999 says nothing about the order of the others.
+    either = day_first.fill_null(month_first)
+    ordinary = (
+        either.is_between(EARLIEST_DATE, LATEST_DATE) | (day_first == month_first).is_not_null()
+    )
+    day_first, month_first = (
+        x.zip_with(ordinary.fill_null(True), either) for x in (day_first, month_first)
+    )
 
     def refuse(bad: pl.Series, problem: str, error: type[CellError] = AmbiguousCell) -> None:
         if bad.any():

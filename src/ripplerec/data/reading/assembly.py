@@ -1,5 +1,6 @@
 """A whole `Dataset` from a log and its side tables."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -53,7 +54,7 @@ def read(
     if "valid" in sides:
         data = _with_validation(data, sides["valid"])
     _check_named_columns(data)
-    return _noting(data, *notes, _totals(data))
+    return _noting(data, *notes, *_case_twins(data), _totals(data))
 
 
 def _gather(
@@ -198,6 +199,20 @@ def _check_named_columns(data: Dataset) -> None:
             raise InputError(f"--attribute-type: there is no attribute {name!r}. {advice}")
     if options.name_col and not is_none(options.name_col) and data.names is None:
         raise InputError(f"--name-col: no table has names in a column {options.name_col!r}.")
+
+
+def _case_twins(data: Dataset) -> Iterator[str]:
+    """Ids are opaque, so these stay apart. But often they are one product, typed in two ways."""
+    for role, ids in (("user", data.users.ids), ("item", data.items.ids)):
+        if ids.dtype != pl.String or not (twin := ids.str.to_lowercase().is_duplicated()).any():
+            continue
+        table = ids.filter(twin).to_frame("id")
+        groups = table.group_by(key=pl.col("id").str.to_lowercase(), maintain_order=True).agg("id")
+        examples = ", ".join(" and ".join(map(shown, ids[:2])) for ids in groups["id"].head(3))
+        yield (
+            f"{counted(len(table), f'{role} id')} differ from another only by case, and count as "
+            f"different {role}s: {examples}{', ...' * (len(groups) > 3)}."
+        )
 
 
 def _totals(data: Dataset) -> str:

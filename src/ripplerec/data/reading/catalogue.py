@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from ripplerec.data.attributes import SEPARATORS, infer_kind, multi, value_separator
-from ripplerec.data.cells import CellError, parse_ids, shown, tidy
+from ripplerec.data.cells import CellError, parse_ids, role_ids, shown, tidy
 from ripplerec.data.options import ReadOptions
 from ripplerec.data.reading.columns import NAMES, find_column, is_none, listing, plain, spellings
 from ripplerec.data.reading.dtypes import conformed, natural
@@ -67,7 +67,7 @@ def read_attributes(
         table.frame.columns = ["column_0", *like.columns]
     with table.locating_errors():
         key = (update and _new_key(table, keys, like)) or _matching_key(table, known, keys, role)
-        ids = _distinct_ids(table, key, known, options.numeric_ids.get(role))
+        ids = _distinct_ids(table, key, known, role, options)
         cells = table.frame.drop(key)
         name = _name_column(cells.columns, options) if role == "item" else None
         if like is None:
@@ -137,12 +137,14 @@ def _matches(column: pl.Series, known: Vocabulary) -> int:
     return 0
 
 
-def _distinct_ids(table: Table, key: str, known: Vocabulary, numeric: bool | None) -> pl.Series:
+def _distinct_ids(
+    table: Table, key: str, known: Vocabulary, role: str, options: ReadOptions
+) -> pl.Series:
     if table.frame.height and table.frame[key].dtype == pl.String:
         last = (table.frame[key][-1] or "").strip()
         if _TOTALS.fullmatch(last) and known.find(last) == UNKNOWN:
             table.drop(np.arange(table.frame.height) == table.frame.height - 1, "of totals")
-    table.put(parse_ids(table.frame[key], numeric).values)
+    table.put(role_ids(table.frame[key], role, options).values)
     table.drop(table.frame[key].is_null(), "with no id")
     table.drop(~table.frame[key].is_first_distinct(), "repeating an earlier row's id")
     return table.frame[key]

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from ripplerec.data.cells import parse_ids
+from ripplerec.data.cells import role_ids
 from ripplerec.data.options import ReadOptions
 from ripplerec.data.reading.columns import EVENT_ROLES, find_roles, plain, require_roles, spellings
 from ripplerec.data.reading.headers import Shape
@@ -28,7 +28,7 @@ def read_pairs(source: Source, options: ReadOptions) -> pl.DataFrame:
     with table.locating_errors():
         return pl.DataFrame(
             {
-                role: parse_ids(table.frame[column], options.numeric_ids.get(role)).values
+                role: role_ids(table.frame[column], role, options).values
                 for role, column in roles.items()
             }
         )
@@ -45,5 +45,5 @@ def read_ids(source: Source, role: str, options: ReadOptions | None = None) -> p
     if found is None:
         raise InputError(f"{table.name} must have one {role} on each line, or a column {role!r}.")
     with table.locating_errors():
-        ids = parse_ids(table.frame[found], options.numeric_ids.get(role)).values
+        ids = role_ids(table.frame[found], role, options).values
     return ids.drop_nulls().alias(role)

@@ -15,14 +15,25 @@ from ripplerec.data.cells import (
     as_text,
     parse_ids,
     parse_numbers,
+    role_ids,
     shown,
     tidy,
 )
 from ripplerec.data.events import LIKED, SEEN
 from ripplerec.data.filters import columns_in, sql_filter
 from ripplerec.data.options import FLAGS, ReadOptions
-from ripplerec.data.reading.columns import EVENT_ROLES, find_roles, plain, require_roles, spellings
+from ripplerec.data.reading.columns import (
+    EVENT_ROLES,
+    UNNAMED,
+    find_roles,
+    flagged,
+    is_none,
+    plain,
+    require_roles,
+    spellings,
+)
 from ripplerec.data.reading.dtypes import natural
+from ripplerec.data.reading.event_times import parse_event_times
 from ripplerec.data.reading.frames import from_sparse, is_sparse
 from ripplerec.data.reading.headerless import name_columns
 from ripplerec.data.reading.headers import Shape
@@ -129,7 +140,13 @@ class _LogReader:
     def _find_roles(self) -> dict[str, str]:
         table, options = self.table, self.options
         header = table.header or table.frame.columns
-        roles = find_roles(header, EVENT_ROLES, options, table.name, strict=self.first)
+        # A column that the first log had and did not use gets no role now.
+        used = {plain(flagged(role, options) or role) for role in EVENT_ROLES}
+        unused = (
+            {plain(c) for c in options.header} - used - spellings(("name", "event_id"), options)
+        )
+        offered = [c for c in header if self.live or plain(c) not in unused - set(EVENT_ROLES)]
+        roles = find_roles(offered, EVENT_ROLES, options, table.name, strict=self.first)
         roles = {role: column for role, column in roles.items() if column in table.frame.columns}
         require_roles(roles, ("user", "item"), header, table.name)
         if roles["user"] == roles["item"]:
@@ -145,9 +162,28 @@ class _LogReader:
                     require_roles(roles, [role], header, f"{FLAGS[option]}: {table.name}")
             if "type" in roles:
                 check_type_names(table.frame[roles["type"]], options)
+        elif not self.live:
+            self._check_missing_roles(roles, header)
         settled = {role: roles[role] for role in roles.keys() - {"name", "event_id"}}
         self._settle(**{f"{role}_col": column for role, column in settled.items()})
+        self._settle(header=tuple(header))
         return roles
+
+    def _check_missing_roles(self, roles: dict[str, str], header: list[str]) -> None:
+        """Without a renamed column of types or quantities, views and returns would be purchases."""
+        known = {*map(plain, self.options.header), *map(plain, roles.values())}
+        new = [c for c in header if plain(c) not in known and not UNNAMED.fullmatch(c)]
+        for role in EVENT_ROLES:
+            before = flagged(role, self.options)
+            if role in roles or role == "name" or before is None or is_none(before):
+                continue
+            if new:
+                raise InputError(
+                    f"{self.table.name} lacks the {role} column {shown(before)} of the model's "
+                    f"first log, and has {', '.join(map(shown, new[:5]))}, which that did not. If "
+                    f"it was renamed, call it {shown(before)} again. If not, leave those out."
+                )
+            self.notes.append(f"There is no {role} column, as {shown(before)} was at first.")
 
     def _is_product_type(self, column: str | None) -> bool:
         """In an export, a column that is just called "type" may not be about the events."""
@@ -213,12 +249,12 @@ class _LogReader:
 
     def _clean_ids(self) -> None:
         """Items come first: a row of totals has none, and its "Total" is not a user."""
-        table, numeric = self.table, dict(self.options.numeric_ids)
+        table, numeric, whole = self.table, {}, {}
         for role in ("item", "basket", "user"):
             if role not in self.roles:
                 continue
-            ids, numeric[role], doubt = parse_ids(
-                self._column(role), numeric.get(role), table.trimmed
+            ids, numeric[role], whole[role], doubt = role_ids(
+                self._column(role), role, self.options, table.trimmed
             )
             if doubt:
                 self.notes.append(f"Check the {role} ids: {doubt}")
@@ -228,7 +264,7 @@ class _LogReader:
                 if role == "user" and "basket" in self.roles:
                     gaps &= self._column("basket").is_null()
                 table.drop(gaps, f"with no {role}")
-        self._settle(numeric_ids=numeric)
+        self._settle(numeric_ids=numeric, whole_ids=whole)
 
     def _values(self) -> dict[str, pl.Series]:
         values: dict[str, pl.Series] = {}
@@ -238,10 +274,7 @@ class _LogReader:
                 case "user" | "item" | "basket":
                     values[role] = column
                 case "time":
-                    values[role], order, unit = parse_times(column, self.options)
-                    self._settle(date_order=order, time_unit=unit)
-                    if order:
-                        self.notes.append(f"Dates are {order}.")
+                    values[role] = self._times(column)
                 case "rating" | "quantity":
                     values[role] = self._amounts(column, role)
                 case "label":
@@ -254,6 +287,17 @@ class _LogReader:
             if role in values and (gaps := values[role].null_count()):
                 self.notes.append(f"Kept {counted(gaps, 'row')} with no {role}.")
         return values
+
+    def _times(self, column: pl.Series) -> pl.Series:
+        seconds, order, unit, placeholders = parse_event_times(column, self.options, self.first)
+        self._settle(date_order=order, time_unit=unit, latest_time=seconds.max())
+        if order:
+            self.notes.append(f"Dates are {order}.")
+        if placeholders:
+            self.notes.append(
+                f"Placeholders and times in the future count as no time: {placeholders:,}."
+            )
+        return seconds
 
     def _amounts(self, column: pl.Series, role: str) -> pl.Series:
         advice = f"If this is not the {role}, pass --{role}-col none."

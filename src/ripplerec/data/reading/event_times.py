@@ -1,0 +1,58 @@
+"""The times of events, without those that cannot be true.
+
+The latest time is a model's present, so one wrong year would age every other event.
+"""
+
+import time
+
+import numpy as np
+import polars as pl
+
+from ripplerec.data.events import DAY
+from ripplerec.data.options import ReadOptions
+from ripplerec.data.times import EARLIEST_DATE, LATEST_DATE, Times, parse_times
+from ripplerec.kernels.rows import Array
+
+YEAR = 365 * DAY
+COUNTER = 1e7  # Times that are mostly smaller than this count steps, not seconds since 1970.
+
+
+def parse_event_times(column: pl.Series, options: ReadOptions, first: bool) -> Times:
+    """Like `parse_times`, but placeholders and stray times in the future become gaps."""
+    times = parse_times(column, options)
+    low, high = times.span
+    tomorrow = time.time() + DAY  # Allows for a fast clock, and for local times read as UTC.
+    if not (low <= DAY or high > tomorrow):
+        return times
+    seconds = times.seconds.to_numpy()
+    wrong = _placeholders(seconds, options, first)
+    if high > tomorrow and len(real := seconds[~wrong & ~np.isnan(seconds)]):
+        wrong |= seconds > _horizon(real, tomorrow, first, options.latest_time)
+    kept = times.seconds.set(pl.Series(wrong), None)
+    return times._replace(seconds=kept, placeholders=times.placeholders + int(wrong.sum()))
+
+
+def _placeholders(seconds: Array, options: ReadOptions, first: bool) -> Array:
+    """Where a time is what databases and spreadsheets write for "unknown"."""
+    extreme: Array = (seconds <= EARLIEST_DATE) | (seconds >= LATEST_DATE)
+    latest = None if first else options.latest_time
+    if latest is None:
+        others = np.abs(seconds[~extreme & (seconds != 0) & ~np.isnan(seconds)])
+        latest = float(np.quantile(others, 0.9, method="higher")) if len(others) else np.inf
+    if abs(latest) < COUNTER:
+        return extreme
+    return extreme | (np.abs(seconds) <= DAY)
+
+
+def _horizon(seconds: Array, tomorrow: float, first: bool, latest: float | None) -> float:
+    """The last time to believe: tomorrow, unless the log runs on from there without a break."""
+    lower, middle, upper = np.quantile(seconds, [0.25, 0.5, 0.75], method="lower")
+    present = middle if first else latest or 0
+    if present > tomorrow:  # a simulated log, or a large counter
+        start, pause = present, max(10 * YEAR, upper - lower)
+    elif first:
+        start, pause = tomorrow, 7 * DAY
+    else:
+        return tomorrow
+    later = np.append(start, np.unique(seconds[seconds > start]))
+    return float(later[np.argmax(np.diff(later, append=np.inf) > pause)])
