@@ -13,6 +13,7 @@ CHOICES = {
     "date_order": ("day-first", "month-first", "year-first"),
     "time_unit": ("s", "ms", "us", "ns", "serial"),
     "decimal": (".", ","),
+    "unsold": ("auto", "new"),
 }
 
 
@@ -59,6 +60,24 @@ class ReadOptions:
         flag="--attribute-type",
         default_factory=dict,
     )
+    features: Sequence[str] = _option(
+        "COLUMN",
+        "An item attribute to learn from without testing it on held-out events, or 'all'. "
+        "Repeatable.",
+        flag="--feature",
+        default=(),
+    )
+    public_attributes: Sequence[str] = _option(
+        "NAME",
+        "An item attribute or graph relation that reasons may name, or 'all'. "
+        "'none' hides the usual ones, such as brand. Repeatable.",
+        flag="--public-attribute",
+        default=(),
+    )
+    verb: str | None = _option("WORD", "What reasons say that a user did, such as 'watched'.")
+    unsold: str | None = _option(
+        "auto|new", "Which items without events are new arrivals: the recently added, or all."
+    )
     encoding: str | None = _option("NAME", "The encoding of text files that are not UTF-8.")
     separator: str | None = _option("TEXT", "What separates the cells, such as ';' or 'tab'.")
     sheet: str | None = _option("NAME", "The worksheet that holds the events.")
@@ -104,7 +123,7 @@ def _checked(name: str, value: Any) -> Any:
             return {key: _number(f"{flag} {key}", x) for key, x in _pairs(flag, value).items()}
         case "attribute_types":
             return {column: _kind(str(kind)) for column, kind in _pairs(flag, value).items()}
-        case "columns" | "owned_events":
+        case "columns" | "owned_events" | "features" | "public_attributes":
             return tuple(_words(value))
         case "separator":
             value = {"tab": "\t", "\\t": "\t", "space": " "}.get(value, value)
