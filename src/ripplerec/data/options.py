@@ -14,6 +14,8 @@ CHOICES = {
     "time_unit": ("s", "ms", "us", "ns", "serial"),
     "decimal": (".", ","),
     "unsold": ("auto", "new"),
+    "returns": ("cancel", "dislike", "ignore"),
+    "counts": ("weigh", "ignore"),
 }
 
 
@@ -41,6 +43,18 @@ class ReadOptions:
         "A,B,...", "Names for the columns of a log that has no header.", default=()
     )
     min_rating: float | None = _option("X", "The lowest rating that counts as a like.")
+    rating_scale: str | None = _option(
+        "LOW..HIGH", "The range of ratings, whose lower half is dislikes; 'none' if any counts."
+    )
+    returns: str | None = _option(
+        "RULE", "What a return or a negative quantity does: cancel (a purchase), dislike or ignore."
+    )
+    counts: str | None = _option(
+        "RULE", "Whether plays and repeats make a like stronger: weigh or ignore."
+    )
+    view_cooldown: float | None = _option(
+        "HOURS", "How long an item that was only viewed goes last in that user's lists. Default 24."
+    )
     where: str | None = _option("SQL", "Keep only the events that meet this condition.")
     event_weights: Mapping[str, float] = _option(
         "TYPE=X",
@@ -117,7 +131,7 @@ FLAGS: dict[str, str] = {
 def _checked(name: str, value: Any) -> Any:
     flag = FLAGS[name]
     match name:
-        case "min_rating":
+        case "min_rating" | "view_cooldown":
             return _number(flag, value)
         case "event_weights":
             return {key: _number(f"{flag} {key}", x) for key, x in _pairs(flag, value).items()}

@@ -19,7 +19,6 @@ from ripplerec.data.cells import (
     shown,
     tidy,
 )
-from ripplerec.data.events import LIKED, SEEN
 from ripplerec.data.filters import columns_in, sql_filter
 from ripplerec.data.options import FLAGS, ReadOptions
 from ripplerec.data.reading.columns import (
@@ -38,17 +37,10 @@ from ripplerec.data.reading.frames import from_sparse, is_sparse
 from ripplerec.data.reading.headerless import name_columns
 from ripplerec.data.reading.headers import Shape
 from ripplerec.data.reading.sources import Source, is_path, open_table
-from ripplerec.data.reading.stances import (
-    check_type_names,
-    has_event_types,
-    judge,
-    parse_labels,
-    parse_types,
-)
+from ripplerec.data.reading.stances import has_event_types, parse_labels, read_feedback
 from ripplerec.data.reading.table import Table, counted
 from ripplerec.data.times import parse_times
 from ripplerec.errors import InputError
-from ripplerec.kernels.rows import Array
 
 
 @dataclass(frozen=True)
@@ -109,13 +101,8 @@ class _LogReader:
             self._filter(self.options.where)
         self._clean_ids()
         values = self._values()
-        stance = self._stances(values)
-        table.frame = pl.DataFrame(values | {"stance": stance})
-        if not stance.all():
-            if "quantity" in values:
-                returned = (values["quantity"] <= 0) & (table.frame["stance"] == 0)
-                table.drop(returned, "with a quantity of zero or less")
-            table.drop(table.frame["stance"] == 0, "of a type that weighs nothing")
+        self.options, notes = read_feedback(table, values, self.roles, self.options, self.first)
+        self.notes += notes
         log = table.frame
         if guests := log["user"].null_count():
             self.notes.append(
@@ -151,7 +138,7 @@ class _LogReader:
         require_roles(roles, ("user", "item"), header, table.name)
         if roles["user"] == roles["item"]:
             raise InputError(f"The user and the item cannot both be column {shown(roles['user'])}.")
-        if self._is_product_type(roles.get("type")):
+        if self._is_product_type(roles):
             self.notes.append(f"Column {shown(roles.pop('type'))} holds no known event types.")
         if self._is_users_name(roles):
             del roles["name"]
@@ -160,8 +147,6 @@ class _LogReader:
             for option, role in needs.items():
                 if getattr(options, option) not in (None, (), {}):
                     require_roles(roles, [role], header, f"{FLAGS[option]}: {table.name}")
-            if "type" in roles:
-                check_type_names(table.frame[roles["type"]], options)
         elif not self.live:
             self._check_missing_roles(roles, header)
         settled = {role: roles[role] for role in roles.keys() - {"name", "event_id"}}
@@ -185,12 +170,14 @@ class _LogReader:
                 )
             self.notes.append(f"There is no {role} column, as {shown(before)} was at first.")
 
-    def _is_product_type(self, column: str | None) -> bool:
+    def _is_product_type(self, roles: dict[str, str]) -> bool:
         """In an export, a column that is just called "type" may not be about the events."""
+        column, frame = roles.get("type"), self.table.frame
         vague = column is not None and plain(column) == "type" and not self.options.type_col
         if column is None or not vague or self.live:
             return False
-        return not has_event_types(self.table.frame[column], self.options)
+        ids = (frame[roles[role]] for role in ("item", "user") if role in roles)
+        return not has_event_types(frame[column], self.options, *ids)
 
     def _is_users_name(self, roles: dict[str, str]) -> bool:
         """A column that is just called "name" may be the customer's, which must not be shown."""
@@ -307,12 +294,3 @@ class _LogReader:
         if not math.isfinite(amounts.sum()) and (bad := ~amounts.is_finite()).any():
             raise CellError(column, bad, "is not a finite number.")
         return amounts
-
-    def _stances(self, values: dict[str, pl.Series]) -> Array:
-        if "type" in self.roles:
-            weights, stance, meanings = parse_types(self._column("type"), self.options)
-            values["weight"] = pl.Series(weights)
-            self.notes.append(f"Event types: {meanings}.")
-        else:
-            stance = np.full(self.table.frame.height, LIKED | SEEN, np.uint8)
-        return judge(stance, values, self.options.min_rating)
