@@ -17,7 +17,7 @@ from ripplerec.kernels.rows import Array
 from ripplerec.saved import saved
 
 
-@saved
+@saved("dataset")
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
     """Events, attributes and graph, by index. An item or user may have no events."""

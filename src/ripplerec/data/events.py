@@ -26,7 +26,7 @@ OPTIONAL: dict[str, tuple[type, float]] = {
 }
 
 
-@saved
+@saved("events", stance="feedback")
 @dataclass(frozen=True, eq=False)
 class Events:
     """One entry for each row of the log, repeats included."""

@@ -24,7 +24,7 @@ MAX_VALUES = 20_000  # of one attribute; the commonest are kept
 Entries = tuple[Array, Array, Array]  # rows, features and weights
 
 
-@saved
+@saved("features.number")
 @dataclass(frozen=True, eq=False)
 class NumberEncoder:
     """A number shares its weight between the quantiles on either side, so near ones look alike."""
@@ -47,7 +47,7 @@ class NumberEncoder:
         return np.tile(rows, 2)[used], features[used].astype(np.int32), weights[used]
 
 
-@saved
+@saved("features.token")
 @dataclass(frozen=True, eq=False)
 class TokenEncoder:
     """One feature for each category, value or word. Rare words weigh more than common ones."""
@@ -80,7 +80,7 @@ class TokenEncoder:
         return pairs["row"].to_numpy()[known], features[known], self.weights[features[known]]
 
 
-@saved
+@saved("features")
 @dataclass(frozen=True, eq=False)
 class Features:
     """Each attribute has a block of features. A row has length 1 in each block that it fills."""

@@ -28,7 +28,7 @@ class Facts(NamedTuple):
     relation_names: list[str]
 
 
-@saved
+@saved("graph")
 @dataclass(frozen=True, eq=False)
 class Graph:
     """Nodes 0 to `n_items - 1` are the items, and the other entities follow.

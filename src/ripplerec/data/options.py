@@ -25,7 +25,7 @@ def _option(metavar: str, help: str, flag: str | None = None, **default: Any) ->
     return field(**(default or {"default": None}), metadata=metadata)
 
 
-@saved
+@saved("read_options")
 @dataclass(frozen=True)
 class ReadOptions:
     """None means "find out from the data". A column of "none" means that there is no such one."""

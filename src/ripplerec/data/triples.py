@@ -7,7 +7,7 @@ from ripplerec.kernels.rows import Array
 from ripplerec.saved import saved
 
 
-@saved
+@saved("triples")
 @dataclass(frozen=True, eq=False)
 class Triples:
     """Distinct (head, relation, tail) triples, and the links from items to entities."""

@@ -23,7 +23,7 @@ def key_of(value: Any) -> str:
     return str(value).strip()
 
 
-@saved
+@saved("vocabulary")
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
     """Ids in the type they came in: integers or text. An id's index never changes."""

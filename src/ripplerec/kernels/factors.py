@@ -32,7 +32,7 @@ TILE_CELLS = 2**19
 ROUNDING = 1e-5  # more than BLAS and `dot` differ by, as a share of the two lengths' product
 
 
-@saved
+@saved("factors")
 @dataclass(frozen=True, eq=False)
 class Factors:
     """A vector for each item. `users` is always a float32 array with a vector for each row."""

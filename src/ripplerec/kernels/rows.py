@@ -33,7 +33,7 @@ def locate(indptr: Array, rows: Selection) -> tuple[Array, Selection]:
     return taken, np.repeat(starts - taken[:-1], lengths) + np.arange(taken[-1])
 
 
-@saved
+@saved("csr.pattern")
 class Rows(NamedTuple):
     """A list of column indices for each row."""
 
@@ -101,7 +101,7 @@ class Rows(NamedTuple):
         return Sparse(self.indptr, self.indices, values.astype(np.float32, copy=False))
 
 
-@saved
+@saved("csr.matrix")
 class Sparse(NamedTuple):
     """A CSR matrix."""
 

@@ -57,7 +57,7 @@ def ease_solution(matrix_x: Sparse, n: int, l2: float) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class EASEScorer(Scorer):
+class EASEScorer(Scorer, tag="scorer.ease"):
     """An item's score is the sum of its weights from the history's items."""
 
     additive = True

@@ -29,7 +29,7 @@ NEAR_BEST = 0.01  # Of the λs this close to the best NDCG, the lowest gives the
 
 
 @dataclass(frozen=True, eq=False)
-class LGCNHSScorer(Scorer):
+class LGCNHSScorer(Scorer, tag="scorer.lgcnhs"):
     """Equation 12: the allocation weight times the resource that spreading brings.
 
     An empty history has no resource to spread, so the factors alone score it.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ripplerec.errors import InputError, suggestion
-from ripplerec.saved import saved
+from ripplerec.saved import is_built_in, save_subclass, saved
 
 if TYPE_CHECKING:
     from ripplerec.data.dataset import Dataset
@@ -33,7 +33,7 @@ def setting(
     return Field(default, description=about, json_schema_extra=ranges, **bounds)
 
 
-@saved
+@saved("run")
 @dataclass
 class Run:
     """One fit: what it was given, and what it has to tell."""
@@ -74,7 +74,9 @@ class Settings(BaseModel):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        saved(cls)
+        # The names of models and their settings are public, so they serve as stored names.
+        is_named = is_built_in(cls) and "name" in vars(cls)
+        save_subclass(cls, f"model.{cls.name}" if is_named else None, {})
 
 
 class Model(Settings):

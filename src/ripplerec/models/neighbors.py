@@ -17,7 +17,7 @@ MAX_GROUP = 5000
 
 
 @dataclass(frozen=True, eq=False)
-class NeighborScorer(Scorer):
+class NeighborScorer(Scorer, tag="scorer.neighbors"):
     """An item's score is the sum of what it receives from each item of the history."""
 
     additive = True

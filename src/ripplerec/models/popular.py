@@ -22,7 +22,7 @@ class Popular(Model):
 
 
 @dataclass(frozen=True, eq=False)
-class PopularScorer(Scorer):
+class PopularScorer(Scorer, tag="scorer.popular"):
     """An item's score is the share of users who like it."""
 
     additive = True

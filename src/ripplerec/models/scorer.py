@@ -1,7 +1,7 @@
 """What a fitted model can do: rank, score and say why."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from ripplerec.data.query import Query
 from ripplerec.kernels.rows import Array, Rows, Sparse, offsets
 from ripplerec.kernels.threads import in_blocks
 from ripplerec.kernels.topk import Limits, Ranking, dense_top, listed_top
-from ripplerec.saved import saved
+from ripplerec.saved import save_subclass
 
 BLOCK_CELLS = 2**22
 
@@ -33,9 +33,9 @@ class Scorer(ABC):
     # Whether all of a pair's contributions add up to its score.
     additive: ClassVar[bool] = False
 
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        saved(cls)
+    def __init_subclass__(cls, tag: str | None = None, **stored_names: str) -> None:
+        super().__init_subclass__()
+        save_subclass(cls, tag, stored_names)
 
     @property
     def uses_user_attributes(self) -> bool:

@@ -23,7 +23,7 @@ TOTAL_SUPPORT = 2_000_000  # shared among the cold items, which bounds time and 
 CHOICES = 25  # for each place in a support, from each value of an attribute
 
 
-@saved
+@saved("content")
 @dataclass(frozen=True, eq=False)
 class Content:
     """A cold item is written as a weighted sum of the warm items most like it (kernel ridge).

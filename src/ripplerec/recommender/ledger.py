@@ -26,7 +26,7 @@ def digest(key: str) -> str:
     return sha256(f"ripplerec user {key}".encode()).hexdigest()
 
 
-@saved
+@saved("interactions")
 @dataclass(frozen=True, eq=False)
 class Ledger:
     """Immutable: applying a change gives a new ledger, at a cost that the log's size never sets."""

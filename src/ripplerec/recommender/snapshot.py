@@ -47,7 +47,7 @@ class Cache:
         return entry[1]
 
 
-@saved
+@saved("fit", lookalikes="similar_items")
 @dataclass(frozen=True, eq=False)
 class Fit:
     """What was learned, and from how much."""
@@ -70,7 +70,7 @@ class Fit:
         return Cache()
 
 
-@saved
+@saved("snapshot", ledger="interactions")
 @dataclass(frozen=True, eq=False)
 class Snapshot:
     fit: Fit

@@ -18,7 +18,7 @@ from ripplerec.errors import InputError, ModelFileError
 from ripplerec.store.log import EventLog
 from ripplerec.store.trees import read_tree, sync_folder, write_durably, write_tree
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST, LOG, GENERATIONS, LOCK = "manifest.json", "log.sqlite", "generations", "ripplerec.lock"
 
 

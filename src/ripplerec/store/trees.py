@@ -18,7 +18,8 @@ from xxhash import xxh3_64_hexdigest as checksum
 from ripplerec.errors import ModelFileError, RipplerecError
 from ripplerec.models.model import Settings
 from ripplerec.models.registry import MODELS, model_class
-from ripplerec.saved import CLASSES, saved_name
+from ripplerec.saved import CLASSES, LAYOUTS
+from ripplerec.store.migrations import from_format_1
 
 TREE = "tree.json"
 SUFFIXES = {"array": "npy", "table": "parquet", "series": "parquet"}
@@ -49,9 +50,11 @@ def write_tree(root: Any, folder: Path) -> str:
                 return as_file(value, "table", value.write_parquet)
             case pl.Series():
                 return as_file(value, "series", value.to_frame().write_parquet)
-            case _ if CLASSES.get(name := saved_name(type(value))) is type(value):
-                parts = {part: encode(getattr(value, part)) for part in _field_names(value)}
-                return {"class": name, "fields": parts}
+            case _ if type(value) in LAYOUTS:
+                tag, stored = LAYOUTS[type(value)]
+                names = _field_names(value)
+                parts = {stored.get(name, name): encode(getattr(value, name)) for name in names}
+                return {"tag": tag, "fields": parts}
             case dict() if all(isinstance(key, str) for key in value):
                 return {"dict": {key: encode(part) for key, part in value.items()}}
             case list() | tuple():
@@ -78,10 +81,13 @@ def read_tree(folder: Path, expected: str, model: str) -> Any:
                 return pl.read_parquet(io.BytesIO(path.read_bytes())).rechunk()
             case {"series": number, "checksum": wanted}:
                 return decode({"table": number, "checksum": wanted}).to_series()
-            case {"class": name, "fields": parts}:
-                cls = _saved_class(name, model)
+            case {"class": _}:
+                return decode(from_format_1(node))
+            case {"tag": tag, "fields": parts}:
+                cls = _saved_class(tag, model)
+                names = {stored: name for name, stored in LAYOUTS[cls].stored_names.items()}
                 build = cls.model_construct if issubclass(cls, Settings) else cls
-                return build(**{part: decode(value) for part, value in parts.items()})
+                return build(**{names.get(key, key): decode(part) for key, part in parts.items()})
             case {"dict": parts}:
                 return {key: decode(value) for key, value in parts.items()}
             case {"list": parts}:
@@ -116,16 +122,16 @@ def _field_names(value: Any) -> list[str]:
     return list(type(value).model_fields if isinstance(value, Settings) else value._fields)
 
 
-def _saved_class(name: str, model: str) -> type:
-    if name not in CLASSES and model in MODELS:
+def _saved_class(tag: str, model: str) -> type:
+    if tag not in CLASSES and model in MODELS:
         for other in MODELS:  # One model may hold another's scorer.
             model_class(other)
-    if name not in CLASSES:
+    if tag not in CLASSES:
         raise ModelFileError(
-            f"The saved model {model!r} needs the class {name!r}, which is not registered. "
+            f"The saved model {model!r} needs the class {tag!r}, which is not registered. "
             "Import the module that defines it before loading."
         )
-    return CLASSES[name]
+    return CLASSES[tag]
 
 
 def _mapped(path: Path) -> Any:

@@ -19,7 +19,7 @@ def ages(reading: Reading, times: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Habits(Signal):
+class Habits(Signal, tag="signal.user_features"):
     """Numbers about the history alone, which tell the network what to trust for whom."""
 
     topic = "the user's activity"
@@ -49,7 +49,7 @@ class Habits(Signal):
 
 
 @dataclass(frozen=True, eq=False)
-class Repeats(Signal):
+class Repeats(Signal, tag="signal.repeats"):
     """How often and how lately the user took this very item."""
 
     topic = "repeat"

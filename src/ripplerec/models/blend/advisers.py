@@ -11,7 +11,7 @@ from ripplerec.models.scorer import Scorer
 
 
 @dataclass(frozen=True, eq=False)
-class Adviser(Signal):
+class Adviser(Signal, tag="signal.adviser"):
     """It is fitted again for every holdout, or it would give the hidden events away."""
 
     share = 0.0

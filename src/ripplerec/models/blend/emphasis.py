@@ -28,7 +28,7 @@ def last_times(histories: Histories) -> Array:
     return np.full(len(histories.counts), np.nan) if times is None else times
 
 
-@saved
+@saved("blend.weighting")
 @dataclass(frozen=True, eq=False)
 class Emphasis:
     """Each method gives a weight for each like. What a history does not say counts as neutral."""

@@ -25,7 +25,7 @@ class Description(NamedTuple):
     spread: Array  # relative features × pairs: 1 / how fast each grows with its signal
 
 
-@saved
+@saved("blend.pipeline", emphasis="weighting")
 @dataclass(frozen=True, eq=False)
 class Evidence:
     """The signals of one log.

@@ -17,7 +17,7 @@ CLOSENESS_RANK = 128
 
 
 @dataclass(frozen=True, eq=False)
-class Portrait(Signal):
+class Portrait(Signal, tag="signal.profile"):
     """The dot product of an item's vector with the sum of the history's, at several ranks."""
 
     share = 0.0  # Finding the best would take a pass over the whole catalogue.
@@ -39,7 +39,7 @@ class Portrait(Signal):
 
 
 @dataclass(frozen=True, eq=False)
-class Tastes(Portrait):
+class Tastes(Portrait, tag="signal.svd"):
     """Also how many of the history's items lie close to the item. A sum blurs separate tastes."""
 
     units: Array  # 1 / each vector's length in its first `size` dimensions

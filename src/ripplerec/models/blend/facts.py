@@ -18,7 +18,7 @@ MEDIUM, SHORT, LONG = 1 / 32, 1 / 128, 1 / 8
 
 
 @dataclass(frozen=True, eq=False)
-class ItemFacts(Signal):
+class ItemFacts(Signal, tag="signal.item_features"):
     """A table of numbers. The first is the log of a count, by which it proposes."""
 
     relative = False

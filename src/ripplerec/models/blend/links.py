@@ -27,7 +27,7 @@ SESSION = 10  # events
 
 
 @dataclass(frozen=True, eq=False)
-class ItemLinks(Signal):
+class ItemLinks(Signal, tag="signal.item_knn"):
     """What an item receives from the history: sums under several weightings, and the peaks."""
 
     topic: str

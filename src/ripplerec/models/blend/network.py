@@ -20,7 +20,7 @@ def sigmoid(logits: Array) -> Array:
     return 1 / (1 + np.exp(-logits.clip(-60, 60)))
 
 
-@saved
+@saved("blend.ranker")
 @dataclass(frozen=True, eq=False)
 class Network:
     """Features are rows and pairs are columns, so that every step runs along long rows."""

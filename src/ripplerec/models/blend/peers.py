@@ -22,7 +22,7 @@ PRIOR = 10  # users' worth of doubt that an attribute matters
 
 
 @dataclass(frozen=True, eq=False)
-class Peers(Signal):
+class Peers(Signal, tag="signal.user_knn"):
     """What the users with the most similar histories like.
 
     They are sought in a panel. On a large log that is a sample, which bounds each user's cost.
@@ -92,7 +92,7 @@ class Peers(Signal):
 
 
 @dataclass(frozen=True, eq=False)
-class Lookalikes(Signal):
+class Lookalikes(Signal, tag="signal.demographic_lift"):
     """How much more than others the users with the same attributes like an item."""
 
     topic = "user attributes"

@@ -46,7 +46,7 @@ def _block_size(pairs_a_row: int) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class BlendScorer(Scorer):
+class BlendScorer(Scorer, tag="scorer.blend", evidence="pipeline"):
     """A score is a probability: of label 1, or else that the user takes the item before long."""
 
     evidence: Evidence

@@ -10,7 +10,7 @@ from ripplerec.data.query import Query
 from ripplerec.kernels.rows import Array, Rows, Sparse
 from ripplerec.kernels.topk import Limits, Ranking
 from ripplerec.models.blend.emphasis import Emphasis
-from ripplerec.saved import saved
+from ripplerec.saved import save_subclass
 
 T = TypeVar("T")
 
@@ -57,9 +57,9 @@ class Signal(ABC):
     # A relative signal is measured against its values at the anchors. Others are used as they are.
     relative: ClassVar[bool] = True
 
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        saved(cls)
+    def __init_subclass__(cls, tag: str | None = None, **stored_names: str) -> None:
+        super().__init_subclass__()
+        save_subclass(cls, tag, stored_names)
 
     @abstractmethod
     def values(self, reading: Reading, pairs: Rows) -> Array:

@@ -17,7 +17,7 @@ FUSION_PACE = 0.1
 Weights = dict[str, Array]
 
 
-@saved
+@saved("ripple.design")
 class Design(NamedTuple):
     """All that the forward pass needs besides its weights."""
 

@@ -9,7 +9,7 @@ from ripplerec.kernels.rows import Array, Rows
 from ripplerec.saved import saved
 
 
-@saved
+@saved("ripple.portraits")
 class StaticPortraits(NamedTuple):
     items: Array  # each item's Node2vec-side vector, as the walks left it
     newcomer: Array  # the portrait of an empty history

@@ -22,7 +22,7 @@ WIDEST = 512  # candidates that share a pass over a ripple set
 
 
 @dataclass(frozen=True, eq=False)
-class RippleScorer(Scorer):
+class RippleScorer(Scorer, tag="scorer.ripple"):
     """With `mix` at 0, a score is the probability of a click. Otherwise it is the hybrid score."""
 
     design: Design
