@@ -1,17 +1,33 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test peers
+.PHONY: demo test programs peers
 
 demo: .venv/run.stamp
 	$(BIN)/ripplerec demo
 
-test: .venv/dev.stamp
+test: .venv/dev.stamp programs
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadscope
+
+# The tests drive a real browser, database and proxy. Their S3 server is a Python package.
+MISSING = $(strip \
+	$(if $(shell command -v chromium),,chromium) \
+	$(if $(shell command -v initdb)$(wildcard /usr/lib/postgresql/*/bin/initdb),,postgresql) \
+	$(if $(shell command -v nginx)$(wildcard /usr/sbin/nginx),,nginx-light))
+
+programs:
+ifneq ($(MISSING),)
+ifeq ($(shell id -u)$(notdir $(shell command -v apt-get)),0apt-get)
+	apt-get update -qq
+	DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $(MISSING) >/dev/null
+else
+	@echo "Some tests will be skipped. On Debian, run: sudo apt-get install $(MISSING)"
+endif
+endif
 
 # The benchmarks' peers, apart from us and from each other, since some need NumPy 1.
 peers: .peers/current .peers/numpy1
@@ -22,7 +38,7 @@ peers: .peers/current .peers/numpy1
 	touch $@
 
 .venv/dev.stamp: .venv/run.stamp
-	$(BIN)/pip install -q -c requirements.txt -e ".[serve,tune,ray,dev]"
+	$(BIN)/pip install -q -c requirements.txt -e ".[serve,postgresql,tune,ray,dev]"
 	touch $@
 
 .peers/%: benchmarks/peers/%.txt
