@@ -37,11 +37,11 @@ def test_any_log_survives_writing_and_reading(tmp_path_factory, suffix, rows, cu
     assert data.items.ids.gather(data.events.item).to_list() == table["item"].to_list()
 
 
-def test_formulas_stay_text_and_ids_stay_exact(capsys):
+def test_formulas_stay_text_and_ordinary_ids_stay_exact(capsys):
     write_tables([TABLE[:1], TABLE[1:]], None)
     assert list(csv.reader(capsys.readouterr().out.splitlines())) == [
         ["item", "name", "score"],
-        ["=1", "'=SUM(A1)", "-1.5"],
+        ["'=1", "'=SUM(A1)", "-1.5"],
         ["-7", "' @x", "2.0"],
     ]
 

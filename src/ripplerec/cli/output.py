@@ -19,9 +19,9 @@ def tell(*lines: str) -> None:
         print(printable(line), file=sys.stderr)
 
 
-def emit(batches: Iterable["pl.DataFrame"], path: Path | None = None) -> None:
+def emit(batches: Iterable["pl.DataFrame"], path: str | Path | None = None) -> None:
     """Write to the file if there is one. Otherwise a terminal gets a table, and a pipe CSV."""
-    from ripplerec.data.writing import write_tables
+    from ripplerec.data.writing import checked_target, write_tables
 
     if path is None and sys.stdout.isatty():
         _show_start(batches)
@@ -35,7 +35,7 @@ def emit(batches: Iterable["pl.DataFrame"], path: Path | None = None) -> None:
 
     write_tables(map(counted, batches), path)
     if path is not None:
-        tell(f"Wrote {rows:,} rows to {path}.")
+        tell(f"Wrote {rows:,} rows to {checked_target(path)}.")
 
 
 def show_table(table: "pl.DataFrame", title: str | None = None) -> None:

@@ -11,13 +11,13 @@ from typing import IO
 
 import polars as pl
 
+from ripplerec.data.formulas import escape_formulas
+from ripplerec.data.urls import Url, as_url
 from ripplerec.errors import InputError
 
-# Ids are written as they are, so that they can be read back.
-ID_COLUMNS = frozenset({"user", "item", "basket", "event_id"})
 FORMATS = (".csv", ".tsv", ".parquet", ".jsonl", ".ndjson")
+SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
-_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 # Control characters, line breaks, and the marks that reverse the direction of what follows.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
@@ -27,25 +27,80 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: " " if match.group().isspace() else "\ufffd", text)
 
 
+def write(table: pl.DataFrame | Iterable[pl.DataFrame], target: str | os.PathLike[str]) -> None:
+    """Write a table, or the batches of one, whole or not at all.
+
+    `target` is a file or an object such as `s3://bucket/lists.parquet`, in the format of its
+    extension, or a database's table such as `postgresql://USER@HOST/DATABASE?table=lists`, which
+    is replaced in one transaction. No cell of a CSV file can run as a spreadsheet's formula.
+    """
+    write_tables([table] if isinstance(table, pl.DataFrame) else table, target)
+
+
 def write_tables(batches: Iterable[pl.DataFrame], path: str | os.PathLike[str] | None) -> None:
-    """Write batches of one table, in the format of the extension. No path means CSV on stdout."""
+    """Write batches of one table. No path means CSV on stdout."""
     if path is None:
         for text in _csv_texts(batches, ","):
             sys.stdout.flush()
             sys.stdout.buffer.write(text.encode())
         sys.stdout.buffer.flush()
         return
-    suffix = Path(path).suffix.lower()
-    if suffix not in FORMATS:
-        raise InputError(f"Cannot write {path}: its name must end in one of {', '.join(FORMATS)}.")
+    target = checked_target(path)
+    if isinstance(target, Path):
+        _write_file(batches, target)
+    elif target.kind == "objects":
+        _write_object(batches, target)
+    else:
+        from ripplerec.data.databases import replace_table
+
+        replace_table(target, map(_flat, batches))
+
+
+def checked_target(path: str | os.PathLike[str]) -> Url | Path:
+    """Refuse a target whose name does not say how to write it."""
+    target = as_url(path) or Path(path)
+    if isinstance(target, Url) and target.kind != "objects":
+        if not target.table:
+            raise InputError(f"Cannot write {target.name}: end its URL with ?table=NAME.")
+    elif _suffix(target) not in FORMATS:
+        formats = ", ".join(FORMATS)
+        raise InputError(f"Cannot write {target}: its name must end in one of {formats}.")
+    return target
+
+
+def _suffix(target: Url | Path) -> str:
+    return Path(target).suffix.lower()
+
+
+def _write_file(batches: Iterable[pl.DataFrame], path: Path) -> None:
     with replacing(path) as file:
-        if suffix == ".parquet":
+        if (suffix := _suffix(path)) == ".parquet":
             _write_parquet(iter(batches), file)
-        elif suffix in (".csv", ".tsv"):
-            texts = _csv_texts(batches, "," if suffix == ".csv" else "\t")
-            file.writelines(text.encode() for text in texts)
+        elif suffix in SEPARATORS:
+            file.writelines(text.encode() for text in _csv_texts(batches, SEPARATORS[suffix]))
         else:
             file.writelines(batch.write_ndjson().encode() for batch in batches)
+
+
+def _write_object(batches: Iterable[pl.DataFrame], url: Url) -> None:
+    """The upload starts only once all rows are made, and a store shows only finished uploads."""
+    from tempfile import TemporaryDirectory
+
+    from ripplerec.data.objects import reporting
+
+    suffix = _suffix(url)
+    if suffix in SEPARATORS:
+        batches = (escape_formulas(_flat(batch)) for batch in batches)
+    with TemporaryDirectory(prefix="ripplerec-") as scratch:
+        _write_file(batches, draft := Path(scratch, "draft.parquet"))
+        rows = pl.scan_parquet(draft, glob=False)
+        with reporting("write", url):
+            if suffix == ".parquet":
+                rows.sink_parquet(url.address)
+            elif suffix in SEPARATORS:
+                rows.sink_csv(url.address, separator=SEPARATORS[suffix])
+            else:
+                rows.sink_ndjson(url.address)
 
 
 @contextmanager
@@ -72,20 +127,14 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
 
 def _csv_texts(batches: Iterable[pl.DataFrame], separator: str) -> Iterator[str]:
     for number, batch in enumerate(batches):
-        yield _spreadsheet_safe(batch).write_csv(include_header=not number, separator=separator)
+        safe = escape_formulas(_flat(batch))
+        yield safe.write_csv(include_header=not number, separator=separator)
 
 
-def _spreadsheet_safe(table: pl.DataFrame) -> pl.DataFrame:
-    """A leading apostrophe keeps a spreadsheet from running a text as a formula."""
-    # "source" leads a table of similar items. Further right, it would be an attribute.
-    ids, columns = ID_COLUMNS | ({"source"} & set(table.columns[:1])), []
-    for column in table:
-        if column.dtype == pl.List:
-            column = column.cast(pl.List(pl.String)).list.join("|")
-        if column.name not in ids and column.dtype in (pl.String, pl.Categorical, pl.Enum):
-            column = column.cast(pl.String).str.replace(_FORMULA, "'$1")
-        columns.append(column.alias(re.sub(_FORMULA, r"'\1", column.name)))
-    return pl.DataFrame(columns)
+def _flat(table: pl.DataFrame) -> pl.DataFrame:
+    """A list becomes one text, with a bar between its values."""
+    lists = (column for column in table if column.dtype == pl.List)
+    return table.with_columns(column.cast(pl.List(pl.String)).list.join("|") for column in lists)
 
 
 def _write_parquet(batches: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
