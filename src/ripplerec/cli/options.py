@@ -9,8 +9,17 @@ from typer import Argument, Option
 
 from ripplerec.errors import InputError
 
+QUERIES = {
+    "query": "The SELECT that gives the events, if EVENTS is a database.",
+    "items_query": "The SELECT that gives the items, from --items or the events' database.",
+    "users_query": "The SELECT that gives the users, from --users or the events' database.",
+}
+
 EventsPath = Annotated[
-    str, Argument(metavar="EVENTS", help="A log of user and item, or a folder in a known layout.")
+    str,
+    Argument(
+        metavar="EVENTS", help="A log of user and item: a file, a folder, s3:// or a database."
+    ),
 ]
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A saved model's folder.")]
 Output = Annotated[
