@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+from ripplerec.cli.options import QUERIES
 from ripplerec.data.options import FLAGS, ReadOptions
 
 SIDE_FILES = {
@@ -43,6 +44,8 @@ def _parameters() -> list[inspect.Parameter]:
     parameters = [
         _flag(name, f"--{name}", "FILE", help, "Side files") for name, help in SIDE_FILES.items()
     ]
+    for name, help in QUERIES.items():
+        parameters.append(_flag(name, f"--{name.replace('_', '-')}", "SQL", help, "Databases"))
     for option in fields(ReadOptions):
         if option.name in FLAGS:
             metavar, help = option.metadata["metavar"], option.metadata["help"]

@@ -20,6 +20,7 @@ from ripplerec.data.reading.layouts import survey
 from ripplerec.data.reading.logs import read_log
 from ripplerec.data.reading.sources import Source, is_path
 from ripplerec.data.reading.table import counted, samples
+from ripplerec.data.urls import with_queries
 from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
 from ripplerec.errors import InputError, suggestion
 from ripplerec.kernels.rows import Array
@@ -33,6 +34,9 @@ def read(
     kg: Source | None = None,
     links: Source | None = None,
     valid: Source | None = None,
+    query: str | None = None,
+    items_query: str | None = None,
+    users_query: str | None = None,
     **options: Any,
 ) -> Dataset:
     """Read an interaction log, and whatever is known about its items and users.
@@ -40,8 +44,12 @@ def read(
     Each source is a path, a pandas, Polars or Arrow table, or a list of dicts. `events` may also
     be a SciPy sparse matrix, or a folder, which brings its own side files along. `links` may be
     "same". `options` are the fields of `ReadOptions`. The result's `summary` says what was read.
+
+    A path may be the URL of an object, such as `s3://bucket/log.parquet`, or of a database. There
+    `query`, `items_query` and `users_query` are the SQL that selects each table.
     """
     chosen = ReadOptions.of(**options)
+    events, items, users = with_queries(events, items, users, query, items_query, users_query)
     given = {"items": items, "users": users, "kg": kg, "links": links, "valid": valid}
     events, sides, notes = _gather(events, given)
     data = _of_events(events, chosen)

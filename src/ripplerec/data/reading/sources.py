@@ -15,6 +15,7 @@ import numpy as np
 import polars as pl
 
 from ripplerec.data.cells import CellError
+from ripplerec.data.formulas import unescape_formulas
 from ripplerec.data.options import ReadOptions
 from ripplerec.data.reading.columns import UNNAMED, listing, plain
 from ripplerec.data.reading.delimited import Content, read_delimited, whole
@@ -23,6 +24,7 @@ from ripplerec.data.reading.frames import frame_table, to_frame
 from ripplerec.data.reading.headers import Shape
 from ripplerec.data.reading.layouts import KNOWN_FILES, KnownFile, data_files, format_of
 from ripplerec.data.reading.table import MAX_CELL, SMALLER, TOO_LONG, Table
+from ripplerec.data.urls import as_url
 from ripplerec.errors import InputError
 from ripplerec.memory import require_memory
 
@@ -38,6 +40,10 @@ def is_path(source: Source) -> bool:
 
 
 def open_table(source: Source, shape: Shape, options: ReadOptions) -> Table:
+    if url := as_url(source):
+        from ripplerec.data.reading.remote import open_url
+
+        return open_url(url, shape, options)
     if is_path(source):
         path = Path(source).expanduser()
         files = data_files(path) if path.is_dir() else [path]
@@ -76,6 +82,7 @@ def _read_file(path: Path, shape: Shape, options: ReadOptions) -> Table:
     _check_cells(table)
     if table.from_text:
         _drop_filler(table)
+        table.frame = unescape_formulas(table.frame)
     if known.finish is not None and table.header == list(known.columns):
         table.frame = known.finish(table.frame)
         table.header = table.frame.columns
