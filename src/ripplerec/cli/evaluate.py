@@ -90,7 +90,7 @@ def evaluate(
     device: Device = "auto",
 ) -> None:
     """Compare models with each other, and with best-sellers, on events that they never saw."""
-    from ripplerec.data.writing import FORMATS
+    from ripplerec.data.writing import FORMATS, checked_target
     from ripplerec.evaluation.compare import DEFAULT_MODELS
     from ripplerec.evaluation.groups import item_groups, user_groups
     from ripplerec.evaluation.tuning import read_tuned
@@ -99,7 +99,8 @@ def evaluate(
     entrants = [*_models(list(named), parse_settings(set_)), *map(read_tuned, settings or ())]
     require_writable(report, ".html", ".htm")
     require_writable(json, ".json")
-    require_writable(output, *FORMATS)
+    if output is not None and isinstance(target := checked_target(output), Path):
+        require_writable(target, *FORMATS)
     splits = open_splits(events, reading, method, test, share, start, split_seed, folds)
     if known_items:
         splits = [split.on_known_items() for split in splits]
@@ -140,9 +141,7 @@ def _models(texts: list[str], shared: dict[str, Any]) -> list["Model"]:
     return models
 
 
-def _show(
-    result: "Evaluation", output: Path | None, by_user: list[str], by_item: list[str]
-) -> None:
+def _show(result: "Evaluation", output: str | None, by_user: list[str], by_item: list[str]) -> None:
     """A terminal gets tables. A file or a pipe gets the main one, with the rest as messages."""
     from ripplerec.evaluation.report import tables
     from ripplerec.evaluation.verdict import protocol

@@ -1,7 +1,6 @@
 """The commands that ask a saved model for something."""
 
 import json
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -9,6 +8,7 @@ from typer import Argument, Option
 import ripplerec as rr
 from ripplerec.cli.options import Count, ModelPath, Output, Repeats, Threads, key_values
 from ripplerec.cli.output import emit, tell
+from ripplerec.data.urls import located
 from ripplerec.errors import InputError
 
 FILTERS = "Filters and dials"
@@ -30,10 +30,10 @@ Attributes = Annotated[
 ]
 Exclude = Annotated[Texts, _flag("--exclude", "ID", "An item to leave out. Repeatable.")]
 ExcludePairs = Annotated[
-    Path | None,
+    str | None,
     _flag("--exclude-pairs", "FILE", "User and item pairs to leave out, such as those sent."),
 ]
-Only = Annotated[Path | None, _flag("--only", "FILE", "List only the items in this file.")]
+Only = Annotated[str | None, _flag("--only", "FILE", "List only the items in this file.")]
 Where = Annotated[str | None, _flag("--where", "SQL", "List only items that meet this condition.")]
 Novelty = Annotated[float, _flag("--novelty", "X", "0 to 1: favour less popular items.")]
 Variety = Annotated[float, _flag("--variety", "X", "0 to 1: make a list's items less alike.")]
@@ -44,7 +44,7 @@ Columns = Annotated[Texts, _flag("--with", "ATTRIBUTE", "Item attributes to add 
 def recommend(
     model: ModelPath,
     user: Annotated[Texts, _flag("--user", "ID", "A user. Repeatable.", None)] = None,
-    users: Annotated[Path | None, _flag("--users", "FILE", "A file of users.", None)] = None,
+    users: Annotated[str | None, _flag("--users", "FILE", "A file of users.", None)] = None,
     history: History = None,
     dislike: Dislikes = None,
     attribute: Attributes = None,
@@ -69,7 +69,7 @@ def recommend(
     from ripplerec.kernels.threads import using_threads
     from ripplerec.recommender.options import keys_of, listed
 
-    named = keys_of(user, "user") + keys_of(users, "user")
+    named = keys_of(user, "user") + keys_of(located(users), "user")
     request: dict[str, Any] = {
         "users": named if user or users else None,
         "k": k,
@@ -136,7 +136,7 @@ def audience(
 
 def score(
     model: ModelPath,
-    pairs: Annotated[Path, Argument(metavar="PAIRS", help="A table of user and item.")],
+    pairs: Annotated[str, Argument(metavar="PAIRS", help="A table of user and item.")],
     output: Output = None,
     repeats: Repeats = False,
     threads: Threads = None,
@@ -169,7 +169,7 @@ def explain(
 
 def _filters(
     exclude: Texts,
-    only: Path | None,
+    only: str | None,
     where: str | None,
     novelty: float,
     variety: float,
@@ -179,7 +179,7 @@ def _filters(
     caps = key_values("--max-per", max_per)
     return {
         "exclude": exclude or None,
-        "only": only,
+        "only": located(only),
         "where": where,
         "novelty": novelty,
         "variety": variety,

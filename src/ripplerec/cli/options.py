@@ -23,8 +23,13 @@ EventsPath = Annotated[
 ]
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A saved model's folder.")]
 Output = Annotated[
-    Path | None,
-    Option("--output", "-o", metavar="FILE", help="Write .csv, .parquet or .jsonl, by extension."),
+    str | None,
+    Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="Write .csv, .parquet or .jsonl, here or at s3://, or a database's URL?table=NAME.",
+    ),
 ]
 Count = Annotated[int, Option("-k", metavar="N", help="The length of each list.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
