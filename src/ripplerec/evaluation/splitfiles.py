@@ -10,6 +10,7 @@ import polars as pl
 
 from ripplerec.data.dataset import Dataset, index_log
 from ripplerec.data.events import DISLIKED, LIKED, OPTIONAL, SEEN, Events
+from ripplerec.data.formulas import escape_formulas, unescape_formulas
 from ripplerec.data.vocabulary import Vocabulary
 from ripplerec.errors import InputError, ModelFileError
 from ripplerec.evaluation.checksums import checksums
@@ -38,7 +39,7 @@ def write_split(split: Split, folder: str | os.PathLike[str]) -> None:
             (draft := Path(scratch) / "split").mkdir()
             for name, side in sides.items():
                 if side is not None:
-                    _as_log(side, split).write_csv(draft / f"{name}.csv")
+                    escape_formulas(_as_log(side, split)).write_csv(draft / f"{name}.csv")
             manifest = {
                 "method": split.method,
                 "about": split.about,
@@ -97,7 +98,7 @@ def _as_log(events: Events, split: Split) -> pl.DataFrame:
 
 
 def _events(path: Path, train: Dataset, users: Vocabulary, items: Vocabulary) -> Events:
-    log = pl.read_csv(path, infer_schema=False)
+    log = unescape_formulas(pl.read_csv(path, infer_schema=False))
     numbers = [name for name in log.columns if name in OPTIONAL and name != "basket"]
     log = log.with_columns(
         pl.col(numbers).cast(pl.Float64), pl.col("stance").cast(pl.Enum(STANCES)).to_physical()
