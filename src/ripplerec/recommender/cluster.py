@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from ripplerec.data.urls import as_url
 from ripplerec.errors import InputError, ModelFileError, RipplerecError, require_extra
 from ripplerec.progress import hidden
 from ripplerec.recommender.keeper import Keeper, read_model
@@ -63,6 +64,8 @@ def recommend_on_ray(
     one by default. The folder appears only once it is complete.
     """
     require_extra("ray", "ray")
+    if url := as_url(output):
+        raise InputError(f"Ray writes its parts to a folder, not to {url}.")
     model, output = Path(model).absolute(), Path(output).absolute()
     if output.exists():
         raise InputError(f"{output} exists already. The parts go in a new folder.")
@@ -70,7 +73,9 @@ def recommend_on_ray(
     # Files are read here, as the workers may not see them.
     if options.get("exclude_pairs") is not None:
         options["exclude_pairs"] = pairs_table(snapshot, options["exclude_pairs"])
-    options |= {name: keys_of(v, "item") for name, v in options.items() if isinstance(v, Path)}
+    options |= {
+        name: keys_of(v, "item") for name, v in options.items() if isinstance(v, os.PathLike)
+    }
     if users is None and any(options.get(name) for name in ("history", "dislikes", "attributes")):
         raise InputError("A bare history is one list, which needs no cluster.")
     people = People.of(snapshot, users)
