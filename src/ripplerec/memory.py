@@ -1,12 +1,11 @@
 """Refuse heavy work at once when it cannot fit in memory."""
 
 import sys
-from pathlib import Path
 
+from ripplerec import container
 from ripplerec.errors import InputError
 
 GIB = 2**30
-CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def available_bytes() -> int:
@@ -15,14 +14,12 @@ def available_bytes() -> int:
 
     process = psutil.Process()
     used = process.memory_info()
-    room = [psutil.virtual_memory().available]
-    if CONTAINER_LIMIT.exists() and (limit := CONTAINER_LIMIT.read_text().strip()).isdigit():
-        room.append(int(limit) - used.rss)
+    room = [psutil.virtual_memory().available, container.memory_room()]
     if sys.platform == "linux":
         for kind, taken in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)):
             if (cap := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
                 room.append(cap - taken)
-    return max(min(room), 0)
+    return int(max(min(room), 0))
 
 
 def require_memory(needed: float, work: str, remedy: str) -> None:

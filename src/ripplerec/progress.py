@@ -1,34 +1,59 @@
-"""Progress on standard error, for work that turns out to take long."""
+"""Progress of work that turns out to take long. It is logged, unless the CLI shows it."""
 
-import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import Any
+
+from ripplerec.errors import get_logger
 
 QUIET_SECONDS = 2.0
 SECONDS_BETWEEN_LINES = 10.0
 
-_shown: ContextVar[bool] = ContextVar("progress", default=True)
+# Takes a task and its total, and yields a function that shows how much is done.
+Display = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
+
+logger = get_logger(__name__)
 
 
 @contextmanager
-def hidden() -> Iterator[None]:
-    """Show no progress inside this block."""
-    token = _shown.set(False)
+def lines(
+    task: str, total: int, write: Callable[[str], None] = logger.info
+) -> Iterator[Callable[[int], None]]:
+    """The display that writes a line now and then."""
+    due = 0.0
+
+    def show(done: int) -> None:
+        nonlocal due
+        if done < total and time.monotonic() >= due:
+            write(f"{task}: {done / total:.0%}")
+            due = time.monotonic() + SECONDS_BETWEEN_LINES
+
+    yield show
+
+
+_display: ContextVar[Display | None] = ContextVar("progress", default=lines)
+
+
+@contextmanager
+def shown(display: Display | None) -> Iterator[None]:
+    """Send progress to this display inside the block."""
+    token = _display.set(display)
     try:
         yield
     finally:
-        _shown.reset(token)
+        _display.reset(token)
+
+
+def hidden() -> AbstractContextManager[None]:
+    """Report no progress inside this block."""
+    return shown(None)
 
 
 @contextmanager
 def track(task: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Yield `advance(steps)`. A terminal gets a bar, a log a line now and then.
-
-    Quick work shows nothing, and neither does work inside another tracked task.
-    """
+    """Yield `advance(steps)`. Quick work reports nothing, nor does work inside another task."""
     with _meter(task, total) as advance, hidden():
         yield advance
 
@@ -48,31 +73,17 @@ def _slices(task: str, rows: Any, size: int) -> Iterator[Any]:
 
 @contextmanager
 def _meter(task: str, total: int) -> Iterator[Callable[[int], None]]:
-    shown, done = _shown.get(), 0
+    display, done = _display.get(), 0
     due = time.monotonic() + QUIET_SECONDS
-    draw: Callable[[int], None] | None = None
+    show: Callable[[int], None] | None = None
 
     def advance(steps: int) -> None:
-        nonlocal done, due, draw
+        nonlocal done, show
         done += steps
-        if not shown or (done >= total and draw is None) or time.monotonic() < due:
-            return
-        if sys.stderr.isatty():
-            draw = draw or stack.enter_context(_bar(task, total))
-            draw(done)
-        else:
-            print(f"{task}: {done / max(total, 1):.0%}", file=sys.stderr)
-            due = time.monotonic() + SECONDS_BETWEEN_LINES
+        if show is None and display is not None and done < total and time.monotonic() >= due:
+            show = stack.enter_context(display(task, total))
+        if show is not None:
+            show(done)
 
     with ExitStack() as stack:
         yield advance
-
-
-@contextmanager
-def _bar(task: str, total: int) -> Iterator[Callable[[int], None]]:
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        row = bar.add_task(task, total=total)
-        yield lambda done: bar.update(row, completed=done)

@@ -11,7 +11,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from ripplerec import __version__
+from ripplerec import __version__, process, progress
+from ripplerec.cli.bars import on_stderr
 from ripplerec.errors import RipplerecError, RipplerecWarning, hide_passwords, without_passwords
 
 # For each panel of the help: its commands, and the module that holds each.
@@ -60,7 +61,7 @@ def build_app(wanted: str | None = None) -> typer.Typer:
 
 def run(arguments: list[str]) -> int:
     """Run a command and return its exit code. What the user can put right gets one line."""
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), progress.shown(on_stderr):
         warnings.simplefilter("always", RipplerecWarning)
         warnings.showwarning = lambda message, *_, **__: _complain(f"Warning: {message}")
         try:
@@ -80,26 +81,12 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
-    # A short command spends much of its time collecting garbage among freshly imported modules.
-    gc.set_threshold(200_000)
+    process.tune()
     if {*sys.argv[1:2]} & {*COMMANDS["Recommend"], "update"}:
-        _load_numba_without_blas()
+        process.load_numba_without_blas()
     code = run(sys.argv[1:])
-    gc.freeze()  # Spares the collection at exit, too.
+    gc.freeze()  # Spares the collection at exit.
     sys.exit(code)
-
-
-def _load_numba_without_blas() -> None:
-    """Numba imports scipy.linalg only to learn whether its np.correlate may call BLAS.
-
-    That takes a fifth of a short command, and no kernel of ours would use the answer.
-    """
-    probed = "scipy.linalg.cython_blas"
-    sys.modules[probed] = None  # type: ignore[assignment]
-    try:
-        import_module("numba.np.arraymath")
-    finally:
-        del sys.modules[probed]
 
 
 def _complain(message: str) -> None:

@@ -1,40 +1,38 @@
 """One thread pool for all kernels.
 
-Numba's own `parallel=True` aborts when two threads call it at once, and does not survive a fork.
+Numba's own `parallel=True` aborts when two threads call it at once. Work on the pool uses one
+BLAS thread, since BLAS rounds differently as it splits a product among more.
 """
 
-import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, TypeVar
-
-import numpy as np
+from typing import TypeVar
 
 from ripplerec.errors import InputError
+from ripplerec.kernels.blas import blas_threads
+from ripplerec.process import require_unforked, usable_cores
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 MAX_THREADS = 1024
-KEPT_BYTES = 31 * 2**20  # just under the most that glibc adapts to; see mallopt(3)
 
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
-_worker = threading.local()
+_task = threading.local()
 
 
 def thread_count() -> int:
     """The limit in force, or else the cores that this process may use."""
-    if limit := _limit.get():
-        return limit
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return _limit.get() or usable_cores()
 
 
 def using_threads(count: int | None) -> AbstractContextManager[None]:
     """Hold the kernels and BLAS to `count` threads inside the block. None changes nothing."""
+    require_unforked()
     return nullcontext() if count is None else _using_threads(count)
 
 
@@ -44,61 +42,43 @@ def _using_threads(count: int) -> Iterator[None]:
         raise InputError(f"threads must be between 1 and {MAX_THREADS}, not {count}.")
     token = _limit.set(count)
     try:
-        with _blas().limit(limits=count):
+        with blas_threads(count):
             yield
     finally:
         _limit.reset(token)
 
 
 def each(work: Callable[[T], R], tasks: Iterable[T]) -> list[R]:
-    """`work(task)` for every task, side by side. Work that is already on the pool stays serial."""
+    """`work(task)` for every task, side by side. Work inside another task stays serial."""
     tasks = list(tasks)
-    if len(tasks) < 2 or getattr(_worker, "busy", False) or (count := thread_count()) == 1:
+    if getattr(_task, "running", False):
         return [work(task) for task in tasks]
-    with _one_blas_thread():
-        return list(_pool(count, os.getpid()).map(work, tasks))
+    require_unforked()
+
+    def run(task: T) -> R:
+        with blas_threads(1):
+            _task.running = True
+            try:
+                return work(task)
+            finally:
+                _task.running = False
+
+    with blas_threads(1):
+        if len(tasks) < 2 or (count := thread_count()) == 1:
+            return [work(task) for task in tasks]
+        return list(_pool(count).map(run, tasks))
 
 
 def in_blocks(work: Callable[[int, int], R], rows: int, block: int = 256) -> list[R]:
-    """`work(start, stop)` over `range(rows)`. Blocks never depend on the thread count."""
+    """`work(start, stop)` over `range(rows)`. Blocks never depend on the thread count.
+
+    A lone block is a plain call, to keep requests quick, so work that uses BLAS holds it itself.
+    """
     if rows <= block:
         return [work(0, rows)]
     return each(lambda start: work(start, min(start + block, rows)), range(0, rows, block))
 
 
 @cache
-def _pool(count: int, process: int) -> ThreadPoolExecutor:
-    """Keyed by process, since a forked child inherits the pool without its threads."""
-    # glibc gives a block's scratch back to the system, to be faulted in again for the next one,
-    # unless it has seen a larger allocation freed. That was a quarter of Blend's time for lists.
-    np.empty(KEPT_BYTES, np.uint8)
-    return ThreadPoolExecutor(count, "ripplerec", lambda: setattr(_worker, "busy", True))
-
-
-@cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
-
-
-_batches = 0
-_batches_lock = threading.Lock()
-_blas_limit: Any = None
-
-
-@contextmanager
-def _one_blas_thread() -> Iterator[None]:
-    """The pool fills the cores itself. BLAS's limit is global, so the last batch restores it."""
-    global _batches, _blas_limit
-    with _batches_lock:
-        if _batches == 0:
-            _blas_limit = _blas().limit(limits=1)
-        _batches += 1
-    try:
-        yield
-    finally:
-        with _batches_lock:
-            _batches -= 1
-            if _batches == 0:
-                _blas_limit.restore_original_limits()
+def _pool(count: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(count, "ripplerec")

@@ -1,7 +1,6 @@
 """Listen on an address, with one process or several."""
 
 import asyncio
-import gc
 import multiprocessing
 import os
 import signal
@@ -19,14 +18,12 @@ from typing import Any
 import uvicorn
 from uvicorn.supervisors import Multiprocess
 
+from ripplerec import process
 from ripplerec.errors import InputError, without_passwords
 from ripplerec.recommender.fitting import load
 from ripplerec.server.app import create_app
 from ripplerec.server.guard import is_loopback
 from ripplerec.server.tokens import Tokens
-
-# How long a busy thread may keep the event loop waiting for the interpreter. Python's is 5 ms.
-SWITCH_SECONDS = 0.0005
 
 
 def run(
@@ -49,7 +46,7 @@ def run(
         if app is not None:
             asyncio.run(app.state.service.prepare())  # Whoever reads the address need not wait.
             _announce(model, listener, browse)
-            _tune_interpreter()
+            process.tune_for_requests()
             uvicorn.Server(_config(app)).run([listener])
             return
         _announce(model, listener, browse)
@@ -97,8 +94,9 @@ def _config(app: Any, **options: Any) -> uvicorn.Config:
 
 def _worker(build: Callable[[], Any]) -> Any:
     threading.Thread(target=_end_with_parent, daemon=True).start()
+    process.tune()
     app = build()
-    _tune_interpreter()
+    process.tune_for_requests()
     return app
 
 
@@ -107,9 +105,3 @@ def _end_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
         os.kill(os.getpid(), signal.SIGTERM)
-
-
-def _tune_interpreter() -> None:
-    sys.setswitchinterval(SWITCH_SECONDS)
-    gc.freeze()  # A full collection would else visit every imported module, in mid-request.
-    gc.set_threshold(10_000)
