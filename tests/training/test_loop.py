@@ -7,7 +7,7 @@ from ripplerec.kernels.rows import Rows
 from ripplerec.kernels.threads import using_threads
 from ripplerec.training.loop import Schedule, train
 from ripplerec.training.sampling import Negatives, batches
-from ripplerec.training.session import choose_device, session
+from ripplerec.training.session import choose_device, generator, session
 
 CPU = torch.device("cpu")
 
@@ -50,15 +50,19 @@ def test_a_session_is_seeded_and_leaves_the_caller_alone():
     for seed in (1, 1, 2):
         with using_threads(3), session(seed, "cpu"):
             assert torch.get_num_threads() == 3
-            draws.append(torch.rand(1).item())
+            draws.append(torch.rand(1, generator=generator()).item())
     assert draws[0] == draws[1] != draws[2]
     assert torch.equal(state, torch.get_rng_state())
     assert torch.get_num_threads() == threads
 
 
+def test_a_gpu_is_never_chosen_unasked(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert choose_device("auto") == CPU
+
+
 def test_a_missing_device_is_refused(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    assert choose_device("auto") == CPU
     with pytest.raises(InputError, match="Use 'cpu'"):
         choose_device("cuda")
     with pytest.raises(InputError, match="no device 'tpu'"):

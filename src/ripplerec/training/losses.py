@@ -9,6 +9,7 @@ from torch.nn.functional import softplus
 from ripplerec.kernels.rows import Array, Rows
 from ripplerec.training.propagation import Matrix
 from ripplerec.training.sampling import Negatives, batches
+from ripplerec.training.session import generator
 from ripplerec.training.vectors import gather, unit
 
 GROUP = 128  # users who share their negatives, which makes scoring them a matrix product
@@ -64,7 +65,8 @@ class SampledSoftmax:
 
     def __call__(self, users: Tensor, items: Tensor) -> Tensor:
         batch = self.users[next(self.batches)]
-        shuffled = self.items[torch.randperm(len(self.items), device=batch.device)]
+        order = torch.randperm(len(self.items), generator=generator(), device=batch.device)
+        shuffled = self.items[order]
         n_groups, width = -(-len(batch) // GROUP), min(NEGATIVES, len(shuffled))
         groups, negatives = _dealt(batch, n_groups, GROUP), _dealt(shuffled, n_groups, width)
 

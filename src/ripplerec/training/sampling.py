@@ -7,12 +7,14 @@ import torch
 from torch import Tensor
 
 from ripplerec.kernels.rows import Rows
+from ripplerec.training.session import generator
 
 
 def batches(n_rows: int, size: int, device: torch.device) -> Iterator[Tensor]:
     """Row numbers without end, reshuffled each epoch. An epoch's batches are of one size, ±1."""
     while True:
-        yield from torch.randperm(n_rows, device=device).tensor_split(max(-(-n_rows // size), 1))
+        order = torch.randperm(n_rows, generator=generator(), device=device)
+        yield from order.tensor_split(max(-(-n_rows // size), 1))
 
 
 class Negatives:
@@ -30,7 +32,8 @@ class Negatives:
     def draw(self, users: Tensor) -> tuple[Tensor, Tensor]:
         """An item for each int64 user, and whether it is real: one who has every item has none."""
         n_free = self.n_free[users]
-        rank = torch.randint(2**62, users.shape, device=users.device) % n_free.clamp(min=1)
+        draws = torch.randint(2**62, users.shape, generator=generator(), device=users.device)
+        rank = draws % n_free.clamp(min=1)
         place = torch.searchsorted(self.keys, users * (self.n_items + 1) + rank, right=True)
         return (rank + place - self.starts[users]).clamp(max=self.n_items - 1), n_free > 0
 

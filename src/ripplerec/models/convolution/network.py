@@ -20,6 +20,7 @@ from ripplerec.training.losses import SampledSoftmax, Triples, bpr_loss
 from ripplerec.training.propagation import Matrix, layer_sums
 from ripplerec.training.ranking import top_items
 from ripplerec.training.sampling import edge_samples
+from ripplerec.training.session import generator
 from ripplerec.training.vectors import gather
 
 FIRST_SCALE = 0.1  # the standard deviation of the first weights
@@ -34,6 +35,12 @@ class Side(NamedTuple):
     features: Sparse | None = None
 
 
+def _first_weights(shape: tuple[int, int], device: torch.device) -> Tensor:
+    return FIRST_SCALE * torch.randn(
+        shape, generator=generator(), dtype=torch.float32, device=device
+    )
+
+
 class FirstLayer(nn.Module):
     """Equation 1, W · x, or a free vector for each id, or their sum."""
 
@@ -43,11 +50,13 @@ class FirstLayer(nn.Module):
         self.ids = self.weights = self.features = None
         if side.ids:
             # Nothing would ever train the noise out of a node without edges.
-            scales = torch.tensor(side.degrees > 0, device=device)[:, None] * FIRST_SCALE
-            self.ids = nn.Parameter(torch.randn(len(scales), dimensions, device=device) * scales)
+            has_likes = torch.tensor(side.degrees > 0, device=device)[:, None]
+            self.ids = nn.Parameter(
+                _first_weights((len(has_likes), dimensions), device) * has_likes
+            )
         if side.encoder is not None and side.features is not None:
             shape = side.encoder.width, dimensions
-            self.weights = nn.Parameter(torch.randn(shape, device=device) * FIRST_SCALE)
+            self.weights = nn.Parameter(_first_weights(shape, device))
             self.features = Matrix.of(side.features, side.encoder.width, device)
 
     def forward(self) -> Tensor:

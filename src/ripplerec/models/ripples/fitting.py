@@ -17,7 +17,7 @@ from ripplerec.models.ripples.portraits import StaticPortraits
 from ripplerec.models.ripples.settings import RippleModel
 from ripplerec.training.loop import Schedule, train
 from ripplerec.training.sampling import Negatives, batches
-from ripplerec.training.session import session
+from ripplerec.training.session import generator, session
 from ripplerec.training.vectors import gather
 
 STEPS_AN_EPOCH = 24  # when the batch size is unset, within the bounds below
@@ -106,7 +106,7 @@ class Lessons:
         users, items, labels, weights = self._candidates(next(self.batches))
         draws = network.draws
         if model.redraw:
-            draws = torch.rand(len(users), *draws.shape[1:], device=draws.device)
+            draws = draws.new_empty(len(users), *draws.shape[1:]).uniform_(generator=generator())
         sets = network.spreader.spread(self.seeds, users, draws)
         static = self._static(users)
         if static is not None and self.portraits is not None and model.leave_out:

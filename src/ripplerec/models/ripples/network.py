@@ -124,7 +124,7 @@ class Network(nn.Module):
     def prior(self, items: Tensor) -> Tensor:
         """What popularity adds to each item's logit."""
         if "popularity" not in self.weights:
-            return torch.zeros(items.shape, device=items.device)
+            return torch.zeros_like(items, dtype=torch.float32)
         slope, intercept = self.weights["popularity_line"]
         return slope * self.weights["popularity"][items] + intercept
 

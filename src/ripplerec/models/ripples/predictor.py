@@ -1,7 +1,7 @@
 """A trained network on the CPU: arrays in, arrays out."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from ripplerec.models.ripples.design import Design, Weights
 from ripplerec.models.ripples.network import Network, Prediction
 from ripplerec.models.ripples.portraits import StaticPortraits
 from ripplerec.models.ripples.sets import NOWHERE, RippleSets
+from ripplerec.training.session import own_threads, plain_torch
 from ripplerec.training.vectors import gather, unit
 
 CELLS_AT_ONCE = 2**19  # few enough that a pass stays in the cache
@@ -109,14 +110,5 @@ class Predictor:
         return self.network.item_portrait(vectors), self.network.prior(torch.arange(self.n_items))
 
 
-@contextmanager
-def _our_threads() -> Iterator[None]:
-    """Hold torch to the thread limit in force."""
-    before = torch.get_num_threads()
-    if limited := before > thread_count():
-        torch.set_num_threads(thread_count())
-    try:
-        yield
-    finally:
-        if limited:
-            torch.set_num_threads(before)
+def _our_threads() -> AbstractContextManager[None]:
+    return plain_torch(min(own_threads(), thread_count()))

@@ -73,7 +73,7 @@ class Spreader:
         """
         size = draws.shape[2]
         # Evenly spaced picks cover a history better than independent ones.
-        picks = (draws[:, 0, :1] + torch.arange(size, device=self.device) / size) % 1
+        picks = (draws[:, 0, :1] + torch.arange(size).to(draws) / size) % 1
         liked, origins = (part.entries[part.pick(rows[:, None], picks)] for part in seeds)
         hops = []
         if self.history_hop:
