@@ -1,12 +1,32 @@
-"""Sparse rows times a dense table."""
+"""Products with a dense table, which come out the same at any thread count."""
 
 import numpy as np
 
+from ripplerec.kernels.blas import blas_threads
 from ripplerec.kernels.compiling import kernel
 from ripplerec.kernels.products import insert_term
 from ripplerec.kernels.rows import Array, Rows, Sparse
 from ripplerec.kernels.threads import in_blocks
 from ripplerec.kernels.topk import Ranking
+
+TALL_BLOCK = 4096  # rows
+GRAM_BLOCKS = 64  # at most, since each one's sum is kept
+
+
+@blas_threads(1)
+def product(tall: Array, small: Array) -> Array:
+    """`tall @ small`, in blocks of rows."""
+    out = np.empty((len(tall), small.shape[1]), np.result_type(tall, small))
+    in_blocks(lambda a, b: np.matmul(tall[a:b], small, out=out[a:b]), len(tall), TALL_BLOCK)
+    return out
+
+
+@blas_threads(1)
+def gram(tall: Array) -> Array:
+    """`tall.T @ tall` as float64, summed over blocks of rows."""
+    block = max(TALL_BLOCK, len(tall) // GRAM_BLOCKS + 1)
+    parts = in_blocks(lambda a, b: tall[a:b].T @ tall[a:b], len(tall), block)
+    return np.add.reduce(parts, dtype=np.float64)
 
 
 def sum_rows(left: Sparse, table: Array) -> Array:

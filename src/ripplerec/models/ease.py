@@ -8,13 +8,14 @@ from ripplerec.data.dataset import Dataset
 from ripplerec.data.query import Query
 from ripplerec.errors import InputError
 from ripplerec.kernels.dense import sum_rows, table_terms
+from ripplerec.kernels.inverse import invert
 from ripplerec.kernels.rows import Array, Rows, Sparse
 from ripplerec.kernels.threads import in_blocks
 from ripplerec.memory import require_memory
 from ripplerec.models.model import Model, Run, Span, setting
 from ripplerec.models.scorer import Contributions, Scorer
 
-MAX_ITEMS = 45_000  # LAPACK counts a matrix's cells in 32 bits.
+MAX_ITEMS = 45_000  # Time grows with the cube, and memory is 8 GiB here.
 INSTEAD = "Use the model blend or hybrids, which stay sparse."
 
 
@@ -32,8 +33,6 @@ class EASE(Model):
 
 def ease_solution(matrix_x: Sparse, n: int, l2: float) -> Array:
     """B = I - P / diag(P), where P = (XᵀX + l2 · I)⁻¹. Row i holds what item i gives to each."""
-    from scipy.linalg import lapack
-
     if n > MAX_ITEMS:
         raise InputError(f"EASE takes up to {MAX_ITEMS:,} items, and this has {n:,}. {INSTEAD}")
     require_memory(4.5 * n * n, f"EASE on {n:,} items", INSTEAD)
@@ -43,14 +42,10 @@ def ease_solution(matrix_x: Sparse, n: int, l2: float) -> Array:
     in_blocks(lambda start, stop: (likers[start:stop] @ likes).toarray(out=matrix[start:stop]), n)
     matrix.flat[:: n + 1] += l2
 
-    # LAPACK works in place on the transposed view, and fills only our lower triangle.
-    _, failed = lapack.spotrf(matrix.T, overwrite_a=True)
-    if failed:
-        raise InputError(f"EASE cannot be solved with l2={l2} on this log. Raise `l2`.")
-    lapack.spotri(matrix.T, overwrite_c=True)
-    for start in range(0, n, 256):
-        rows = slice(start, start + 256)
-        matrix[rows, start:] += np.triu(matrix[start:, rows].T, 1)
+    try:
+        invert(matrix)
+    except np.linalg.LinAlgError:
+        raise InputError(f"EASE cannot be solved with l2={l2} on this log. Raise `l2`.") from None
     matrix /= -matrix.diagonal()
     np.fill_diagonal(matrix, 0)
     return matrix

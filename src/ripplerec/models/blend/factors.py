@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ripplerec.data.dataset import Dataset
-from ripplerec.kernels.dense import sum_rows
+from ripplerec.kernels.blas import blas_threads
+from ripplerec.kernels.dense import gram, product, sum_rows
 from ripplerec.kernels.rows import Array, Rows, Sparse
 from ripplerec.kernels.signals import closeness_sums, factor_sums, factor_terms
 from ripplerec.models.blend.signal import Reading, Signal, Terms
@@ -65,6 +66,7 @@ def spectral(
     return Tastes("taste factors", vectors, degrees, np.array([0, *ranks]), ways, units, size)
 
 
+@blas_threads(1)
 def right_singular(
     matrix: Sparse, width: int, rank: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
@@ -78,11 +80,11 @@ def right_singular(
         basis = sum_rows(transposed, sum_rows(matrix, basis))
     for _ in range(2):  # The second pass mends the first one's rounding.
         strengths, axes = _principal_axes(basis)
-        basis = basis @ (axes / np.where(strengths > 1e-3 * strengths[0], strengths, np.inf))
+        basis = product(basis, axes / np.where(strengths > 1e-3 * strengths[0], strengths, np.inf))
     strengths, axes = _principal_axes(sum_rows(matrix, basis))
-    return basis @ axes[:, :rank], strengths[:rank]
+    return product(basis, axes[:, :rank]), strengths[:rank]
 
 
 def _principal_axes(table: Array) -> tuple[Array, Array]:
-    squares, axes = np.linalg.eigh((table.T @ table).astype(np.float64))
+    squares, axes = np.linalg.eigh(gram(table))
     return np.sqrt(squares[::-1].clip(0)).astype(np.float32), axes[:, ::-1].astype(np.float32)
