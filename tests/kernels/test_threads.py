@@ -70,7 +70,7 @@ def test_an_indefinite_matrix_is_refused():
         invert(np.array([[1, 2], [2, 1]], np.float32))
 
 
-@pytest.mark.parametrize("model", ["ease", "hybrids"])
+@pytest.mark.parametrize("model", ["blend", "ease", "hybrids"])
 def test_a_fit_is_the_same_at_any_thread_count(four_blas_threads, model):
     shop = simulated_shop(200)
     data = rr.read(shop.sales, items=shop.products, users=shop.customers)

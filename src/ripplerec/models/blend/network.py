@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from ripplerec.kernels.blas import blas_threads
 from ripplerec.kernels.rows import Array
 from ripplerec.saved import saved
 
@@ -36,9 +37,11 @@ class Network:
             tuple(np.zeros((outputs, 1), np.float32) for outputs, _ in shapes),
         )
 
+    @blas_threads(1)  # More threads would round differently.
     def __call__(self, features: Array) -> Array:
         return self._forward(features)[-1][0]
 
+    @blas_threads(1)
     def slopes(self, features: Array) -> Array:
         """How fast each pair's output grows with each of its features."""
         layers = self._forward(features)
