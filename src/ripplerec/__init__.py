@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 # Imported on first use, so that a command pays only for what it runs.
 _HOMES = {
     "read": "data.reading",
+    "write": "data.writing",
     "Dataset": "data.dataset",
     "Query": "data.query",
     "fit": "recommender.fitting",

@@ -1,12 +1,11 @@
 """The commands that change a saved model, or read its log."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 import ripplerec as rr
-from ripplerec.cli.options import Device, ModelPath, Output, Threads
+from ripplerec.cli.options import QUERIES, Device, ModelPath, Output, Threads
 from ripplerec.cli.output import emit, tell
 from ripplerec.errors import InputError
 
@@ -15,14 +14,18 @@ Items = Annotated[list[str], Argument(metavar="ITEM...")]
 
 def update(
     model: ModelPath,
-    events: Annotated[Path | None, Argument(metavar="[EVENTS]", help="New events.")] = None,
-    items: Annotated[Path | None, Option(metavar="FILE", help="New or changed items.")] = None,
-    users: Annotated[Path | None, Option(metavar="FILE", help="New or changed users.")] = None,
+    events: Annotated[str | None, Argument(metavar="[EVENTS]", help="New events.")] = None,
+    items: Annotated[str | None, Option(metavar="FILE", help="New or changed items.")] = None,
+    users: Annotated[str | None, Option(metavar="FILE", help="New or changed users.")] = None,
+    query: Annotated[str | None, Option(metavar="SQL", help=QUERIES["query"])] = None,
+    items_query: Annotated[str | None, Option(metavar="SQL", help=QUERIES["items_query"])] = None,
+    users_query: Annotated[str | None, Option(metavar="SQL", help=QUERIES["users_query"])] = None,
 ) -> None:
     """Take in new events, users and items with no retraining. A second run changes nothing."""
     if not (events or items or users):
         raise InputError("Give a file of events, --items or --users.")
-    done = rr.load(model, live=True).update(events, items=items, users=users)
+    queries = {"query": query, "items_query": items_query, "users_query": users_query}
+    done = rr.load(model, live=True).update(events, items=items, users=users, **queries)
     tell(*done.summary, str(done))
 
 

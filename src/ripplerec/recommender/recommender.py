@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from ripplerec.data.dataset import Dataset
+from ripplerec.data.urls import with_queries
 from ripplerec.data.vocabulary import UNKNOWN, key_of
 from ripplerec.errors import InputError, UnknownIdError, warn
 from ripplerec.kernels.rows import Array, Rows
@@ -211,13 +212,22 @@ class Recommender:
         return explanation(snapshot, query, people.known.ids[int(people.rows[0])], index)
 
     def update(
-        self, events: Any = None, *, items: Any = None, users: Any = None, fresh: bool = False
+        self,
+        events: Any = None,
+        *,
+        items: Any = None,
+        users: Any = None,
+        query: str | None = None,
+        items_query: str | None = None,
+        users_query: str | None = None,
+        fresh: bool = False,
     ) -> Update:
         """Take in events and attributes with no retraining, read with the model's saved options.
 
         Events that the model already holds are skipped. `fresh` says that these have just
-        happened, so that only an event id can mark one as a duplicate.
+        happened, so that only an event id can mark one as a duplicate. `read` explains the queries.
         """
+        events, items, users = with_queries(events, items, users, query, items_query, users_query)
         incoming = Incoming(self.keeper.snapshot, events, items, users, fresh)
         return incoming.report(self.keeper.record(incoming.decide))
 
