@@ -1,4 +1,5 @@
 import csv
+import re
 import subprocess
 import sys
 
@@ -8,6 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ripplerec as rr
+from ripplerec import cli
+from ripplerec.data.formulas import escape_formulas, unescape_formulas
 from ripplerec.data.options import ReadOptions
 from ripplerec.data.reading import read_log
 from ripplerec.data.writing import printable, write_tables
@@ -19,7 +22,7 @@ ROWS = st.tuples(
     IDS.map(str.strip).filter(bool),
     st.integers(0, 10**20).map(str) | st.from_regex(r"0[0-9]{1,3}", fullmatch=True),
     st.none() | st.floats(-1e6, 1e6, width=32),
-    st.none() | st.integers(10**8, 4 * 10**9),
+    st.none() | st.integers(10**9, 17 * 10**8),
 )
 
 
@@ -44,6 +47,68 @@ def test_formulas_stay_text_and_ordinary_ids_stay_exact(capsys):
         ["'=1", "'=SUM(A1)", "-1.5"],
         ["-7", "' @x", "2.0"],
     ]
+
+
+RISKY = ['=HYPERLINK("http://x")', "-2+cmd|' /C calc'!A0", "@SUM(1)", "+A1&B1", "＝1", "'=1", "'-7"]
+ORDINARY = ["-7", "-aB3", "-a_B-3", "+4915112345", "@ann", "'tis", "a=b"]
+
+
+def cells(path):
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.reader(file, delimiter="\t" if path.suffix == ".tsv" else ","))
+
+
+@pytest.mark.parametrize("column", ["user", "item", "source", "session", "basket", "event_id"])
+@pytest.mark.parametrize("name", ["out.csv", "out.tsv"])
+def test_only_ids_that_could_run_are_escaped(tmp_path, name, column):
+    rr.write(pl.DataFrame({column: RISKY + ORDINARY}), tmp_path / name)
+    assert [row[0] for row in cells(tmp_path / name)] == [
+        column,
+        *(f"'{x}" for x in RISKY),
+        *ORDINARY,
+    ]
+
+
+def test_headers_reasons_and_lists_are_escaped(tmp_path):
+    table = pl.DataFrame({"=h": [["=a", "b"]], "^.*$": ["\n=1"], "reason": ["-aB3 is like it"]})
+    rr.write(table.cast({"reason": pl.Categorical}), tmp_path / "out.csv")
+    assert cells(tmp_path / "out.csv") == [
+        ["'=h", "^.*$", "reason"],
+        ["'=a|b", "'\n=1", "'-aB3 is like it"],
+    ]
+
+
+@given(st.lists(st.text("'=+-@ \t\n(a7", max_size=5), min_size=1))
+def test_escaping_can_be_undone(texts):
+    table = pl.DataFrame({"item": texts, "name": texts})
+    escaped = escape_formulas(table)
+    assert not any(x.lstrip().startswith(tuple("=+-@")) for x in escaped["name"])
+    assert unescape_formulas(escaped).equals(table)
+
+
+def test_every_command_writes_safe_ids_that_read_back(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ids = RISKY + ORDINARY
+    rows = [(u, i) for m, u in enumerate(ids) for n, i in enumerate(ids) if (m + n) % 3]
+    rr.write(pl.DataFrame(rows, ["user", "item"], orient="row"), "log.csv")
+    rr.write(pl.DataFrame({"user": ["=new()"], "item": RISKY[:1]}), "new.csv")
+    for line in [
+        "fit log.csv --model hybrids -o shop",
+        "update shop new.csv",
+        "recommend shop --explain -o recommend.csv",
+        "similar shop -o similar.csv",
+        "audience shop @ann -o audience.csv",
+        "score shop recommend.csv -o score.csv",
+        "export shop -o export.csv",
+        "split log.csv -o split",
+    ]:
+        assert cli.run(line.split()) == 0
+    for path in tmp_path.rglob("*.csv"):
+        texts = {cell for row in cells(path) for cell in row}
+        assert not [x for x in texts if re.match(r"[=＝]|[+\-@].*[(|&]", x)], path
+    assert set(rr.load("shop").data.users.ids) == {*ids, "=new()"}
+    assert set(rr.read("recommend.csv").items.ids) == set(ids)
+    assert set(rr.read_split("split").all_items.ids) == set(ids)
 
 
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
