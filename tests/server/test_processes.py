@@ -75,7 +75,7 @@ def test_workers_share_events_arrays_metrics_and_new_models(model, shop, running
     token = {"Authorization": "Bearer hush-hush"}
     arguments = "serve", model, "--workers", 2, "--access-log"
     with running(*arguments, RIPPLEREC_TOKEN="hush-hush") as server:
-        eventually(lambda: server.log.count("startup complete") == 2)
+        assert server.log.partition("Serving")[0].count("startup complete") == 2
         children = psutil.Process(server.process.pid).children()
         workers = [p for p in children if any(".npy" in m.path for m in p.memory_maps())]
         assert len(workers) == 2  # Both have mapped the arrays.

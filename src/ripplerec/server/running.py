@@ -23,6 +23,7 @@ from ripplerec.errors import InputError, without_passwords
 from ripplerec.recommender.fitting import load
 from ripplerec.server.app import create_app
 from ripplerec.server.guard import is_loopback
+from ripplerec.server.stalls import WatchedProtocol
 from ripplerec.server.tokens import Tokens
 
 
@@ -49,11 +50,26 @@ def run(
             process.tune_for_requests()
             uvicorn.Server(_config(app)).run([listener])
             return
-        _announce(model, listener, browse)
         with TemporaryDirectory(prefix="ripplerec-metrics-") as counts:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = counts
             config = _config(partial(_worker, build), factory=True, workers=workers)
-            Multiprocess(config, sockets=[listener]).run()
+            _Supervisor(config, listener, partial(_announce, model, listener, browse)).run()
+
+
+class _Supervisor(Multiprocess):
+    """Calls `on_ready` once, when every worker is warm."""
+
+    def __init__(
+        self, config: uvicorn.Config, listener: socket.socket, on_ready: Callable[[], None]
+    ) -> None:
+        super().__init__(config, sockets=[listener])
+        self._on_ready: Callable[[], None] | None = on_ready
+
+    def keep_subprocess_alive(self) -> None:
+        super().keep_subprocess_alive()
+        if self._on_ready and all(worker.is_ready() for worker in self.processes):
+            self._on_ready()
+            self._on_ready = None
 
 
 def _listening(host: str, port: int) -> socket.socket:
@@ -81,6 +97,7 @@ def _announce(model: Path, listener: socket.socket, browse: bool) -> None:
 def _config(app: Any, **options: Any) -> uvicorn.Config:
     return uvicorn.Config(
         app,
+        http=WatchedProtocol,
         ws="none",
         access_log=False,  # Uvicorn's would hold whole URLs, with users' ids.
         proxy_headers=False,  # The guard must see the real peer.
