@@ -1,5 +1,8 @@
 import itertools
 import json
+import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -39,6 +42,40 @@ def test_a_search_resumes_only_on_the_same_question(store, spy, tmp_path):
     assert (second.trials, len(spy[1])) == (5, 5)
     assert second.score >= first.score
     assert rr.tune(store, model, trials=1, k=5, journal=journal).trials == 1
+
+
+KILLED_WHILE_WRITING = """
+import os, signal
+from ripplerec.evaluation.journal import open_journal
+
+def tear(_):  # Optuna syncs each line, with the lock held.
+    os.truncate("runs/trials", os.path.getsize("runs/trials") - 9)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+journal, os.fsync = open_journal("runs/trials"), tear
+journal.create_new_trial(0)
+"""
+
+
+def test_a_search_resumes_after_a_kill(store, spy, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "runs").mkdir()
+    model = spy[0](colour="red")
+    rr.tune(store, model, trials=2, journal="runs/trials")
+    assert (
+        subprocess.run([sys.executable, "-c", KILLED_WHILE_WRITING]).returncode == -signal.SIGKILL
+    )
+    assert rr.tune(store, model, trials=2, journal="runs/trials").trials == 4
+    assert rr.tune(store, model, trials=1, journal="runs/trials").trials == 5
+
+
+def test_defaults_that_were_interrupted_are_tried_again(store, spy, tmp_path, monkeypatch):
+    model, journal = spy[0](colour="red"), tmp_path / "trials"
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(tuning, "fit", lambda *_, **__: sys.exit())
+        rr.tune(store, model, journal=journal)
+    resumed = rr.tune(store, model, trials=1, journal=journal)
+    assert (resumed.trials, resumed.default_score) == (1, resumed.score)
 
 
 def test_no_trial_starts_that_would_overrun_the_budget(store, spy, monkeypatch):
@@ -88,9 +125,9 @@ def test_bad_requests_are_refused(store, tmp_path):
         rr.tune(store, "popular")
     with pytest.raises(rr.InputError, match="at least one trial"):
         rr.tune(store, "probs", seconds=0)
-    (notes := tmp_path / "notes.txt").write_text("my\nnotes\n")
+    (notes := tmp_path / "notes.txt").write_text("my notes")
     with pytest.raises(rr.InputError, match="Cannot keep the trials"):
         rr.tune(store, "probs", journal=notes)
     with pytest.raises(rr.InputError, match="Cannot read"):
         tuning.read_tuned(notes)
-    assert notes.read_text() == "my\nnotes\n"
+    assert notes.read_text() == "my notes"

@@ -2,8 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from time import monotonic
@@ -125,7 +124,8 @@ def tune(
         return float(user_accuracy(lists, inner.truth.take(rows))[measure].mean())
 
     aim = [model_address(model), given, space, measure, k, inner.repeats, seed, checksums(inner)]
-    with using_threads(threads), _study(json.dumps(aim), journal, seed) as study:
+    with using_threads(threads):
+        study = _study(json.dumps(aim), journal, seed)
         _search(study, space, judge, seconds, trials, f"Tuning {model.name}")
         done = [trial for trial in study.trials if trial.value is not None]
         best = study.best_trial
@@ -217,26 +217,23 @@ def _suggest(trial: "optuna.Trial", name: str, ranges: dict[str, Any]) -> Any:
     return suggest(name, low, high, log=log)
 
 
-@contextmanager
-def _study(
-    name: str, journal: str | os.PathLike[str] | None, seed: int
-) -> Iterator["optuna.Study"]:
+def _study(name: str, journal: str | os.PathLike[str] | None, seed: int) -> "optuna.Study":
     """A journal may hold several studies. Each is named by all that its scores depend on."""
     import optuna
-    from optuna.storages.journal import JournalFileBackend, JournalStorage
+
+    from ripplerec.evaluation.journal import open_journal
 
     verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    optuna.logging.set_verbosity(optuna.logging.ERROR)  # It would print the study's name.
     try:
-        try:
-            storage = None if journal is None else JournalStorage(JournalFileBackend(str(journal)))
-            study = optuna.create_study(
-                study_name=name, storage=storage, direction="maximize", load_if_exists=True
-            )
-        except (OSError, ValueError, LookupError, TypeError) as error:
-            raise InputError(f"Cannot keep the trials in {journal}: {error}.") from None
-        # A resumed search that drew from the same seed would repeat its first trials.
-        study.sampler = optuna.samplers.TPESampler(seed=(seed + len(study.trials)) % 2**32)
-        yield study
+        storage = None if journal is None else open_journal(journal)
+        study = optuna.create_study(
+            study_name=name, storage=storage, direction="maximize", load_if_exists=True
+        )
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise InputError(f"Cannot keep the trials in {journal}: {error}.") from None
     finally:
         optuna.logging.set_verbosity(verbosity)
+    # A resumed search that drew from the same seed would repeat its first trials.
+    study.sampler = optuna.samplers.TPESampler(seed=(seed + len(study.trials)) % 2**32)
+    return study
