@@ -1,12 +1,20 @@
 """What each user has liked, seen and disliked."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ripplerec.data.events import Events
-from ripplerec.kernels.histories import fold_events, group_by_owner
+from ripplerec.kernels.histories import (
+    LIKED,
+    RETURNED,
+    fold_events,
+    group_by_owner,
+    weigh_by_counts,
+)
 from ripplerec.kernels.rows import Array, Rows, Selection, Sparse, locate
+from ripplerec.kernels.undoing import contested_events, undo_likes
 
 _NO_TIMES = np.empty(0, np.float64)
 _NO_AMOUNTS = np.empty(0, np.float32)
@@ -19,18 +27,54 @@ def by_user(events: Events, n_users: int) -> tuple[Array, Array]:
     return indptr, by_item[order]
 
 
+def net_events(events: Events, n_users: int) -> Events:
+    """The same events in the same order, with each like that was undone no longer liked."""
+    indptr, order = by_user(events, n_users)
+    stance = events.stance.copy()
+    stance[order] = _netted(events.take(order), indptr).stance
+    return replace(events, stance=stance)
+
+
+def _netted(events: Events, indptr: Array) -> Events:
+    """Apply returns and low ratings to the stances and quantities of events that are sorted."""
+    if events.stance.max(initial=0) < RETURNED:
+        return events
+    places, pairs = contested_events(indptr, events.item, events.stance)
+    if not len(places):
+        return events
+    contested = events.take(places)
+    time, is_rated = contested.column("time"), ~np.isnan(contested.column("rating"))
+    is_return, quantity = contested.stance & RETURNED > 0, contested.column("quantity")
+    # Where times do not tell, people buy, then rate, and then send back.
+    phase = is_rated + 2 * is_return
+    order = np.lexsort(
+        (phase, np.where(np.isnan(time), np.where(phase, np.inf, -np.inf), time), pairs)
+    )
+    # A purchase with no quantity is of one unit. A review is no purchase.
+    units = np.where(np.isnan(quantity) & ~is_return, ~is_rated, np.abs(quantity))[order]
+    places = places[order]
+    stands = undo_likes(pairs[order], events.stance[places], units)
+
+    stance, left = events.stance.copy(), events.quantity
+    stance[places[~stands]] &= ~np.uint8(LIKED)
+    if left is not None:
+        left = left.copy()
+        left[places] = np.where(np.isnan(quantity[order]), np.nan, units)
+    return replace(events, stance=stance, quantity=left)
+
+
 class Histories(NamedTuple):
     """One row for each user. Every row lists distinct items in ascending order.
 
     The arrays after `likes` have one entry for each like.
     """
 
-    likes: Sparse  # the value is the weight of the strongest event: 1 in a log without types
+    likes: Sparse  # the value is the strongest event's weight, scaled by counts if they weigh
     counts: Array  # float32: how many events
     ratings: Array | None  # float32: the latest rating, or NaN
     first_times: Array | None  # float64 Unix seconds, or NaN
     last_times: Array | None
-    seen: Rows  # what the user has: purchases, low ratings and dislikes, but not views
+    seen: Rows  # what the user knows: purchases, returns, ratings and dislikes, but not views
     disliked: Rows
 
     @staticmethod
@@ -39,20 +83,27 @@ class Histories(NamedTuple):
         return Histories.of_sorted(events.take(order), indptr)
 
     @staticmethod
-    def of_sorted(events: Events, indptr: Array) -> "Histories":
+    def of_sorted(events: Events, indptr: Array, weigh_counts: bool = False) -> "Histories":
         """Row r holds `events[indptr[r] : indptr[r + 1]]`, which are sorted by item."""
-        time, rating, weight = events.time, events.rating, events.weight
+        events = _netted(events, indptr)
+        time, rating = events.time, events.rating
+        weight = _NO_AMOUNTS if events.weight is None else events.weight
         pointers, items, amounts, spans = fold_events(
             indptr,
             events.item,
             events.stance,
             _NO_TIMES if time is None else time,
             _NO_AMOUNTS if rating is None else rating,
-            _NO_AMOUNTS if weight is None else weight,
+            weight,
         )
         n_liked, n_seen, n_disliked = pointers[:, -1].tolist()
+        likes = Sparse(pointers[0], items[0, :n_liked], amounts[1, :n_liked])
+        # Where every like is one bare event, the counts are all alike.
+        if weigh_counts and (events.quantity is not None or n_liked < len(events)):
+            quantity = _NO_AMOUNTS if events.quantity is None else events.quantity
+            weigh_by_counts(indptr, events.item, events.stance, weight, quantity, *likes)
         return Histories(
-            Sparse(pointers[0], items[0, :n_liked], amounts[1, :n_liked]),
+            likes,
             amounts[0, :n_liked],
             None if rating is None else amounts[2, :n_liked],
             None if time is None else spans[0, :n_liked],

@@ -9,6 +9,8 @@ from ripplerec.kernels.rows import Array
 LIKED = 1  # evidence of taste
 SEEN = 2  # the user already has it, so it leaves their lists unless repeats are asked for
 DISLIKED = 4  # it leaves their lists in any case
+RETURNED = 8  # it was sent back, which undoes as much of the purchases before it
+RATED_LOW = 16  # it undoes every like before it
 
 
 @kernel
@@ -80,3 +82,45 @@ def fold_events(
         pointers[0, row + 1], pointers[1, row + 1] = n_liked, n_seen
         pointers[2, row + 1] = n_disliked
     return pointers, listed, amounts, spans
+
+
+@kernel
+def weigh_by_counts(
+    indptr: Array,
+    items: Array,
+    stances: Array,
+    weights: Array,
+    quantities: Array,
+    like_indptr: Array,
+    like_items: Array,
+    like_weights: Array,
+) -> None:
+    """Scale the weights of the likes that `fold_events` found by how much the user took of each.
+
+    The factor is log(1 + count) over its mean in the row, so only a user's own proportions matter.
+    A like that has no quantity, in a row where others have one, keeps its weight.
+    """
+    strengths = np.empty(len(like_items))
+    for row in range(len(indptr) - 1):
+        event, stop = indptr[row], indptr[row + 1]
+        first, last = like_indptr[row], like_indptr[row + 1]
+        has_quantities = False
+        for place in range(event, stop if len(quantities) else event):
+            has_quantities |= stances[place] & LIKED != 0 and not np.isnan(quantities[place])
+        total, known, varies = 0.0, 0, False
+        for like in range(first, last):
+            count, is_known = 0.0, not has_quantities
+            while event < stop and items[event] <= like_items[like]:
+                if items[event] == like_items[like] and stances[event] & LIKED:
+                    # Beside a purchase, a view counts for its share of the purchase's weight.
+                    share = weights[event] / like_weights[like] if len(weights) else 1.0
+                    is_given = has_quantities and not np.isnan(quantities[event])
+                    count += share * (quantities[event] if is_given else 1.0)
+                    is_known |= is_given
+                event += 1
+            strengths[like] = np.log1p(count) if is_known else 0.0
+            total, known = total + strengths[like], known + is_known
+            varies |= strengths[like] != strengths[first]
+        for like in range(first, last if varies else first):
+            if strengths[like]:
+                like_weights[like] *= strengths[like] * known / total

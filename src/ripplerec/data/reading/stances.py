@@ -1,29 +1,33 @@
-"""What each event says about its user's taste."""
+"""What each event says about its user's taste.
 
+A first log settles the options that say how. Where one of them is None in a later log, the model
+was stored without it, and the row counts as if the option were turned off.
+"""
+
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from ripplerec.data.cells import GAPS, CellError, as_text, distinct, translate
-from ripplerec.data.events import DISLIKED, LIKED, SEEN
+from ripplerec.data.cells import GAPS, CellError, as_text, translate
 from ripplerec.data.options import ReadOptions
 from ripplerec.data.reading.columns import plain
-from ripplerec.data.reading.table import Table
-from ripplerec.errors import InputError, suggestion
+from ripplerec.data.reading.event_types import check_type_names, has_event_types, parse_types
+from ripplerec.data.reading.ratings import COUNTS, UNJUDGED, Scale, infer_scale
+from ripplerec.data.reading.table import Table, counted
+from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
+from ripplerec.errors import InputError
+from ripplerec.kernels.histories import DISLIKED, LIKED, RATED_LOW, RETURNED, SEEN
 from ripplerec.kernels.rows import Array
 
-# The usual event types: their weight, and whether the user then has the item.
-_USUAL = {
-    "view viewed pageview pv viewitem productview detail click clicked open visit": (0.2, False),
-    "cart addtocart addcart addedtocart basket addtobasket checkout begincheckout": (0.5, False),
-    "wishlist addtowishlist save saved bookmark fav favorite favourite share": (0.5, False),
-    "purchase purchased buy bought order ordered transaction sale download install": (1.0, True),
-    "like liked play played watch watched listen read rate rated rating review": (1.0, True),
-    "impression removefromcart remove return returned refund cancel skip search": (0.0, False),
-    "dislike disliked hide notinterested": (-1.0, True),
-}
-USUAL_TYPES = {word: meaning for words, meaning in _USUAL.items() for word in words.split()}
+__all__ = ["has_event_types", "parse_labels", "read_feedback", "without_stray_returns"]
+
+VIEW_COOLDOWN = 24.0  # hours
+# What the name of a column of quantities says that they are.
+_UNITS = re.compile("quantit|qty|unit|piece|pcs")
+_PLAYS = re.compile("play|listen|stream|watch|view|visit|click")
 _LABELS = {
     **dict.fromkeys(("1", "1.0", "1,0", "+1", "true", "yes"), 1),
     **dict.fromkeys(("0", "0.0", "0,0", "-1", "-1.0", "false", "no"), 0),
@@ -42,22 +46,36 @@ def read_feedback(
     Rows that say nothing are set aside. Returns the options, with what a `first` log has settled,
     and lines for the summary.
     """
-    notes = []
+    values, notes = dict(values), []
+    if first:
+        options = _settled(options, values, plain(roles.get("quantity", "")))
     if "type" in roles:
         if first:
             check_type_names(table.frame[roles["type"]], options)
         weights, stance, meanings = parse_types(table.frame[roles["type"]], options)
-        values = values | {"weight": pl.Series(weights)}
+        values["weight"] = pl.Series(weights)
         notes.append(f"Event types: {meanings}.")
     else:
         stance = np.full(table.frame.height, LIKED | SEEN, np.uint8)
-    stance = judge(stance, values, options.min_rating)
+    if "rating" in values:
+        notes += _judge_ratings(stance, values, options)
+    if "quantity" in values:
+        _judge_quantities(stance, values["quantity"].to_numpy(), options)
+        if first and options.counts == "weigh":
+            notes.append("A larger quantity is a stronger like (--counts).")
+    if options.returns == "dislike" and (is_return := stance == RETURNED).any():
+        stance[is_return] = DISLIKED | SEEN
+        notes.append("Negative quantities and returns are dislikes (--returns).")
+    if "label" in values:
+        stance[values["label"].to_numpy() == 0] = DISLIKED | SEEN
     table.frame = pl.DataFrame(values | {"stance": stance})
     if not stance.all():
         if "quantity" in values:
-            returned = (values["quantity"] <= 0) & (table.frame["stance"] == 0)
-            table.drop(returned, "with a quantity of zero or less")
+            empty = (values["quantity"] <= 0) & (table.frame["stance"] == 0)
+            table.drop(empty, "with a quantity of zero or less")
         table.drop(table.frame["stance"] == 0, "of a type that weighs nothing")
+    if (stance == RETURNED).any():
+        notes += _keep_returns(table, first)
     return options, notes
 
 
@@ -73,60 +91,98 @@ def parse_labels(column: pl.Series) -> pl.Series:
     return translate(texts, label, pl.Int8)
 
 
-def has_event_types(column: pl.Series, options: ReadOptions, *ids: pl.Series) -> bool:
-    """Whether any value is a known type. A column called "type" may hold kinds of product."""
-    meanings = _meanings(options)
-    return any(plain(text) in meanings for text in distinct(as_text(column)))
+def _settled(options: ReadOptions, values: dict[str, pl.Series], quantities: str) -> ReadOptions:
+    """Decide what the user left open. `quantities` is the plain name of that column, if any."""
+    ratings = values["rating"].to_numpy() if "rating" in values else np.empty(0)
+    scale = options.rating_scale or infer_scale(ratings)
+    if scale not in (UNJUDGED, COUNTS):
+        scale = str(Scale.parse(scale))
+    cooldown = VIEW_COOLDOWN if options.view_cooldown is None else options.view_cooldown
+    if cooldown < 0:
+        raise InputError(f"--view-cooldown must be 0 or more hours, not {cooldown:g}.")
+    has_negatives = "quantity" in values and bool((values["quantity"] < 0).any())
+    is_votes = "basket" not in values and (
+        _are_votes(values, bool(_UNITS.search(quantities)))
+        if has_negatives
+        else quantities == "weight"
+    )
+    # Twelve mugs in an order are no stronger a like than one teapot.
+    is_sales = "quantity" in values and ("basket" in values or has_negatives) and not is_votes
+    is_plays = bool(_PLAYS.search(quantities)) or scale == COUNTS
+    return replace(
+        options,
+        rating_scale=scale,
+        returns=options.returns or ("dislike" if is_votes else "cancel"),
+        counts=options.counts or ("ignore" if is_sales and not is_plays else "weigh"),
+        view_cooldown=cooldown,
+    )
 
 
-def _meanings(options: ReadOptions) -> dict[str, tuple[float, bool]]:
-    if not options.event_weights and not options.owned_events:
-        return USUAL_TYPES
-    owned = {plain(name) for name in options.owned_events}
-    weights = dict.fromkeys(owned, 1.0) | {name: x for name, (x, _) in USUAL_TYPES.items()}
-    weights |= {plain(name): weight for name, weight in options.event_weights.items()}
-    owned = owned or {name for name, (_, has) in USUAL_TYPES.items() if has}
-    return {name: (weight, name in owned) for name, weight in weights.items()}
+def _are_votes(values: dict[str, pl.Series], are_units: bool) -> bool:
+    """Whether negative quantities are thumbs down. Most returns have a purchase to go with."""
+    rows = pl.DataFrame({role: values[role] for role in ("user", "item", "quantity")})
+    negative, positive = rows.filter(pl.col("quantity") < 0), rows.filter(pl.col("quantity") > 0)
+    matched = negative.join(positive, on=["user", "item"], how="semi").height
+    if are_units:  # A short export may lack the purchases. A matrix has one value for each pair.
+        return not matched and "time" not in values
+    return 2 * matched < negative.height
 
 
-def check_type_names(column: pl.Series, options: ReadOptions) -> None:
-    """A misspelt type in a flag would silently leave the real one at its default."""
-    present = {plain(text) for text in distinct(as_text(column))}
-    for name in (*options.event_weights, *options.owned_events):
-        if plain(name) not in present and plain(name) not in USUAL_TYPES:
-            raise InputError(f"No event has the type {name!r}. {suggestion(name, present)}")
+def _judge_ratings(stance: Array, values: dict[str, pl.Series], options: ReadOptions) -> list[str]:
+    """Correct the stances in place, and blank the ratings that stand for "not rated"."""
+    ratings, lowest = values["rating"].to_numpy(), options.min_rating
+    if lowest is not None:
+        below = (ratings < np.float32(lowest)) & (stance != RETURNED)
+        stance[below] = stance[below] & DISLIKED | SEEN
+    if options.rating_scale is None or options.rating_scale == UNJUDGED:
+        return []
+    if options.rating_scale == COUNTS:
+        values.setdefault("quantity", values["rating"].set(values["rating"] <= 0, None))
+        middle, told = 0.0, "The ratings are read as counts"
+    else:
+        scale = Scale.parse(options.rating_scale)
+        middle, told = scale.middle, f"Ratings run from {scale.low:g} to {scale.high:g}"
+        if scale.low > 0 and (unrated := ratings == 0).any():
+            values["rating"] = values["rating"].set(pl.Series(unrated), None)
+            ratings, told = values["rating"].to_numpy(), f"{told}, and 0 is no rating"
 
-
-def parse_types(column: pl.Series, options: ReadOptions) -> tuple[Array, Array, str]:
-    """Each event's weight and stance, and what each type was taken for, in words."""
-    meanings, texts = _meanings(options), as_text(column)
-    # An event with no type is like one in a log that has no types.
-    weights, stances, told = [1.0], [LIKED | SEEN], {}
-    numbers = {}
-    for text in distinct(texts):
-        if not text.strip():
-            continue
-        if plain(text) not in meanings:
-            problem = "is not a known event type. Weigh it with --event-weight TYPE=X"
-            raise CellError(column, texts == text, f"{problem}, or pass --type-col none.")
-        weight, has = meanings[plain(text)]
-        numbers[text] = len(weights)
-        weights.append(weight if weight > 0 else 1.0)
-        stances.append(DISLIKED | SEEN if weight < 0 else LIKED * (weight > 0) | SEEN * has)
-        told[plain(text)] = "dislike" if weight < 0 else f"{weight:g}{' (has it)' * has}"
-    codes = translate(texts, numbers.get, pl.Int32)
-    rows = (codes.fill_null(0) if codes.has_nulls() else codes).to_numpy()
-    words = ", ".join(f"{name} = {meaning}" for name, meaning in sorted(told.items()))
-    return np.array(weights, np.float32)[rows], np.array(stances, np.uint8)[rows], words
-
-
-def judge(stance: Array, values: dict[str, pl.Series], min_rating: float | None) -> Array:
-    """Correct the stances by quantity, rating and label, of which the last has the last word."""
-    if "rating" in values and min_rating is not None:
-        low = values["rating"].to_numpy() < np.float32(min_rating)
-        stance[low] = stance[low] & DISLIKED | SEEN
-    if "quantity" in values:
-        stance[(values["quantity"].to_numpy() <= 0) & (stance & DISLIKED == 0)] = 0
+    lowest = middle if lowest is None else lowest
+    low = (ratings < np.float32(lowest)) & (stance != RETURNED)
     if "label" in values:
-        stance[values["label"].to_numpy() == 0] = DISLIKED | SEEN
-    return stance
+        low &= values["label"].to_numpy() != 1
+    is_dislike = ratings[low] < np.float32(middle)
+    stance[low] = stance[low] & DISLIKED | SEEN | RATED_LOW | DISLIKED * is_dislike
+    verdict = "is a dislike" if lowest <= middle else "is no like"
+    return [f"{told} (--rating-scale). One below {lowest:g} {verdict}."]
+
+
+def _judge_quantities(stance: Array, quantities: Array, options: ReadOptions) -> None:
+    """A purchase of less than nothing is a return. Any other row of nothing says nothing."""
+    rows = np.flatnonzero(quantities <= 0)
+    rows = rows[stance[rows] & (DISLIKED | RETURNED) == 0]
+    is_return = (quantities[rows] < 0) & (stance[rows] & SEEN > 0)
+    stance[rows] = RETURNED * is_return * (options.returns in ("cancel", "dislike"))
+
+
+def _keep_returns(table: Table, first: bool) -> list[str]:
+    """Set aside the returns that can have no purchase: a guest's, or a line such as a discount."""
+    is_return = table.frame["stance"] == RETURNED
+    useless = is_return & table.frame["user"].is_null()
+    if first:
+        useless |= _stray_returns(table.frame)
+    table.drop(useless, "sent back with no purchase to cancel")
+    kept = int((is_return & ~useless).sum())
+    return [f"Kept {counted(kept, 'return')}, to cancel what was bought (--returns)."] * bool(kept)
+
+
+def without_stray_returns(log: pl.DataFrame, known: Vocabulary) -> pl.DataFrame:
+    """A later log without the returns that a first would lose: none may bring in a new item."""
+    if RETURNED not in log["stance"]:
+        return log
+    return log.filter(~_stray_returns(log) | pl.Series(known.index(log["item"]) != UNKNOWN))
+
+
+def _stray_returns(log: pl.DataFrame) -> pl.Series:
+    """Which rows of a clean log are returns of an item that no other kind of row names."""
+    is_return, items = log["stance"] == RETURNED, log["item"]
+    return is_return & ~items.is_in(items.filter(~is_return).unique().implode())
