@@ -12,6 +12,7 @@ from ripplerec.kernels.rows import Array, Rows
 
 HELD_SHARE = 0.2  # for validation, and as much again for the test
 THRESHOLD = 0.5
+FEWEST_ZEROS = 0.05  # for each 1
 
 
 class LabelledSplit(NamedTuple):
@@ -27,7 +28,7 @@ def labelled_split(data: Dataset, seed: int = 0) -> LabelledSplit:
     A log without labels gets them first: its likes, and as many sampled negatives.
     """
     rng = np.random.default_rng(seed)
-    rows = data.events if data.events.label is not None else with_negatives(data, rng)
+    rows = data.events if has_both_labels(data.events) else with_negatives(data, rng)
     rows = rows.take((rows.column("label") >= 0) & (rows.user != GUEST))
     # A pair's repeats stay together, so that none of them gives another away.
     pairs = Rows.of(rows.user, rows.item, data.n_users)
@@ -78,7 +79,15 @@ def sample_untouched(
 
 
 def has_both_labels(events: Events) -> bool:
-    return bool(np.any(events.label == 0) and np.any(events.label == 1))
+    """Whether telling label 1 from label 0 is what these events are about.
+
+    A few labelled events among many purchases do not change the task, nor a few 0s among the 1s.
+    """
+    if events.label is None:
+        return False
+    ones, zeros = np.count_nonzero(events.label == 1), np.count_nonzero(events.label == 0)
+    unlabelled_likes = np.count_nonzero(events.liked & (events.label < 0))
+    return bool(ones > unlabelled_likes and zeros >= FEWEST_ZEROS * ones)
 
 
 def asked_pairs(rows: Events, n_users: int) -> tuple[Array, Rows, Array]:
