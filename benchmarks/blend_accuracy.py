@@ -45,7 +45,7 @@ def gowalla() -> Iterator[Row]:
 
 
 def movielens() -> Iterator[Row]:
-    split = lgcnhs_split(rr.read(DATA / "ml-100k"))
+    split = lgcnhs_split(rr.read(DATA / "ml-100k", rating_scale="none"))
     scorer = fitted(rr.Blend(), split)
     found = measured(scorer, split, 30)
     yield row("MovieLens 100K", "Recall@30", found["recall"], 0.485)
@@ -65,18 +65,20 @@ def movielens() -> Iterator[Row]:
 
 
 def retail() -> Iterator[Row]:
-    data = rr.read(DATA / "online-retail" / "sales.csv.gz")
-    data = data.with_events(data.events.take(data.events.user >= 0))
-    split = time_split(data, at=datetime(2011, 11, 12)).on_known_items()
-    scorer = fitted(rr.Blend(), split)
-    yield row("Online Retail", "NDCG@10, new items", measured(scorer, split, 10)["ndcg"], 0.16)
-    with_repeats = measured(scorer, split.with_repeats(), 10)
-    yield row("Online Retail", "NDCG@10, with repeats", with_repeats["ndcg"], 0.40)
+    """The targets' protocol leaves returns out. By default they cancel their purchases."""
+    for returns, name in [("ignore", "Online Retail"), ("cancel", "Online Retail, net of returns")]:
+        data = rr.read(DATA / "online-retail" / "sales.csv.gz", returns=returns)
+        data = data.with_events(data.events.take(data.events.user >= 0))
+        split = time_split(data, at=datetime(2011, 11, 12)).on_known_items()
+        scorer = fitted(rr.Blend(), split)
+        yield row(name, "NDCG@10, new items", measured(scorer, split, 10)["ndcg"], 0.17)
+        with_repeats = measured(scorer, split.with_repeats(), 10)
+        yield row(name, "NDCG@10, with repeats", with_repeats["ndcg"], 0.405)
 
 
 def labels() -> Iterator[Row]:
     for folder, target in [("lastfm", 0.90), ("book-crossing", 0.825), ("ml-1m", 0.936)]:
-        options = {"min_rating": 4} if folder == "ml-1m" else {}
+        options = {"min_rating": 4, "rating_scale": "none"} if folder == "ml-1m" else {}
         train, test = labelled_split(rr.read(DATA / folder, **options))
         users, pairs, places = asked_pairs(test, train.n_users)
         scores = rr.Blend().fit(train, rr.Run()).score(train.query(users), pairs)[places]
@@ -93,9 +95,10 @@ def calibration_error(labels: np.ndarray, chances: np.ndarray) -> float:
 
 def ease(*folders: str) -> Iterator[Row]:
     """Against EASE, whose penalty is chosen by splitting the training side the same way."""
-    for folder in folders or ("ml-100k", "ml-1m", "lastfm", "ml-latest-small", "douban-3k"):
+    plays = "lastfm/user_artists.dat"
+    for folder in folders or ("ml-100k", "ml-1m", "lastfm", plays, "ml-latest-small", "douban-3k"):
         data = rr.read(DATA / folder)
-        data = data.with_events(data.events.take(data.events.liked))  # Last.FM has label 0 too.
+        data = data.with_events(data.events.take(data.events.column("label") != 0))  # Last.FM's
         timed = data.now is not None and np.ptp(data.events.time) > 0
         for cut in [random_split, time_split] if timed else [random_split]:
             split = cut(data)

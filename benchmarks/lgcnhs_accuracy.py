@@ -57,7 +57,7 @@ def both(settings: dict[str, Any], split: Split, k: int, label: str = "") -> Ite
 
 def paper() -> Iterator[Row]:
     """MovieLens 100K: the mean of the seeds, each of which must beat all six of the paper's."""
-    split = lgcnhs_split(rr.read(DATA / "ml-100k"))
+    split = lgcnhs_split(rr.read(DATA / "ml-100k", rating_scale="none"))
     scorers = [fitted(rr.LGCNHS(), split, seed) for seed in SEEDS]
     better = np.array([-1 if key == "intra_similarity" else 1 for key in LGCNHS_COLUMNS])
     for k, table in LGCNHS_TABLES["MovieLens 100K"].items():
@@ -71,7 +71,7 @@ def paper() -> Iterator[Row]:
 
 
 def variants() -> Iterator[Row]:
-    split = lgcnhs_split(rr.read(DATA / "ml-100k"))
+    split = lgcnhs_split(rr.read(DATA / "ml-100k", rating_scale="none"))
     for label, settings in VARIANTS.items():
         yield from both(settings, split, 30, label)
 
@@ -83,7 +83,7 @@ def against_yardsticks(split: Split, k: int) -> Iterator[Row]:
 
 
 def douban() -> Iterator[Row]:
-    return against_yardsticks(lgcnhs_split(rr.read(DATA / "douban-3k")), 30)
+    return against_yardsticks(lgcnhs_split(rr.read(DATA / "douban-3k", rating_scale="none")), 30)
 
 
 def gowalla() -> Iterator[Row]:

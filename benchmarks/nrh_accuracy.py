@@ -40,7 +40,7 @@ def trial(model: rr.Model, split: labelled.LabelledSplit, seed: int) -> tuple[fl
 
 def compare(folder: str, seeds: int, published: bool) -> list[dict[str, object]]:
     preset, targets = SETS[folder]
-    data = rr.read(DATA / folder, min_rating=4 if folder == "ml-1m" else None)
+    data = rr.read(DATA / folder, min_rating=4 if folder == "ml-1m" else None, rating_scale="none")
     splits = [labelled.labelled_split(data, seed) for seed in range(seeds)]
     settings = {"preset": preset} if published else {}
     rows, aucs = [], {}

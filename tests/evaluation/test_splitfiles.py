@@ -32,7 +32,7 @@ def test_odd_ids_and_low_ratings_survive(tmp_path):
     data = rr.read(log.with_columns(rating=pl.int_range(36) % 5 + 1), min_rating=3)
     rr.write_split(split := rr.split(data), tmp_path)
     assert_same_events(rr.read_split(tmp_path).test, split.test)
-    assert set(pl.read_csv(tmp_path / "train.csv")["stance"]) == {"liked+seen", "seen"}
+    assert set(pl.read_csv(tmp_path / "train.csv")["stance"]) == {"liked+seen", "disliked+seen+low"}
 
 
 def test_another_tool_can_train_on_the_files_and_be_scored(store, tmp_path):

@@ -25,7 +25,7 @@ def rated():
     log = {name: rng.integers(1, top, 1500) for name, top in [("user", 81), ("item", 61)]}
     log["rating"] = rng.integers(1, 6, 1500)
     kg = pl.DataFrame({"head": range(1, 41), "relation": "kind", "tail": 100})
-    return rr.read(pl.DataFrame(log), kg=kg, links="same", min_rating=4)
+    return rr.read(pl.DataFrame(log), kg=kg, links="same", min_rating=4, rating_scale="none")
 
 
 def test_raw_rows_get_as_many_untouched_negatives_as_likes(rated):

@@ -204,6 +204,6 @@ def test_a_saved_model_recommends_without_torch(data, tmp_path):
 
 
 def test_it_beats_the_papers_movielens_figures(real_data):
-    split = lgcnhs_split(rr.read(real_data / "ml-100k"))
+    split = lgcnhs_split(rr.read(real_data / "ml-100k", rating_scale="none"))
     found = measure(split, fit(rr.LGCNHS(), split.train).top(split.query, 30, split.limits))
     assert found["recall"] >= 0.45 and found["hamming"] > 0.84 and found["intra_similarity"] < 0.382

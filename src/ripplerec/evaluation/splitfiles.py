@@ -6,21 +6,24 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import polars as pl
 
 from ripplerec.data.dataset import Dataset, index_log
-from ripplerec.data.events import DISLIKED, LIKED, OPTIONAL, SEEN, Events
+from ripplerec.data.events import OPTIONAL, Events
 from ripplerec.data.formulas import escape_formulas, unescape_formulas
 from ripplerec.data.vocabulary import Vocabulary
 from ripplerec.errors import InputError, ModelFileError
 from ripplerec.evaluation.checksums import checksums
 from ripplerec.holdout.split import Split
+from ripplerec.kernels.histories import DISLIKED, LIKED, RATED_LOW, RETURNED, SEEN
 from ripplerec.store.trees import read_tree, write_tree
 
 MANIFEST, CATALOGUE = "split.json", "catalogue"
+PLACE = "place"  # of a return among all the rows of its side
 DAMAGE = OSError, ValueError, LookupError, TypeError, ModelFileError, pl.exceptions.PolarsError
-BITS = {"liked": LIKED, "disliked": DISLIKED, "seen": SEEN}
-STANCES = ["+".join(n for n, bit in BITS.items() if bits & bit) or "none" for bits in range(8)]
+BITS = {"liked": LIKED, "disliked": DISLIKED, "seen": SEEN, "returned": RETURNED, "low": RATED_LOW}
+STANCES = ["+".join(n for n, bit in BITS.items() if bits & bit) or "none" for bits in range(32)]
 
 
 def is_split(path: str | os.PathLike[str]) -> bool:
@@ -39,7 +42,7 @@ def write_split(split: Split, folder: str | os.PathLike[str]) -> None:
             (draft := Path(scratch) / "split").mkdir()
             for name, side in sides.items():
                 if side is not None:
-                    escape_formulas(_as_log(side, split)).write_csv(draft / f"{name}.csv")
+                    _write_side(side, split, draft / f"{name}.csv")
             manifest = {
                 "method": split.method,
                 "about": split.about,
@@ -82,6 +85,28 @@ def read_split(folder: str | os.PathLike[str]) -> Split:
         raise InputError(f"Cannot read the split in {folder}: {cause}.") from None
 
 
+def _returns_beside(path: Path) -> Path:
+    return path.with_stem(f"{path.stem}-returns")
+
+
+def _write_side(events: Events, split: Split, path: Path) -> None:
+    """Returns go in a file of their own, because other tools take every row for a purchase."""
+    log, is_return = escape_formulas(_as_log(events, split)), events.stance & RETURNED > 0
+    log.filter(~is_return).write_csv(path)
+    if is_return.any():
+        log.with_row_index(PLACE).filter(is_return).write_csv(_returns_beside(path))
+
+
+def _read_side(path: Path) -> pl.DataFrame:
+    log = pl.read_csv(path, infer_schema=False)
+    if _returns_beside(path).exists():
+        returns = pl.read_csv(_returns_beside(path), infer_schema=False)
+        places = returns.drop_in_place(PLACE).cast(pl.Int64).to_numpy()
+        others = np.delete(np.arange(len(log) + len(returns)), places)
+        log = log.vstack(returns)[np.argsort(np.concatenate([others, places]))]
+    return unescape_formulas(log)
+
+
 def _as_log(events: Events, split: Split) -> pl.DataFrame:
     def ids(name: str, vocabulary: Vocabulary) -> pl.Series:
         indices = pl.Series(getattr(events, name)).replace(-1, None)
@@ -98,7 +123,7 @@ def _as_log(events: Events, split: Split) -> pl.DataFrame:
 
 
 def _events(path: Path, train: Dataset, users: Vocabulary, items: Vocabulary) -> Events:
-    log = unescape_formulas(pl.read_csv(path, infer_schema=False))
+    log = _read_side(path)
     numbers = [name for name in log.columns if name in OPTIONAL and name != "basket"]
     log = log.with_columns(
         pl.col(numbers).cast(pl.Float64), pl.col("stance").cast(pl.Enum(STANCES)).to_physical()

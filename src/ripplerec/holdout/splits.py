@@ -8,8 +8,10 @@ import numpy as np
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.events import GUEST, Events
+from ripplerec.data.histories import net_events
 from ripplerec.errors import InputError
 from ripplerec.holdout.split import Split
+from ripplerec.kernels.histories import RETURNED
 from ripplerec.kernels.rows import Array, Rows
 
 TEST_SHARE = 0.2
@@ -52,7 +54,7 @@ def time_folds(
     if data.now is None:
         raise InputError("These events have no times, so they cannot be split by time.")
     times = data.events.column("time")
-    times = np.sort(times[~np.isnan(times)])
+    times = np.sort(times[~np.isnan(times) & (data.events.stance != RETURNED)])
     if at is None:
         start = times[min(int(len(times) * (1 - _checked(share))), len(times) - 1)]
         start = max(start, times[times > times[0]].min(initial=times[-1]))
@@ -118,7 +120,9 @@ def _window(data: Dataset, start: float, stop: float) -> Split:
     times = data.events.column("time")
     valid = None if data.valid is None else before(data.valid)
     train = data.with_events(before(data.events), valid or None)
-    test = data.events.take((times >= start) & (times < stop))
+    # A purchase is no like in its window if it was sent back after that.
+    events = data.events if stop == np.inf else net_events(data.events, data.n_users)
+    test = events.take((times >= start) & (times < stop))
     return Split.of(train, test, "time", f"by time, with the test from {_when(start)} on")
 
 

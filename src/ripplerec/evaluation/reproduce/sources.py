@@ -17,6 +17,8 @@ GITHUB = "https://raw.githubusercontent.com"
 MKR = f"{GITHUB}/hwwang55/MKR/8c2a343ce3da750940a93cc3726947c4417d4ed5/data/movie"
 MCCLK = f"{GITHUB}/CCIIPLab/MCCLK/51d48f1c6eaa9b5dd362cb5963c68ae386e4da75/data/music"
 PREPARED = ("ratings_final.txt", "kg_final.txt")
+# In the papers any rating is an edge of the graph, and all edges weigh the same.
+PAPERS_READING: dict[str, Any] = {"rating_scale": "none", "counts": "ignore"}
 
 
 class Download(NamedTuple):
@@ -51,7 +53,7 @@ class PublicSet:
                 f"{self.title} was left out: {cause or 'it was not found'}. Get "
                 f"{', '.join(missing)} from {self.origin}, and put that in {folder}."
             )
-        return read(folder, **self.options)
+        return read(folder, **PAPERS_READING, **self.options)
 
 
 def cache_folder() -> Path:
