@@ -1,0 +1,61 @@
+"""Keep the pages that someone has just viewed off the top of their list."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ripplerec.data.query import Query
+from ripplerec.kernels.rows import Array, Rows
+from ripplerec.kernels.topk import Limits
+
+if TYPE_CHECKING:
+    from ripplerec.recommender.lists import Lists
+
+HOUR = 3600
+TOP_PLACES = 5
+
+
+def just_viewed(query: Query, hours: float) -> Rows:
+    """The items that each row has lately looked at, and does not have. No time means just now."""
+    histories, likes = query.histories, query.histories.likes.rows
+    if histories.last_times is not None and query.now is not None:
+        likes = likes.keep(~(histories.last_times < query.now - hours * HOUR))
+    return likes.keep(histories.seen.find(likes.owners, likes.indices) < 0)
+
+
+def without_echoes(
+    make: Callable[[Query, Limits, int], "Lists"],
+    query: Query,
+    limits: Limits,
+    k: int,
+    hours: float,
+    is_capped: bool,
+) -> "Lists":
+    """Lists of k from `make`, whose top places hold nothing that was viewed in the last hours.
+
+    Such an item moves down and is not dropped, since people do go back to what they looked at.
+    Two lists that each keep to a cap may break it together, so a capped list does drop it.
+    """
+    lists, viewed = make(query, limits, k), just_viewed(query, hours)
+    rows = np.flatnonzero(_among(lists.items[:, :TOP_PLACES], viewed).any(axis=1))
+    if not len(rows):
+        return lists
+    barred = limits.take(rows)
+    barred = barred._replace(excluded=barred.excluded.union(viewed.take(rows)))
+    head = make(query.take(rows), barred, k if is_capped else min(k, TOP_PLACES))
+
+    rest = lists.items[rows]
+    is_listed = (rest[:, :, None] == head.items[:, None, :TOP_PLACES]).any(axis=2)
+    is_kept = np.hstack([head.items >= 0, (rest >= 0) & ~is_listed & (not is_capped)])
+    order = np.argsort(~is_kept, axis=1, kind="stable")[:, : rest.shape[1]]
+    for whole, top in zip(lists, head, strict=True):
+        merged = np.where(is_kept, np.hstack([top, whole[rows]]), -(whole is lists.items))
+        whole[rows] = np.take_along_axis(merged, order, axis=1)
+    return lists
+
+
+def _among(items: Array, rows: Rows) -> Array:
+    """For a table with a line for each row, whether each of its items is in that row."""
+    owners = np.repeat(np.arange(len(items), dtype=np.int32), items.shape[1])
+    return (rows.find(owners, items.ravel()) >= 0).reshape(items.shape)
