@@ -314,6 +314,13 @@ def test_a_url_shows_no_password(middle):
     assert "Qx7" not in f"{url} {url!r} {Path(url)}"
 
 
+def test_a_model_cannot_be_saved_to_a_url(log, capsys):
+    log.write_csv("log.csv")
+    assert run(f"fit log.csv -o postgresql://me:{PASSWORD}@127.0.0.1:1/shop") == 1
+    assert "A model is a folder" in capsys.readouterr().err
+    assert [path.name for path in Path().iterdir()] == ["log.csv"]
+
+
 def test_a_missing_driver_gives_the_command(monkeypatch):
     monkeypatch.setattr(errors, "find_spec", lambda module: None)
     with pytest.raises(rr.RipplerecError, match=r"-m pip install 'ripplerec\[postgresql\]'"):

@@ -6,6 +6,7 @@ save that fails at any point leaves the old model as it was.
 
 import json
 import os
+import re
 import shutil
 import time
 from collections.abc import Iterator, Sequence
@@ -36,6 +37,9 @@ class Manifest(NamedTuple):
 
 class ModelFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
+        # Or this would make a folder named after the URL, password and all.
+        if url := re.match(r"([\w+]{2,}):/", os.fspath(path)):
+            raise InputError(f"A model is a folder on a disk, so it cannot be at {url[1]}://.")
         self.path = Path(path).absolute()
         self._shown = os.fspath(path)
         self._manifest = self.path / MANIFEST
