@@ -1,7 +1,7 @@
 """The routes that change the model. Each answers only once its change is on the disk."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Path, Request, Response
 
@@ -66,7 +66,7 @@ async def restore_item(request: Request, item: PathId) -> Response:
 async def _update(request: Request, kind: str, rows: Sequence[schemas.Row]) -> Response:
     def update(recommender: Recommender) -> Update:
         # Always a list: the recommender would read text as the path of a file.
-        records = [row.model_dump(exclude_none=True) for row in rows]
+        records: Any = [row.model_dump(exclude_none=True) for row in rows]
         recommender.refresh()
         with blaming("body"):
             return recommender.update(**{kind: records}, fresh=True)
