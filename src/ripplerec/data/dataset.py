@@ -58,7 +58,7 @@ class Dataset:
     @cached_property
     def histories(self) -> Histories:
         indptr, order = self.by_user
-        return Histories.of_sorted(self.events.take(order), indptr)
+        return Histories.of_sorted(self.events.take(order), indptr, self.options.counts == "weigh")
 
     @cached_property
     def item_degrees(self) -> Array:

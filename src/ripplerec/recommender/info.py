@@ -20,7 +20,8 @@ def describe(keeper: Keeper) -> dict[str, Any]:
         "generation": origin and origin.generation,
         "users": data.n_users - data.users.ids.null_count(),
         "items": data.n_items,
-        "events": ledger.n_events,
+        "events": ledger.n_events - ledger.n_returns,
+        "returns": ledger.n_returns,
         "latest_event": None if ledger.now is None else _moment(ledger.now),
         "since_fit": {
             "events": ledger.n_events - fit.n_events,

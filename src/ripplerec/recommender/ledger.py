@@ -13,6 +13,7 @@ from ripplerec.data.dataset import Dataset, index_log
 from ripplerec.data.events import GUEST, Events
 from ripplerec.data.histories import Histories
 from ripplerec.data.vocabulary import Vocabulary
+from ripplerec.kernels.histories import RETURNED
 from ripplerec.kernels.rows import Array, locate, offsets
 from ripplerec.recommender.recent import Recent
 from ripplerec.saved import saved
@@ -52,6 +53,11 @@ class Ledger:
     @property
     def n_events(self) -> int:
         return len(self.data.events) + (self.recent.size if self.recent else 0)
+
+    @cached_property
+    def n_returns(self) -> int:
+        """The events that only undo others. `info` counts them apart."""
+        return sum(int(np.count_nonzero(part.stance == RETURNED)) for part in self.parts)
 
     @property
     def has_types(self) -> bool:
@@ -96,7 +102,8 @@ class Ledger:
         return events.take(in_order), offsets(np.bincount(rows, minlength=len(users)))
 
     def histories(self, users: Array, extra: Events | None = None) -> Histories:
-        return Histories.of_sorted(*self.events_of(users, extra))
+        weigh_counts = self.data.options.counts == "weigh"
+        return Histories.of_sorted(*self.events_of(users, extra), weigh_counts)
 
     def are_forgotten(self, keys: Iterable[str | None]) -> list[bool]:
         gone = self._forgotten

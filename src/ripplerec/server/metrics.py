@@ -84,7 +84,7 @@ class _ModelGauges(Collector):
             ("stale", "1 if a newer generation failed to load.", bool(self._keeper.problem)),
             ("users", "Users, with new ones.", snapshot.data.n_users),
             ("items", "Items, with new ones.", snapshot.data.n_items),
-            ("events", "Events, with logged ones.", n_events),
+            ("events", "Events, with logged ones.", n_events - snapshot.ledger.n_returns),
             ("events_since_fit", "Events logged since the fit.", n_events - fit.n_events),
         ]:
             yield GaugeMetricFamily(f"ripplerec_model_{name}", meaning, float(value))
