@@ -47,7 +47,7 @@ def test_a_view_is_not_a_purchase(client):
 def test_events_take_the_fields_of_files(client, model):
     send(client, {"user": 7, "item": "P001", "InvoiceDate": "2026-01-02T10:00:00Z", "Quantity": 3})
     send(client, {"user": 7, "item": "P002", "time": 1767348000, "quantity": 2, "basket": "b"})
-    assert send(client, {"user": 7, "item": "P003", "quantity": -1})["set_aside"] == 1
+    assert send(client, {"user": 7, "item": "P003", "quantity": 0})["set_aside"] == 1
     logged = rr.logged_events(model)
     assert logged["quantity"].to_list() == [3, 2]
     assert logged["time"].dt.to_string("%F %H").to_list() == ["2026-01-02 10"] * 2

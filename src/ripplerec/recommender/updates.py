@@ -22,7 +22,7 @@ class Update:
     users: int = 0
     duplicates: int = 0  # events that the model held already
     forgotten: int = 0  # rows about forgotten users
-    set_aside: int = 0  # rows that are not events, such as returns
+    set_aside: int = 0  # rows that are not events, such as impressions
     summary: tuple[str, ...] = ()  # how the input was read
 
     def __str__(self) -> str:
@@ -45,6 +45,7 @@ class Incoming:
         self, snapshot: Snapshot, events: Any, items: Any, users: Any, fresh: bool
     ) -> None:
         from ripplerec.data.reading import read_log
+        from ripplerec.data.reading.stances import without_stray_returns
 
         self.fresh = fresh
         self.changes: list[Change] = []
@@ -57,9 +58,10 @@ class Incoming:
         if events is not None:
             log = read_log(events, snapshot.data.options)
             self.summary += log.summary
-            self.set_aside = log.set_aside.total()
+            rows = without_stray_returns(log.table, snapshot.data.items)
+            self.set_aside = log.set_aside.total() + len(log.table) - len(rows)
             columns = [
-                c.cast(pl.String) if c.name in ("user", "item", "basket") else c for c in log.table
+                c.cast(pl.String) if c.name in ("user", "item", "basket") else c for c in rows
             ]
             table = self._without_future_times(pl.DataFrame(columns), snapshot.ledger.now)
             self.changes.append(Change.of("events", table))
