@@ -11,6 +11,7 @@ from ripplerec.kernels.rows import Array, Rows
 from ripplerec.kernels.threads import in_blocks
 from ripplerec.kernels.topk import Limits, Ranking
 from ripplerec.recommender.catalogue import Caps, item_caps
+from ripplerec.recommender.echoes import without_echoes
 from ripplerec.recommender.options import ListOptions
 from ripplerec.recommender.snapshot import Snapshot
 
@@ -32,6 +33,19 @@ def batch_size(k: int) -> int:
 
 
 def make_lists(
+    snapshot: Snapshot, top: Top, query: Query, limits: Limits, options: ListOptions
+) -> Lists:
+    hours = snapshot.data.options.view_cooldown
+    if not hours or query.repeats or not snapshot.ledger.has_types:
+        return _made(snapshot, top, query, limits, options)
+
+    def make(query: Query, limits: Limits, k: int) -> Lists:
+        return _made(snapshot, top, query, limits, options._replace(k=k))
+
+    return without_echoes(make, query, limits, options.k, hours, bool(options.max_per))
+
+
+def _made(
     snapshot: Snapshot, top: Top, query: Query, limits: Limits, options: ListOptions
 ) -> Lists:
     n_items = len(limits.boost)
