@@ -23,6 +23,7 @@ from ripplerec.data.reading.table import counted, samples
 from ripplerec.data.urls import with_queries
 from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
 from ripplerec.errors import InputError, suggestion
+from ripplerec.kernels.histories import RETURNED
 from ripplerec.kernels.rows import Array
 
 
@@ -226,9 +227,10 @@ def _case_twins(data: Dataset) -> Iterator[str]:
 def _totals(data: Dataset) -> str:
     events = data.events
     disliked = np.count_nonzero(events.stance & DISLIKED)
-    seen = len(events) - np.count_nonzero(events.liked) - disliked
+    n_events = np.count_nonzero(events.stance != RETURNED)
+    seen = n_events - np.count_nonzero(events.liked) - disliked
     others = [f"{n:,} {what}" for n, what in ((disliked, "disliked"), (seen, "only seen")) if n]
-    line = counted(len(events), "event") + (f" ({', '.join(others)})" if others else "")
+    line = counted(int(n_events), "event") + (f" ({', '.join(others)})" if others else "")
     line += f", {counted(data.n_users, 'user')}, {counted(data.n_items, 'item')}"
     if events.time is not None:
         span = np.array([np.fmin.reduce(events.time), np.fmax.reduce(events.time)], np.int64)
