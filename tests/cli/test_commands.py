@@ -31,10 +31,10 @@ def table(output):
 
 def test_fit_says_what_it_read_and_set_aside(cli):
     output = cli("fit sales.csv --model probs -o other")
-    returns = pl.read_csv("sales.csv").filter(pl.col("Quantity") <= 0).height
+    returns = pl.read_csv("sales.csv").filter(pl.col("Quantity") < 0)["CustomerID"].count()
     assert output.out == ""
     assert "'CustomerID'" in output.err
-    assert f"{returns} with a quantity of zero or less" in output.err
+    assert f"Kept {returns} returns" in output.err
 
 
 def test_a_pipe_and_each_kind_of_file_get_the_rows_that_python_does(cli):

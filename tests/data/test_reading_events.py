@@ -121,12 +121,13 @@ def test_reading_leaves_the_callers_table_alone():
 def test_a_sparse_matrix_keeps_its_shape():
     data = rr.read(csr_array(np.array([[0, 0, 0], [3, 0, -1], [0, 0, 0]])))
     assert (data.n_users, data.n_items) == (3, 3)
-    assert (users_of(data), data.events.quantity.tolist()) == ([1], [3])
+    assert (users_of(data), data.events.quantity.tolist()) == ([1, 1], [3, -1])
+    assert data.histories.disliked.indices.tolist() == [2]
 
 
 def test_every_row_is_kept_or_counted(file):
     rows = ["Shop export", "InvoiceNo,StockCode,Description,Quantity,CustomerID,Country"]
-    rows += ["1,A,Mug,2,10,UK", "2,A,Mug ,1,,UK", "3,A,cracked,1,10,UK", "C4,A,Mug,-1,10,UK", ""]
+    rows += ["1,A,Mug,2,10,UK", "2,A,Mug ,1,,UK", "3,A,cracked,1,10,UK", "C4,A,Mug,0,10,UK", ""]
     rows += [",B,Tray,1,,UK", "5,,,1,11,UK", "6,B,Tray,1,11,FR"]
     data = rr.read(file(rows), where="country = 'UK'")
     assert users_of(data) == ["10", None, "10"]

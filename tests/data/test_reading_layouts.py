@@ -119,7 +119,7 @@ def test_partitions_keep_the_column_in_their_folders_names(tmp_path):
         ("ml-100k-atomic", 100_000, 943, 1_497),
         ("ml-1m", 1_000_209, 6_040, 2_347),
         ("ml-latest-small", 100_004, 671, 0),
-        ("online-retail", 531_285, 4_339, 0),
+        ("online-retail", 540_081, 4_372, 0),
     ],
 )
 def test_a_public_set_reads_from_its_folder_alone(real_data, name, events, users, linked):
