@@ -25,7 +25,7 @@ ALL = 10**9
 
 def lists(label: str, model: rr.Model, constants: dict[str, int] | None = None) -> Row:
     """`constants` are named from inside `ripplerec.models`."""
-    split = user_split(rr.read(DATA / "ml-1m" / "ratings.dat"))
+    split = user_split(rr.read(DATA / "ml-1m" / "ratings.dat", rating_scale="none"))
     with ExitStack() as stack:
         for name, value in (constants or {}).items():
             stack.enter_context(patch(f"ripplerec.models.{name}", value))
@@ -54,7 +54,7 @@ def hybrids() -> Iterator[Row]:
 
 
 def nrh() -> Iterator[Row]:
-    train, test = labelled_split(rr.read(DATA / "ml-1m", min_rating=4))
+    train, test = labelled_split(rr.read(DATA / "ml-1m", min_rating=4, rating_scale="none"))
     users, pairs, places = asked_pairs(test, train.n_users)
     portraits = rr.NRH().portraits(train, rr.Run())
     for steps in (10**6, 2000, 250):

@@ -21,7 +21,7 @@ SEEDS = range(5)
 
 def cold_items(model: str) -> Iterator[dict]:
     """A tenth of the items lose all their events, and are ranked among themselves."""
-    data, recalls = rr.read(DATA / "ml-100k-atomic"), []
+    data, recalls = rr.read(DATA / "ml-100k-atomic", rating_scale="none"), []
     for seed in SEEDS:
         withheld = np.random.default_rng(seed).permutation(data.n_items)[: data.n_items // 10]
         hidden = np.isin(data.events.item, withheld)
@@ -36,7 +36,7 @@ def cold_items(model: str) -> Iterator[dict]:
 
 def arrivals(model: str) -> Iterator[dict]:
     """A tenth of the users are left out of the fit, and arrive by `update`."""
-    split = lgcnhs_split(rr.read(DATA / "ml-100k" / "u.data"))
+    split = lgcnhs_split(rr.read(DATA / "ml-100k" / "u.data", rating_scale="none"))
     train, rows = split.train, np.flatnonzero(split.users % 10 == 0)
     late = train.events.take(train.events.user % 10 == 0)
     rec = rr.fit(train.with_events(train.events.take(train.events.user % 10 != 0)), model)
@@ -55,7 +55,9 @@ def arrivals(model: str) -> Iterator[dict]:
 
 def audiences(model: str) -> Iterator[dict]:
     """Of the 100 customers picked for an item, the share who buy it in the last four weeks."""
-    split = time_split(rr.read(DATA / "online-retail"), at="2011-11-12").on_known_items()
+    split = time_split(
+        rr.read(DATA / "online-retail", returns="ignore"), at="2011-11-12"
+    ).on_known_items()
     train, rec = split.train, rr.fit(split.train, model)
     recent = train.events.take(
         (train.events.time > train.now - 90 * DAY) & (train.events.user >= 0)

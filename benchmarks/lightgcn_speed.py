@@ -117,7 +117,7 @@ def top_20(split: Split, path: Path, factors: Path) -> Row:
 
 def movielens(folder: Path) -> Iterator[Row]:
     """RecBole's protocol: 8:1:1 for each user, and validation items are left out of the lists."""
-    split = user_split(rr.read(DATA / "ml-100k" / "u.data"), 0.1)
+    split = user_split(rr.read(DATA / "ml-100k" / "u.data", rating_scale="none"), 0.1)
     known = split.train.events
     inner = user_split(split.train, 1 / 9)
     held = inner.all_items.ids[inner.test.item]
