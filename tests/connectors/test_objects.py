@@ -7,6 +7,7 @@ from uuid import uuid4
 
 import boto3
 import polars as pl
+import pyarrow.parquet
 import pytest
 
 import ripplerec as rr
@@ -113,7 +114,10 @@ def test_a_failure_leaves_the_old_object(bucket, log, name):
 
 def test_mistakes_get_one_line_that_names_the_object(bucket, log):
     whole = gzip.compress(log.write_csv().encode())
+    zoned = pyarrow.table({"time": pyarrow.array([0], pyarrow.timestamp("us", "+05:30"))})
+    pyarrow.parquet.write_table(zoned, "zoned.parquet")
     for url, cause in [
+        (bucket.put("zoned.parquet", Path("zoned.parquet").read_bytes()), "local copy"),
         (f"{bucket.url}/none.csv", "(?i)not exist|not found"),
         (f"{bucket.url}/none.parquet", "(?i)not exist|not found"),
         (f"{bucket.url}/none/", "matches no"),

@@ -6,6 +6,8 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ripplerec.errors import without_passwords
+
 if TYPE_CHECKING:
     import polars as pl
 
@@ -16,7 +18,7 @@ def tell(*lines: str) -> None:
     from ripplerec.data.writing import printable
 
     for line in lines:
-        print(printable(line), file=sys.stderr)
+        print(printable(without_passwords(line)), file=sys.stderr)
 
 
 def emit(batches: Iterable["pl.DataFrame"], path: str | Path | None = None) -> None:

@@ -45,6 +45,8 @@ def reporting(verb: str, url: Url) -> Iterator[None]:
         yield
     except (OSError, pl.exceptions.PolarsError) as error:
         raise InputError(f"Cannot {verb} {url}: {_cause(str(error)).rstrip('. ')}.") from None
+    except pl.exceptions.PanicException:  # At a time zone such as +05:30, for one.
+        raise InputError(f"Polars cannot {verb} {url}. Use a local copy instead.") from None
 
 
 def _cause(message: str) -> str:

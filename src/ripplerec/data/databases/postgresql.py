@@ -44,7 +44,7 @@ class PostgreSQL(Connection):
     def cause(error: Exception) -> str:
         # Further lines quote the query, which may hold a secret of its own.
         line = str(error).partition("\n")[0]
-        return re.sub(r"^.*(ERROR|FATAL): +|^[A-Z_]+: (\[libpq\] )?", "", line)
+        return re.sub(r"^.*(ERROR|FATAL): +|^[A-Z_]+: |\[libpq\] ", "", line)
 
     def fetch(self, query: str) -> tuple[list[str], Iterator[pl.DataFrame]]:
         schema = self.cursor.adbc_execute_schema(query)
