@@ -33,9 +33,10 @@ def postgres():
             command = [postgres_programs() / program, "-D", "data", *arguments]
             subprocess.run(command, cwd=folder, user=owner, check=True, stdout=subprocess.DEVNULL)
 
+        (secret := Path(folder, "password")).write_text(PASSWORD)
         if owner:
             shutil.chown(folder, owner)
-        Path(folder, "password").write_text(PASSWORD)
+            shutil.chown(secret, owner)
         login = ["--username=shop", "--pwfile=password", "--auth=scram-sha-256"]
         run("initdb", *login, "--encoding=UTF8", "--no-locale", "--no-sync")
         port = free_port()
