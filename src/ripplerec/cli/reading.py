@@ -14,6 +14,7 @@ from ripplerec.data.options import FLAGS, ReadOptions
 SIDE_FILES = {
     "items": "A table of item attributes.",
     "users": "A table of user attributes.",
+    "orders": "A table of orders, with the user and the time, where the events are their lines.",
     "kg": "A knowledge graph: head, relation, tail.",
     "links": "A table of item, entity; or 'same' if an entity with an item's id is that item.",
     "valid": "Events that only choose settings and when to stop.",

@@ -1,7 +1,8 @@
-"""What a column's cells mean as ids, numbers or words."""
+"""What a column's cells mean as ids or words."""
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -17,9 +18,6 @@ FEW = 64
 _WHOLE = re.compile(r"([+-]?\d+)(?:[.,](?:00?|0{4,}))?")  # 1,000 and 1.000 may be thousands.
 _FRACTION = re.compile(r"[+-]?\d+[.,]\d+")
 _ROUNDED = re.compile(r"\d[.,]\d+[eE]\+\d\d")
-_CURRENCY = r"\p{Currency_Symbol}"
-_POINT_NUMBER = r"^[+-]?(\d+|[1-9]\d{0,2}(,\d{3})+)?(\.\d*)?([eE][+-]?\d+)?$"
-_COMMA_NUMBER = r"^[+-]?(\d+|[1-9]\d{0,2}(\.\d{3})+)?(,\d+)?([eE][+-]?\d+)?$"
 
 
 class CellError(InputError):
@@ -58,11 +56,25 @@ def translate(column: pl.Series, meaning: Callable[[Any], Any], dtype: Any) -> p
 
 
 def as_text(column: pl.Series) -> pl.Series:
-    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
+    if column.dtype == pl.Binary:
+        return _binary_as_text(column)
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Duration):
         if column.null_count() < len(column):
             raise CellError(column, column.is_not_null(), "is not a number or a text.")
         return pl.Series(column.name, [None] * len(column), pl.String)
     return column.cast(pl.String)
+
+
+def _binary_as_text(column: pl.Series) -> pl.Series:
+    """Parquet holds a UUID as 16 bytes, and some writers do not mark their text as text."""
+    with suppress(pl.exceptions.PolarsError):
+        text = column.cast(pl.String)
+        if not text.str.contains(r"\p{Control}").any():
+            return text
+    digits = column.bin.encode("hex")
+    if (column.bin.size() == 16).all():
+        return digits.str.replace(r"^(.{8})(.{4})(.{4})(.{4})", "$1-$2-$3-$4-")
+    return digits
 
 
 def tidy(column: pl.Series) -> pl.Series:
@@ -96,6 +108,10 @@ def parse_ids(
         return Ids(column, True)
     if column.dtype.is_float():
         return Ids(_whole_floats(column), True)
+    if column.dtype.is_decimal():  # A database's NUMBER. Its zeros after the point mean nothing.
+        column = column.cast(pl.String).str.replace(r"\.0*$|(\.\d*[1-9])0*$", "$1")
+        if (integers := column.cast(pl.Int64, strict=False)).count() == column.count():
+            return Ids(integers, True)
     if column.dtype == pl.Boolean and column.null_count() < len(column):
         raise CellError(column, column.is_not_null(), "is not an id.")
     column = as_text(column)
@@ -164,48 +180,9 @@ def _whole_floats(column: pl.Series) -> pl.Series:
     return column.cast(pl.Int64)
 
 
-class Numbers(NamedTuple):
-    values: pl.Series  # Float64
-    words: pl.Series | None = None  # where a cell is neither a number nor a gap, if any is
-    decimal: str | None = None  # "," if the cells show decimal commas
+def __getattr__(name: str) -> Any:
+    from ripplerec.data import numbers
 
-
-def try_numbers(column: pl.Series, decimal: str | None) -> Numbers:
-    """Numbers with either decimal mark. `decimal` settles those that could have both: 1,234."""
-    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
-        return Numbers(column.cast(pl.Float64))
-    column = as_text(column)
-    plain = column.cast(pl.Float64, strict=False)
-    if plain.null_count() == column.null_count() and decimal != ",":
-        return Numbers(plain)
-
-    text = column.str.normalize("NFKC").str.strip_chars().str.replace("−", "-", literal=True)
-    text = text.str.replace_all(r"(\d)[ '’](\d{3})\b", "$1$2")
-    if text.str.extract(f"({_CURRENCY})").drop_nulls().n_unique() == 1:
-        text = text.str.replace(f" ?{_CURRENCY} ?", "")
-    by_point = _cast_where(text, _POINT_NUMBER, {",": ""})
-    by_comma = _cast_where(text, _COMMA_NUMBER, {".": "", ",": "."})
-    commas = (by_comma.is_not_null() & by_point.is_null()).any()
-    points = (by_point.is_not_null() & by_comma.is_null()).any()
-    if decimal is None and commas != points:
-        decimal = "," if commas else "."
-    if decimal is None and (open_ := (by_point != by_comma) & text.str.contains(",")).any():
-        problem = "could have a decimal comma or a thousands mark. Pass --decimal , or --decimal ."
-        raise AmbiguousCell(column, open_, problem)
-    first, second = (by_comma, by_point) if decimal == "," else (by_point, by_comma)
-    values = first.fill_null(second).fill_null(text.cast(pl.Float64, strict=False))
-    words = values.is_null() & ~text.str.to_lowercase().is_in(GAPS).fill_null(True)
-    return Numbers(values, words if words.any() else None, "," if decimal == "," else None)
-
-
-def _cast_where(text: pl.Series, pattern: str, marks: dict[str, str]) -> pl.Series:
-    numbers = text.str.replace_many(marks).cast(pl.Float64, strict=False)
-    return numbers.set(~text.str.contains(pattern).fill_null(False), None)
-
-
-def parse_numbers(column: pl.Series, decimal: str | None, advice: str = "") -> Numbers:
-    """Like `try_numbers`, but a word among them is an error."""
-    numbers = try_numbers(column, decimal)
-    if numbers.words is not None:
-        raise CellError(column, numbers.words, f"is not a number. {advice}".strip())
-    return numbers
+    if name not in ("parse_numbers", "try_numbers"):
+        raise AttributeError(name)
+    return getattr(numbers, name)

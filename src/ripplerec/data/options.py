@@ -13,6 +13,7 @@ CHOICES = {
     "date_order": ("day-first", "month-first", "year-first"),
     "time_unit": ("s", "ms", "us", "ns", "serial"),
     "decimal": (".", ","),
+    "quoting": ("double", "backslash", "none"),
     "unsold": ("auto", "new"),
     "returns": ("cancel", "dislike", "ignore"),
     "counts": ("weigh", "ignore"),
@@ -31,6 +32,9 @@ class ReadOptions:
     """None means "find out from the data". A column of "none" means that there is no such one."""
 
     user_col: str | None = _option("COLUMN", "The column of user ids.")
+    session_col: str | None = _option(
+        "COLUMN", "The column of sessions, which stand in for missing users, or 'none'."
+    )
     item_col: str | None = _option("COLUMN", "The column of item ids.")
     time_col: str | None = _option("COLUMN", "The column of times, or 'none'.")
     rating_col: str | None = _option("COLUMN", "The column of ratings, or 'none'.")
@@ -94,6 +98,12 @@ class ReadOptions:
     )
     encoding: str | None = _option("NAME", "The encoding of text files that are not UTF-8.")
     separator: str | None = _option("TEXT", "What separates the cells, such as ';' or 'tab'.")
+    quoting: str | None = _option(
+        "RULE", 'How a quote is written in a cell: double (""), backslash, or none (as it is).'
+    )
+    item_separator: str | None = _option(
+        "TEXT", "What separates several items in one cell, such as 'space'; or 'none'."
+    )
     sheet: str | None = _option("NAME", "The worksheet that holds the events.")
     decimal: str | None = _option("MARK", "The decimal mark, '.' or ',', for a number like 1,234.")
     date_order: str | None = _option(
@@ -107,7 +117,7 @@ class ReadOptions:
     numeric_ids: Mapping[str, bool] = field(default_factory=dict)  # by role: is "NA" a gap?
     whole_ids: Mapping[str, bool] = field(default_factory=dict)  # by role: is 7.0 the id 7?
     latest_time: float | None = None  # tells counters and simulated logs from real dates
-    header: Sequence[str] = ()  # tells a renamed column from one that was never used
+    unused_columns: Sequence[str] = ()  # tells these from a renamed column
     item_kinds: Mapping[str, str] = field(default_factory=dict)
     user_kinds: Mapping[str, str] = field(default_factory=dict)
 
@@ -139,7 +149,7 @@ def _checked(name: str, value: Any) -> Any:
             return {column: _kind(str(kind)) for column, kind in _pairs(flag, value).items()}
         case "columns" | "owned_events" | "features" | "public_attributes":
             return tuple(_words(value))
-        case "separator":
+        case "separator" | "item_separator":
             value = {"tab": "\t", "\\t": "\t", "space": " "}.get(value, value)
             if not isinstance(value, str) or not value or set(value) & set('"\r\n'):
                 raise InputError(f"{flag} cannot be {value!r}.")

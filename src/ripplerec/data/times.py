@@ -12,11 +12,11 @@ from ripplerec.data.cells import (
     AmbiguousCell,
     CellError,
     as_text,
-    parse_numbers,
     shown,
     translate,
 )
 from ripplerec.data.events import DAY
+from ripplerec.data.numbers import parse_numbers
 from ripplerec.data.options import ReadOptions
 from ripplerec.kernels.rows import Array
 from ripplerec.kernels.threads import in_blocks
@@ -40,6 +40,9 @@ _SPELLING = (
     r" *(?:z|utc|gmt)? *(?:(?<sign>[+-])(?<zone_hour>\d\d?):?(?<zone_minute>\d\d)?)?"
     r"(?: *[\[(].*[\])])?)?$"
 )
+CLOCK = r"(?i)^\s*(?:1899-12-3\d )?(\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?)\s*$"
+# As Twitter and C write it: the year comes after the time, and after its zone.
+_YEAR_LAST = r"^((?:[a-z]{3} )?[a-z]{3} +\d\d?) (\d\d:\d\d.*) (\d{4})$"
 _NUMBER = r"^\s*[+-]?[0-9]+([.,][0-9]*)?([eE]\+?[0-9]+)?\s*$"
 _NO_TIME = GAPS | {"nan"}
 _ZEROS = r"^\s*(-1|0[0\Wtz]*)\s*$"  # 0, 0000-00-00 00:00:00
@@ -161,7 +164,7 @@ def parse_dates(column: pl.Series, order: str | None) -> Times:
     """Dates as text. Day and month are told apart by the cells or by `order`, never by a guess."""
     spellings = column.drop_nulls().unique(maintain_order=True)
     text = spellings.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
-    parts = text.str.extract_groups(_SPELLING).struct.unnest()
+    parts = text.str.replace(_YEAR_LAST, "$1 $3 $2").str.extract_groups(_SPELLING).struct.unnest()
     day_first = _moments(parts, "year-first" if order == "year-first" else "day-first")
     month_first = _moments(parts, "month-first")
     # A placeholder such as 12/31/9999 says nothing about the order of the others.

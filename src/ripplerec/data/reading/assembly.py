@@ -12,12 +12,12 @@ from ripplerec.data.cells import shown, tidy
 from ripplerec.data.dataset import Dataset, index_log
 from ripplerec.data.events import DISLIKED, GUEST
 from ripplerec.data.options import ReadOptions
-from ripplerec.data.reading.catalogue import read_attributes, rows_of
+from ripplerec.data.reading.catalogue import ItemsTable, read_attributes, rows_of
 from ripplerec.data.reading.columns import find_column, is_none
 from ripplerec.data.reading.frames import is_sparse
 from ripplerec.data.reading.knowledge import read_knowledge
 from ripplerec.data.reading.layouts import survey
-from ripplerec.data.reading.logs import read_log
+from ripplerec.data.reading.logs import Log, read_log
 from ripplerec.data.reading.sources import Source, is_path
 from ripplerec.data.reading.table import counted, samples
 from ripplerec.data.urls import with_queries
@@ -35,6 +35,7 @@ def read(
     kg: Source | None = None,
     links: Source | None = None,
     valid: Source | None = None,
+    orders: Source | None = None,
     query: str | None = None,
     items_query: str | None = None,
     users_query: str | None = None,
@@ -44,7 +45,8 @@ def read(
 
     Each source is a path, a pandas, Polars or Arrow table, or a list of dicts. `events` may also
     be a SciPy sparse matrix, or a folder, which brings its own side files along. `links` may be
-    "same". `options` are the fields of `ReadOptions`. The result's `summary` says what was read.
+    "same". `orders` has the user and the time of each order, where `events` are only its lines.
+    `options` are the fields of `ReadOptions`. The result's `summary` says what was read.
 
     A path may be the URL of an object, such as `s3://bucket/log.parquet`, or of a database. There
     `query`, `items_query` and `users_query` are the SQL that selects each table.
@@ -53,9 +55,11 @@ def read(
     events, items, users = with_queries(events, items, users, query, items_query, users_query)
     given = {"items": items, "users": users, "kg": kg, "links": links, "valid": valid}
     events, sides, notes = _gather(events, given)
-    data = _of_events(events, chosen)
-    if "items" in sides:
-        data = _with_item_attributes(data, sides["items"])
+    catalogue = ItemsTable(sides["items"], chosen) if "items" in sides else None
+    listed = None if catalogue is None else catalogue.shares_listed
+    data = _of_events(events, read_log(events, chosen, first=True, orders=orders, listed=listed))
+    if catalogue is not None:
+        data = _with_item_attributes(data, catalogue.source)
     if "users" in sides:
         data = _with_user_attributes(data, sides["users"])
     if "kg" in sides:
@@ -87,8 +91,7 @@ def _noting(data: Dataset, *lines: str, **changes: Any) -> Dataset:
     return replace(data, summary=(*data.summary, *lines), **changes)
 
 
-def _of_events(source: Source, options: ReadOptions) -> Dataset:
-    log = read_log(source, options, first=True)
+def _of_events(source: Source, log: Log) -> Dataset:
     if log.table["user"].null_count() == log.table.height:
         raise InputError(" ".join(["There are no events.", *log.summary[:1], *log.summary[2:]]))
     data = replace(Dataset.of_log(log.table), options=log.options, summary=log.summary)

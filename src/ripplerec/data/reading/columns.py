@@ -1,77 +1,162 @@
-"""Which column plays which role, going by its name."""
+"""How well a column's name fits each role."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
+from importlib import import_module
+from typing import Any
 
 from ripplerec.data.cells import shown
-from ripplerec.data.options import FLAGS, ReadOptions
-from ripplerec.errors import InputError
+from ripplerec.data.options import ReadOptions
 
 RECBOLE_TYPE = re.compile(r":(token|token_seq|float|float_seq)$")
 UNNAMED = re.compile(r"column_\d+")
 
+# How much a name says for a role.
+USUAL = 3.0  # sku
+QUALIFIED = 2.4  # lineitem_sku
+RARE = 2.0  # listing_id
+PREFIXED = 1.4  # parent_sku, with any word in front
+STAND_IN = 1.2  # item_name for the item
+VAGUE = 0.5  # id: it counts only where the cells bear it out
 
-def _ids(nouns: str) -> set[str]:
-    endings = ("", "id", "ids", "no", "nr", "num", "number", "code", "key", "idx", "uuid", "md5")
-    return {noun + ending for noun in nouns.split() for ending in endings}
+_ID = "id ids no nr num number code key idx uuid md5 ref reference"
+_LINE = "lineitem line orderline orderitem item product"
+_DEED = "order sale sales purchase event transaction invoice review rating interaction"
+_PERSON = "customer user buyer billing billto contact client"
+_USERS = "user customer cust member shopper buyer reviewer"
+_ITEMS = "item product movie article artist book song track video game"
+_ORDERS = "basket invoice order transaction receipt"
 
 
 def _words(text: str) -> set[str]:
     return set(text.split())
 
 
-# For each role, its usual names, and then those that count only if none of the usual is there.
-NAMES: dict[str, tuple[set[str], set[str]]] = {
-    "user": (
-        _ids("user customer cust client visitor member shopper buyer reviewer") | {"uid", "users"},
-        _ids("account person reader listener viewer profile session")
-        | _words("username customername email customeremail u"),
-    ),
-    "item": (
-        _ids("item product movie article artist book song track video game")
-        | _words("items iid sku stockcode asin isbn"),
-        _ids("film content business venue recipe anime app course listing variant prod")
-        | _words("title itemname productname ean upc i"),
-    ),
-    "time": (
-        _words("time timestamp date datetime ts unixtime eventtime eventdate eventtimestamp")
-        | _words("invoicedate orderdate ordertime purchasedate transactiondate ratingtime")
-        | _words("createdat orderedat purchasedat timestampms timems"),
-        _words("created when day tdat unixreviewtime reviewdate saledate ratedat occurredat"),
-    ),
-    "rating": (_words("rating ratings stars bookrating userrating"), _words("score overall rate")),
-    "label": (_words("label"), _words("liked like clicked")),
-    "quantity": (
-        _words("quantity qty plays playcount"),
-        _words("weight count units listens"),
-    ),
-    "basket": (
-        _ids("basket invoice order transaction receipt") - {"order"},
-        _ids("cart session") - {"cart"} | {"order"},
-    ),
-    "type": (
-        _words("eventtype event action actiontype behavior behaviour behaviortype interactiontype"),
-        _words("type eventname interaction activity"),
-    ),
-    "name": (
-        _words("itemname productname title movietitle booktitle producttitle itemtitle"),
-        _words("name description productdescription itemdescription"),
-    ),
-    "event_id": (_words("eventid"), set()),
-    "head": (_ids("head subject source src from h s") | {"headentity", "entity1"}, set()),
-    "relation": (_ids("relation predicate rel relationship r p") | {"edge"}, {"type", "label"}),
-    "tail": (_ids("tail object target dst to t o") | {"tailentity", "entity2"}, set()),
-    "entity": (_ids("entity node kg"), {"uri", "mid"}),
+def _pairs(firsts: str | Iterable[str], seconds: str | Iterable[str]) -> set[str]:
+    heads, tails = (_words(x) if isinstance(x, str) else set(x) for x in (firsts, seconds))
+    return {head + tail for head in heads for tail in tails}
+
+
+def _ids(nouns: str) -> set[str]:
+    return _words(nouns) | _pairs(nouns, _ID) | _pairs("id", nouns)
+
+
+_CLOCK = "time timestamp date datetime ts"
+_TIMES = _words(f"{_CLOCK} unixtime createdat orderedat purchasedat")
+_TITLES = _pairs("item product", "name title") | _pairs("movie book", "title")
+_ITEM_CODES = _words("sku stockcode asin isbn")
+# Names that still tell a role with an unknown word in front: amazon-order-id.
+_SUFFIXES = {
+    "user": _pairs(_USERS, "id"),
+    "session": {"sessionid"},
+    "item": _pairs("item product", "id") | _ITEM_CODES,
+    "basket": _pairs(_ORDERS, "id number reference"),
 }
-EVENT_ROLES = tuple(NAMES)[:10]
+_NAMES: dict[str, dict[float, set[str]]] = {
+    "user": {
+        USUAL: _ids(_USERS) | {"uid", "users"},
+        QUALIFIED: _ids("client visitor"),
+        RARE: _ids("account person reader listener viewer profile")
+        | _pairs(["", *_words(_PERSON)], "email emailaddress username")
+        | _words("distinctid u"),
+        STAND_IN: _pairs("customer buyer", "name"),
+        1.0: _ids("session"),
+    },
+    "session": {
+        USUAL: _ids("session") | _pairs("visit", _ID),
+        RARE: _pairs("anonymous anon cookie pseudo userpseudo guest", "id token"),
+        VAGUE: _ids("visitor") | _pairs("client device distinct browser", "id"),
+    },
+    "item": {
+        USUAL: _ids(_ITEMS) | _ITEM_CODES | {"items", "iid"},
+        QUALIFIED: _pairs(f"{_LINE} variant seller", "sku productid product") | {"products"},
+        RARE: _ids("film content business venue recipe anime app course listing variant prod")
+        | _words("ean upc gtin i"),
+        STAND_IN: _TITLES | _pairs("lineitem", "name title") | {"title"},
+    },
+    "time": {
+        USUAL: _TIMES | _pairs(_DEED, _CLOCK) | _pairs(_CLOCK, "ms utc"),
+        QUALIFIED: _pairs(_DEED, _TIMES | _pairs(_TIMES, "utc gmt"))
+        | _pairs("created creation", _CLOCK)
+        | _pairs("date", "created order ordered placed")
+        | _words("createdon placedat createdatutc"),
+        RARE: _words("created when day tdat unixreviewtime ratedat occurredat"),
+        STAND_IN: _pairs("paid added sold", "at on date") | _pairs("date", "paid added sold"),
+    },
+    "rating": {
+        USUAL: _words("rating ratings stars bookrating userrating"),
+        QUALIFIED: _pairs("star review", "rating") | _words("reviewscore"),
+        RARE: _words("score overall rate"),
+    },
+    "label": {USUAL: _words("label"), RARE: _words("liked like clicked")},
+    "quantity": {
+        USUAL: _words("quantity qty plays playcount"),
+        QUALIFIED: _pairs(f"{_LINE} order ordered", "quantity qty")
+        | _pairs("quantity qty units", "ordered purchased sold"),
+        RARE: _words("weight count units listens"),
+        STAND_IN: _pairs("quantity qty", "shipped invoiced"),
+    },
+    "basket": {
+        USUAL: _ids(_ORDERS) - {"order"},
+        RARE: _ids("cart") - {"cart"} | {"order"},
+        VAGUE: _words("name id number no ref reference document"),
+    },
+    "type": {
+        USUAL: _words("event action behavior behaviour")
+        | _pairs("event action behavior behaviour interaction", "type"),
+        RARE: _words("type eventname interaction activity"),
+    },
+    "name": {
+        USUAL: _TITLES | {"title"},
+        QUALIFIED: _pairs("lineitem", "name title") | {"name"},
+        RARE: _pairs(["", "product", "item"], "description"),
+        VAGUE: _words("item product"),
+    },
+    "event_id": {USUAL: _words("eventid")},
+    "head": {USUAL: _ids("head subject source src from h s") | {"headentity", "entity1"}},
+    "relation": {
+        USUAL: _ids("relation predicate rel relationship r p") | {"edge"},
+        RARE: {"type", "label"},
+    },
+    "tail": {USUAL: _ids("tail object target dst to t o") | {"tailentity", "entity2"}},
+    "entity": {USUAL: _ids("entity node kg"), RARE: {"uri", "mid"}},
+}
+EVENT_ROLES = tuple(_NAMES)[:11]
+# What the fields of a record can be. A product's `rating` is not the event's.
+_RECORDS = dict.fromkeys(_words(_USERS), ("user", "session"))
+_RECORDS |= dict.fromkeys(("product", "variant"), ("item", "name", "quantity"))  # type: ignore[arg-type]
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     """A name without what varies between exports: "Customer ID" and "customer_id" are one."""
     name = RECBOLE_TYPE.sub("", name.strip())
     return re.sub(r"(?<=.)\(.*\)$|[\W_]", "", name.casefold())
+
+
+@lru_cache(maxsize=4096)
+def name_fits(name: str) -> dict[str, float]:
+    """How much a name says for each role that it fits at all."""
+    *records, field = [plain(part) for part in re.split(r"[./]", name)]
+    record = records[-1].removesuffix("s") if records else ""
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)
+    endings = {"".join(words[start:]).lower() for start in range(1, len(words))}
+    fits = {}
+    for role in _NAMES:
+        scores = _scores(role)
+        fit = scores.get(plain(name), PREFIXED * bool(endings & _SUFFIXES.get(role, set())))
+        if records:  # A field of a record: `customer.id`, `properties.sku`.
+            alone = scores.get(field, 0) * (role in _RECORDS.get(record, (role,)))
+            fit = max(fit, max(scores.get(record + field, 0), alone) * 0.95 ** len(records))
+        if fit:
+            fits[role] = fit
+    return fits
+
+
+@cache
+def _scores(role: str) -> dict[str, float]:
+    return {name: score for score, names in sorted(_NAMES[role].items()) for name in names}
 
 
 def flagged(role: str, options: ReadOptions) -> str | None:
@@ -84,71 +169,36 @@ def is_none(name: str) -> bool:
 
 
 def spellings(roles: Sequence[str], options: ReadOptions) -> frozenset[str]:
-    """Every plain name by which a column of one of these roles may go."""
+    """The plain names that give away a column of one of these roles."""
     given = {plain(name) for role in roles if (name := flagged(role, options))}
-    return _usual_names(tuple(roles)) | given
+    usual = _telling_names(tuple(roles))
+    return usual if given <= usual else usual | given
 
 
 @cache
-def _usual_names(roles: tuple[str, ...]) -> frozenset[str]:
-    return frozenset().union(*(names for role in roles for names in NAMES[role]))
+def _telling_names(roles: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(n for role in roles for n, score in _scores(role).items() if score > VAGUE)
+
+
+def is_called(column: str, name: str) -> bool:
+    """Whether a user may mean this column by `name`. A field needs no `record.` in front."""
+    return plain(name) in (plain(column), plain(column.rpartition(".")[2]))
 
 
 def find_column(name: str, columns: Sequence[str]) -> str | None:
     """The column that a user means by `name`."""
     if name in columns:
         return name
-    return next((column for column in columns if plain(column) == plain(name)), None)
-
-
-def find_roles(
-    columns: Sequence[str], roles: Sequence[str], options: ReadOptions, source: str, *, strict: bool
-) -> dict[str, str]:
-    """The column of each role that has one.
-
-    Unless `strict`, a column that the options name may be absent, as it is in an update that
-    uses plain names.
-    """
-    found: dict[str, str] = {}
-    open_roles = []
-    for role in roles:
-        name = flagged(role, options)
-        if name is not None and (column := find_column(name, columns)):
-            found[role] = column
-        elif name is not None and is_none(name):
-            continue
-        elif name is None or not strict or role == "name":  # The items table may hold the names.
-            open_roles.append(role)
-        else:
-            raise InputError(
-                f"{source} has no column {shown(name)} (--{role}-col). {listing(columns)}"
-            )
-    for role in open_roles:
-        free = [column for column in columns if column not in found.values()]
-        usual, rare = ([c for c in free if plain(c) in names] for names in NAMES[role])
-        fitting = usual or rare
-        if len(fitting) > 1 and role != "name":
-            flag = FLAGS.get(f"{role}_col")
-            raise InputError(
-                f"{source}: both {shown(fitting[0])} and {shown(fitting[1])} could be the {role} "
-                f"column. {f'Choose one with {flag}.' if flag else 'Rename one of them.'}"
-            )
-        if fitting:
-            found[role] = fitting[0]
-    return {role: found[role] for role in roles if role in found}
-
-
-def require_roles(
-    found: Mapping[str, str], roles: Sequence[str], columns: Sequence[str], source: str
-) -> None:
-    for role in roles:
-        if role not in found:
-            raise InputError(
-                f"{source} has no {role} column. Call it {role!r}, or name it with --{role}-col. "
-                + listing(columns)
-            )
+    whole = next((column for column in columns if plain(column) == plain(name)), None)
+    return whole or next((column for column in columns if is_called(column, name)), None)
 
 
 def listing(columns: Sequence[str]) -> str:
     more = ", ..." if len(columns) > 20 else ""
     return f"Its columns are: {', '.join(map(shown, columns[:20])) or 'none'}{more}."
+
+
+def __getattr__(name: str) -> Any:
+    if name not in ("find_roles", "require_roles"):
+        raise AttributeError(name)
+    return getattr(import_module("ripplerec.data.reading.roles"), name)

@@ -5,16 +5,28 @@ import io
 import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from itertools import islice
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 import polars as pl
 
+from ripplerec.data.options import ReadOptions
 from ripplerec.data.reading.columns import plain
 from ripplerec.data.reading.dialects import Dialect, find_dialect
-from ripplerec.data.reading.headers import SAMPLE_ROWS, Row, Shape, Start, filled, find_start
+from ripplerec.data.reading.headers import (
+    SAMPLE_ROWS,
+    Row,
+    Shape,
+    Start,
+    filled,
+    find_start,
+    usual_width,
+)
+from ripplerec.data.reading.quoting import Text, find_quoting, unescaped
 from ripplerec.data.reading.table import TOO_LONG, Table, check_width, require_room
 from ripplerec.errors import InputError
 from ripplerec.kernels.padding import has_padded_number, may_have_padded_cell
@@ -36,16 +48,16 @@ def whole(content: Content) -> bytes:
     return content.read_bytes() if isinstance(content, Path) else content
 
 
-def _size(content: Content) -> int:
+def size_of(content: Content) -> int:
     return content.stat().st_size if isinstance(content, Path) else len(content)
 
 
-def _opened(content: Content) -> IO[bytes]:
+def opened(content: Content) -> IO[bytes]:
     return content.open("rb") if isinstance(content, Path) else io.BytesIO(content)
 
 
 def _first_lines(content: Content) -> str:
-    with _opened(content) as file:
+    with opened(content) as file:
         start = file.read(SAMPLE_BYTES)
     lines = start.splitlines(keepends=True)
     if len(start) == SAMPLE_BYTES and len(lines) > 1:
@@ -54,7 +66,7 @@ def _first_lines(content: Content) -> str:
 
 
 def read_delimited(
-    content: Content, name: str, shape: Shape, separator: str | None, columns: tuple[str, ...] = ()
+    content: Content, name: str, shape: Shape, options: ReadOptions, columns: tuple[str, ...] = ()
 ) -> Table:
     """`columns` are those of a known layout, which count if the file is as wide as they are."""
     sample = _first_lines(content)
@@ -62,7 +74,12 @@ def read_delimited(
         return _read_item_lists(content, name)
     if "\0" in sample[:4]:
         raise InputError(f"{name} is not UTF-8 text. If it is text, try --encoding utf-16.")
-    dialect = find_dialect(sample, shape, separator)
+    dialect = find_dialect(sample, shape, options.separator)
+    quoting = _quoting(content, dialect, sample, options.quoting)
+    if quoting == "backslash":
+        content = unescaped(whole(content))
+        sample = _first_lines(content)
+    dialect = dialect._replace(quoted=quoting != "none")
     rows = dialect.first_rows(sample)
     if not rows and sample.strip():
         raise InputError(f"{name}, row 1: a cell {TOO_LONG}")
@@ -71,8 +88,8 @@ def read_delimited(
     if not start.has_header and len(columns) == len(start.columns):
         start = start._replace(columns=list(columns), has_header=True)
     wanted = [c for c in start.columns if shape.wanted(c) or not start.has_header] or start.columns
-    height = _size(content) / len(sample.encode()) * len(sample.splitlines())
-    require_room(height, len(wanted), name, _size(content))
+    height = size_of(content) / len(sample.encode()) * len(sample.splitlines())
+    require_room(height, len(wanted), name, size_of(content))
 
     if dialect.mark != dialect.separator:
         content = whole(content).replace(dialect.separator.encode(), dialect.mark.encode())
@@ -91,6 +108,20 @@ def read_delimited(
     if frame.height > BATCH_ROWS and pl.String in frame.dtypes:
         table.trimmed = not _scan(may_have_padded_cell, content, dialect)
     return table
+
+
+def _quoting(content: Content, dialect: Dialect, sample: str, given: str | None) -> str:
+    with ExitStack() as stack:
+        text: Text = content if isinstance(content, bytes) else b""
+        if isinstance(content, Path):
+            file = stack.enter_context(content.open("rb"))
+            text = stack.enter_context(mmap(file.fileno(), 0, access=ACCESS_READ))
+        if text.find(b'"') < 0:  # Polars is faster for knowing it.
+            return "none"
+        if given or not dialect.quoted:
+            return given or "none"
+        width, _ = usual_width(dialect.first_rows(sample))
+        return find_quoting(text, dialect, width)
 
 
 def _number_types(
@@ -163,7 +194,7 @@ def _read_by_row(
 
 def _checked_rows(content: Content, name: str, dialect: Dialect, start: Start) -> Iterator[Row]:
     number, width = start.row, len(start.columns)
-    with io.TextIOWrapper(_opened(content), "utf-8-sig", newline="") as file:
+    with io.TextIOWrapper(opened(content), "utf-8-sig", newline="") as file:
         try:
             for _ in islice(dialect.split(file, strict=False), start.row):
                 pass
@@ -172,14 +203,14 @@ def _checked_rows(content: Content, name: str, dialect: Dialect, start: Start) -
                     raise InputError(
                         f"{name}, row {number}: it has {len(row)} cells, and the table has "
                         f"{width} columns. Put a cell that holds the separator in double quotes, "
-                        "or pass --separator."
+                        "or pass --separator or --quoting."
                     )
                 yield row
         except csv.Error as error:
             problem = "opens a double quote that does not close at its end."
             if "field limit" in str(error):
                 problem = f"{TOO_LONG[:-1]}, or {problem}"
-            raise InputError(f"{name}, row {number + 1}: a cell {problem}") from None
+            raise InputError(f"{name}, row {number + 1}: a cell {problem} See --quoting.") from None
 
 
 def _holds_item_lists(sample: str, name: str) -> bool:
@@ -193,7 +224,7 @@ def _holds_item_lists(sample: str, name: str) -> bool:
 
 
 def _read_item_lists(content: Content, name: str) -> Table:
-    require_room(_size(content) / 5, 2, name, _size(content))
+    require_room(size_of(content) / 5, 2, name, size_of(content))
     lines = pl.Series("ids", whole(content).decode("utf-8-sig").splitlines())
     ids = pl.col("ids")
     lists = (

@@ -6,8 +6,9 @@ from typing import Any
 import polars as pl
 
 from ripplerec.data.attributes import CODE_NAMES, TEXT_NAMES
-from ripplerec.data.cells import GAPS, AmbiguousCell, CellError, parse_numbers, tidy, try_numbers
+from ripplerec.data.cells import GAPS, AmbiguousCell, CellError, shown, tidy
 from ripplerec.data.events import DAY
+from ripplerec.data.numbers import MOSTLY, is_money, parse_numbers, try_numbers
 from ripplerec.data.options import ReadOptions
 from ripplerec.data.times import parse_dates, parse_times
 
@@ -15,14 +16,16 @@ _LABEL_NAMES = re.compile(r"(?i)zip|post(al)?.?code|phone|isbn|barcode|^(ean|upc
 _LEADING_ZERO_OR_LONG = r"^0\d|^\d{16,}$"
 _DATE = r"^(\w+,? )?\w{1,9}[-/. ]\w{1,9}[-/., ]+\d{2,4}\b"
 _TRUTH = {"true": True, "false": False}
-MOSTLY = 0.75
+STRAY_WORDS = 3  # More different words than this among numbers are values, such as S, M, L and XL.
 
 
-def natural(column: pl.Series, options: ReadOptions) -> pl.Series:
+def natural(column: pl.Series, options: ReadOptions, notes: list[str] | None = None) -> pl.Series:
     """Numbers, dates or booleans if all cells are such, and else text. A code keeps its zeros.
 
-    A stray word among numbers is an error.
+    A stray word among numbers is an error, or a gap if there are `notes` to count it in.
     """
+    if column.dtype == pl.Binary:
+        return tidy(column)
     if column.dtype == pl.List:
         column = column.cast(pl.List(pl.String), strict=False).list.join("|")
     if column.dtype.is_float() or column.dtype.is_decimal():
@@ -44,30 +47,42 @@ def natural(column: pl.Series, options: ReadOptions) -> pl.Series:
             raise
         except CellError:  # Codes such as AB-12-2024.
             pass
-    return _numbers_or_text(text, cells, options)
+    return _numbers_or_text(text, cells, options, notes)
 
 
-def _numbers_or_text(text: pl.Series, cells: pl.Series, options: ReadOptions) -> pl.Series:
+def _numbers_or_text(
+    text: pl.Series, cells: pl.Series, options: ReadOptions, notes: list[str] | None
+) -> pl.Series:
     if cells.str.contains(_LEADING_ZERO_OR_LONG).any():
         return text
-    if cells.str.contains(r"^[+−-]?(\p{Currency_Symbol} ?)?[\d.,]").sum() < MOSTLY * len(cells):
+    if cells.str.contains(r"^\D{0,8}\d").sum() < MOSTLY * len(cells):
         return text
-    numbers, words, _ = try_numbers(text, options.decimal)
-    if words is None:
-        numbers = _finite(numbers)
-        return numbers if cells.str.contains(r"[.,]0{1,2}$").any() else _narrowed(numbers)
-    if words.sum() <= (1 - MOSTLY) * len(cells) and not CODE_NAMES.search(text.name):
-        raise CellError(text, words, "is not a number, as the other cells are.")
-    return text
+    try:
+        numbers, words, _ = try_numbers(text, options.decimal)
+    except AmbiguousCell:
+        if try_numbers(text, ".").values.count() < MOSTLY * len(cells):
+            return text
+        raise
+    if words is not None:
+        stray = text.filter(words).n_unique() <= STRAY_WORDS or is_money(text)
+        if not stray or numbers.count() < MOSTLY * len(cells) or CODE_NAMES.search(text.name):
+            return text
+        override = shown(f"{text.name[:30]}=category")
+        advice = f"If it is a category, pass --attribute-type {override}."
+        numbers = parse_numbers(text, options.decimal, advice, notes).values
+    numbers = _finite(numbers)
+    return numbers if cells.str.contains(r"[.,]0{1,2}$").any() else _narrowed(numbers)
 
 
-def conformed(column: pl.Series, dtype: Any, options: ReadOptions) -> pl.Series:
+def conformed(
+    column: pl.Series, dtype: Any, options: ReadOptions, notes: list[str] | None = None
+) -> pl.Series:
     """A column of an update, in the type that its attribute already has.
 
     Whole numbers widen to floats rather than lose a fraction.
     """
     if dtype.is_numeric():
-        numbers = _finite(parse_numbers(column, options.decimal).values)
+        numbers = _finite(parse_numbers(column, options.decimal, notes=notes).values)
         fitted = numbers.cast(dtype, strict=False)
         return fitted if dtype.is_float() or fitted.cast(pl.Float64).equals(numbers) else numbers
     if dtype in (pl.Date, pl.Datetime):

@@ -8,9 +8,10 @@ import time
 import numpy as np
 import polars as pl
 
+from ripplerec.data.cells import FEW, as_text
 from ripplerec.data.events import DAY
 from ripplerec.data.options import ReadOptions
-from ripplerec.data.times import EARLIEST_DATE, LATEST_DATE, Times, parse_times
+from ripplerec.data.times import CLOCK, EARLIEST_DATE, LATEST_DATE, Times, parse_times
 from ripplerec.kernels.rows import Array
 
 YEAR = 365 * DAY
@@ -30,6 +31,26 @@ def parse_event_times(column: pl.Series, options: ReadOptions, first: bool) -> T
         wrong |= seconds > _horizon(real, tomorrow, first, options.latest_time)
     kept = times.seconds.set(pl.Series(wrong), None)
     return times._replace(seconds=kept, placeholders=times.placeholders + int(wrong.sum()))
+
+
+def with_clock(dates: pl.Series, others: list[pl.Series]) -> pl.Series:
+    """Tills often write the date in one column, and the time of day in another."""
+    if not others or dates.dtype not in (pl.String, pl.Date):
+        return dates
+    days = dates.cast(pl.String)
+    for column in others:
+        top = (
+            as_text(column.head(FEW).drop_nulls()) if column.dtype in (pl.String, pl.Time) else None
+        )
+        if top is None or not len(top) or not top.str.contains(CLOCK).all():
+            continue
+        # A workbook gives a date its midnight, and a time of day a date in 1899.
+        days = days.str.strip_chars().str.strip_suffix(" 00:00:00")
+        if days.str.contains(r":|^\d+$").any():
+            return dates
+        clock = as_text(column).str.extract(CLOCK)
+        return (days + " " + clock).fill_null(days).alias(dates.name)
+    return dates
 
 
 def _placeholders(seconds: Array, options: ReadOptions, first: bool) -> Array:

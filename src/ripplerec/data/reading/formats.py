@@ -1,67 +1,53 @@
-"""Parquet, JSON and workbooks."""
+"""Parquet files and workbooks."""
 
-import json
-from pathlib import Path
-from typing import Any
+import re
+from base64 import b64decode
+from typing import IO
 
 import polars as pl
 
 from ripplerec.data.reading.columns import RECBOLE_TYPE
-from ripplerec.data.reading.frames import frame_table, to_frame
+from ripplerec.data.reading.delimited import Content, opened, size_of
+from ripplerec.data.reading.frames import frame_table, from_arrow
 from ripplerec.data.reading.headers import SAMPLE_ROWS, Shape, find_start
-from ripplerec.data.reading.table import SMALLER, Table, check_width, require_room
+from ripplerec.data.reading.nesting import paths, pruned_schema
+from ripplerec.data.reading.table import Table, check_width, require_room
 from ripplerec.errors import InputError, suggestion
 from ripplerec.memory import require_memory
 
-# Memory while reading, for each byte of the file.
-JSON_GROWTH = 4
-WORKBOOK_GROWTH = 40
+WORKBOOK_GROWTH = 40  # memory while reading, for each byte of the file
 
 
-def read_parquet(path: Path, shape: Shape) -> Table:
-    with path.open("rb") as file:
-        scan = pl.scan_parquet(file)
-        header = scan.collect_schema().names()
-        check_width(len(header), str(path))
-        wanted = [c for c in header if shape.wanted(c) or c.startswith("column_")] or header
-        require_room(scan.select(pl.len()).collect().item(), len(wanted), str(path))
+def read_parquet(content: Content, name: str, shape: Shape) -> Table:
+    with opened(content) as file:
+        scan = _scan_parquet(file)
+        schema = scan.collect_schema()
+        header = schema.names()
+        check_width(len(header), name)
+        useful = pruned_schema(schema, shape)
+        wanted = [c for c in header if c in useful or c.startswith("column_")] or header
+        require_room(scan.select(pl.len()).collect().item(), len(wanted), name)
         frame = scan.select(pl.nth([*map(header.index, wanted)])).collect()
-    table = frame_table(frame, str(path))
+    table = frame_table(frame, name)
     if len(wanted) < len(header):
-        table.header = [RECBOLE_TYPE.sub("", column) for column in header]
+        table.header = [RECBOLE_TYPE.sub("", column) for column in paths(schema)]
     return table
 
 
-def read_json(content: bytes, name: str) -> Table:
-    """JSON Lines, or one list of objects."""
-    require_memory(len(content) * JSON_GROWTH, f"Reading {name}", SMALLER)
-    content = content.removeprefix(b"\xef\xbb\xbf")
-    listed = content.lstrip()[:1] == b"["
-    try:
-        frame = (pl.read_json if listed else pl.read_ndjson)(content, infer_schema_length=None)
-    except pl.exceptions.PolarsError:
-        # Python's parser takes the NaN that Python writes, and it knows the line of a real fault.
-        frame = to_frame(_json_records([content] if listed else content.splitlines(), name), name)
-    return frame_table(frame, name)
+def _scan_parquet(file: IO[bytes]) -> pl.LazyFrame:
+    """Polars panics at a time zone such as +05:30, so Arrow reads a file that names one."""
+    arrow_schema = b64decode(pl.read_parquet_metadata(file).get("ARROW:schema", ""))
+    file.seek(0)
+    if not re.search(rb"\x06\0\0\0[+-]\d\d:\d\d", arrow_schema):
+        return pl.scan_parquet(file)
+    import pyarrow.parquet
+
+    return from_arrow(pyarrow.parquet.read_table(file)).lazy()
 
 
-def _json_records(texts: list[bytes], name: str) -> list[Any]:
-    records = []
-    for number, text in enumerate(texts):
-        try:
-            value = json.loads(text.decode().strip() or "[]")
-        except (json.JSONDecodeError, RecursionError) as error:
-            place = f"{name}, row {number + getattr(error, 'lineno', 1)}"
-            raise InputError(
-                f"{place}: this is not valid JSON ({getattr(error, 'msg', error)})."
-            ) from None
-        records += value if isinstance(value, list) else [value]
-    return records
-
-
-def read_workbook(path: Path, shape: Shape) -> Table:
+def read_workbook(content: Content, name: str, shape: Shape) -> Table:
     """The sheet that was asked for, or else the one with the most column names that we seek."""
-    name, sheets = str(path), _sheets(path, shape.sheet)
+    sheets = _sheets(content, name, shape.sheet)
     if not sheets:
         raise InputError(f"{name} is empty.")
     tops = {sheet: cells.head(SAMPLE_ROWS).fill_null("").rows() for sheet, cells in sheets.items()}
@@ -80,13 +66,13 @@ def read_workbook(path: Path, shape: Shape) -> Table:
     return start.table(frame.slice(start.row), name)
 
 
-def _sheets(path: Path, chosen: str | None) -> dict[str, pl.DataFrame]:
+def _sheets(content: Content, path: str, chosen: str | None) -> dict[str, pl.DataFrame]:
     """The cells of each sheet that has any, as text."""
     import fastexcel
 
-    require_memory(path.stat().st_size * WORKBOOK_GROWTH, f"Reading {path}", "Save it as CSV.")
+    require_memory(size_of(content) * WORKBOOK_GROWTH, f"Reading {path}", "Save it as CSV.")
     try:
-        book = fastexcel.read_excel(path)
+        book = fastexcel.read_excel(content)
         if chosen is not None and chosen not in book.sheet_names:
             advice = suggestion(chosen, book.sheet_names)
             raise InputError(f"{path} has no sheet {chosen!r}. {advice}")

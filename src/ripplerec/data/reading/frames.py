@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Any
+from uuid import UUID
 
 import polars as pl
 
@@ -25,6 +27,8 @@ def to_frame(source: Any, name: str) -> pl.DataFrame:
     if type(source).__module__.startswith("pandas") and hasattr(source, "columns"):
         return _from_pandas(source, name)
     try:
+        if type(source).__module__.startswith("pyarrow") and hasattr(source, "schema"):
+            return from_arrow(source)
         if isinstance(source, Mapping) or hasattr(source, "__arrow_c_stream__"):
             return pl.DataFrame(source, strict=False)
     except (pl.exceptions.PolarsError, TypeError, ValueError) as error:
@@ -33,6 +37,22 @@ def to_frame(source: Any, name: str) -> pl.DataFrame:
         f"Cannot read {name} from a {type(source).__name__}. Pass a path, a pandas, Polars or "
         "Arrow table, or a list of dicts."
     )
+
+
+def from_arrow(source: Any) -> pl.DataFrame:
+    """With its times in UTC, as Polars takes no zone such as +05:30."""
+    import pyarrow as pa
+
+    def in_utc(kind: Any) -> Any:
+        if pa.types.is_struct(kind):
+            return pa.struct([field.with_type(in_utc(field.type)) for field in kind])
+        if pa.types.is_list(kind):
+            return pa.list_(kind.value_field.with_type(in_utc(kind.value_type)))
+        return pa.timestamp(kind.unit, "UTC") if getattr(kind, "tz", None) else kind
+
+    table = pa.table(source)
+    schema = pa.schema([field.with_type(in_utc(field.type)) for field in table.schema])
+    return pl.DataFrame(table if schema == table.schema else table.cast(schema))
 
 
 def frame_table(frame: pl.DataFrame, name: str) -> Table:
@@ -73,6 +93,8 @@ def _from_pandas(table: Any, name: str) -> pl.DataFrame:
     columns = []
     for number, (label, cells) in enumerate(table.items(), 1):
         label = f"column_{number}" if label == number - 1 else str(label)
+        if getattr(cells.dtype, "tz", None) is not None:
+            cells = cells.dt.tz_convert("UTC")
         try:
             columns.append(pl.Series(label, cells, nan_to_null=True))
         except (ImportError, OverflowError, TypeError, ValueError):  # Mixed types, or no PyArrow.
@@ -87,7 +109,12 @@ def _series(column: str, values: list[Any], name: str) -> pl.Series:
     types = set(map(type, values)) - {type(None)}
     if types == {datetime}:
         values = [v and v.replace(tzinfo=v.tzinfo or UTC).astimezone(UTC) for v in values]
-    if len(types) <= 1 and not types & {str, list, tuple}:
+    if types and types <= {list, tuple}:
+        cells = _series(column, [entry for value in values for entry in value or ()], name)
+        entries = iter(cells.cast(pl.String))
+        lists = [None if value is None else [*islice(entries, len(value))] for value in values]
+        return pl.Series(column, lists, pl.List(pl.String))
+    if len(types) <= 1 and not types & {str, UUID}:
         try:
             return pl.Series(column, values)
         except (pl.exceptions.PolarsError, OverflowError, TypeError, ValueError):

@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from ripplerec.data.cells import as_text, shown, try_numbers
+from ripplerec.data.cells import as_text, shown
+from ripplerec.data.numbers import try_numbers
 from ripplerec.data.options import ReadOptions
 from ripplerec.data.reading.stances import has_event_types
 from ripplerec.data.reading.table import Table

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import polars as pl
 
 from ripplerec.data.cells import GAPS
-from ripplerec.data.reading.columns import RECBOLE_TYPE, plain
+from ripplerec.data.reading.columns import RECBOLE_TYPE, USUAL, is_called, name_fits, plain
 from ripplerec.data.reading.table import Part, Table
 from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
 from ripplerec.errors import InputError
@@ -32,11 +32,22 @@ class Shape:
     in_doubt: Literal["header", "data", "ask"]  # what a first row of unknown words is
     known: Vocabulary | None = None  # ids that give a row of data away
     wanted: Callable[[str], bool] = lambda name: True  # the columns worth loading
+    wanted_inside: Callable[[str], bool] | None = None  # the fields of records, if not by that rule
+    item_col: str | None = None
     single: bool = False  # whether one column is a whole table
     is_log: bool = False
     sheet: str | None = None
     # If there are any, integers and the columns of these names may come as numbers instead of text.
     amounts: frozenset[str] = frozenset()
+
+    def wants(self, path: str, nested: bool) -> bool:
+        return ((nested and self.wanted_inside) or self.wanted)(path)
+
+    def item_fit(self, path: str) -> float:
+        """How well a field would do as the item, which tells a list of lines from other lists."""
+        if self.item_col and is_called(path, self.item_col):
+            return 2 * USUAL
+        return name_fits(path).get("item", 0)
 
     def hits(self, row: Row) -> int:
         """How many cells of a row are column names."""

@@ -7,8 +7,9 @@ import polars as pl
 
 from ripplerec.data.cells import parse_ids
 from ripplerec.data.options import ReadOptions
-from ripplerec.data.reading.columns import find_roles, listing, spellings
+from ripplerec.data.reading.columns import listing, spellings
 from ripplerec.data.reading.headers import Shape
+from ripplerec.data.reading.roles import find_roles
 from ripplerec.data.reading.sources import Source, open_table
 from ripplerec.data.reading.table import Table, counted, samples
 from ripplerec.data.triples import Triples

@@ -107,15 +107,19 @@ def format_of(path: Path) -> str | None:
     return next((name for name, suffixes in FORMATS.items() if suffix in suffixes.split()), None)
 
 
+def is_data_file(path: Path) -> bool:
+    if re.match(r"(?i)[._~]|readme|licen[cs]e", path.name):
+        return False
+    return format_of(path) not in (None, "archive") or path.name.startswith("part-")
+
+
 def data_files(folder: Path) -> list[Path]:
     """The tables in a folder and in its partitions, such as `day=2024-01-31/`."""
     files = []
     for path in sorted(folder.iterdir()):
-        if re.match(r"(?i)[._~]|readme|licen[cs]e", path.name):
-            continue
         if path.is_dir():
-            files += data_files(path) if "=" in path.name else []
-        elif format_of(path) not in (None, "archive") or path.name.startswith("part-"):
+            files += data_files(path) if "=" in path.name and path.name[0] not in "._" else []
+        elif is_data_file(path):
             files.append(path)
     if not files and "=" not in folder.name:
         raise InputError(f"{folder} holds no CSV, Parquet, JSON Lines or Excel file.")

@@ -4,8 +4,9 @@ import polars as pl
 
 from ripplerec.data.cells import role_ids
 from ripplerec.data.options import ReadOptions
-from ripplerec.data.reading.columns import EVENT_ROLES, find_roles, plain, require_roles, spellings
+from ripplerec.data.reading.columns import EVENT_ROLES, plain, spellings
 from ripplerec.data.reading.headers import Shape
+from ripplerec.data.reading.roles import find_roles, require_roles
 from ripplerec.data.reading.sources import Source, open_table
 from ripplerec.errors import InputError
 

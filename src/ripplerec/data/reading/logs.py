@@ -1,45 +1,37 @@
 """From a table of events to a clean log."""
 
 import math
-import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from ripplerec.data.cells import (
-    AmbiguousCell,
-    CellError,
-    as_text,
-    parse_ids,
-    parse_numbers,
-    role_ids,
-    shown,
-    tidy,
-)
-from ripplerec.data.filters import columns_in, sql_filter
-from ripplerec.data.options import FLAGS, ReadOptions
+from ripplerec.data.anonymous import has_only_sessions
+from ripplerec.data.cells import CellError, as_text, parse_ids, role_ids, shown
+from ripplerec.data.filters import columns_in
+from ripplerec.data.numbers import parse_numbers
+from ripplerec.data.options import ReadOptions
 from ripplerec.data.reading.columns import (
     EVENT_ROLES,
-    UNNAMED,
-    find_roles,
-    flagged,
     is_none,
+    name_fits,
     plain,
-    require_roles,
     spellings,
 )
-from ripplerec.data.reading.dtypes import natural
-from ripplerec.data.reading.event_times import parse_event_times
+from ripplerec.data.reading.conditions import passing
+from ripplerec.data.reading.event_columns import first_roles, later_roles
+from ripplerec.data.reading.event_times import parse_event_times, with_clock
+from ripplerec.data.reading.evidence import Listed
 from ripplerec.data.reading.frames import from_sparse, is_sparse
 from ripplerec.data.reading.headerless import name_columns
 from ripplerec.data.reading.headers import Shape
+from ripplerec.data.reading.item_lists import find_separator, split_items
+from ripplerec.data.reading.orders import carry_order_fields, join_orders
+from ripplerec.data.reading.sessions import users_of_sessions
 from ripplerec.data.reading.sources import Source, is_path, open_table
-from ripplerec.data.reading.stances import has_event_types, parse_labels, read_feedback
+from ripplerec.data.reading.stances import parse_labels, read_feedback
 from ripplerec.data.reading.table import Table, counted
-from ripplerec.data.times import parse_times
 from ripplerec.errors import InputError
 
 
@@ -55,35 +47,58 @@ class Log:
     from_text: bool = False  # if so, integer ids stand for their text. Only in a first log.
 
 
-def read_log(source: Source, options: ReadOptions, *, first: bool = False) -> Log:
-    """Read events. Only in the `first` log must the columns that the options name be there."""
+def read_log(
+    source: Source,
+    options: ReadOptions,
+    *,
+    first: bool = False,
+    orders: Source | None = None,
+    listed: Listed | None = None,
+) -> Log:
+    """Read events. Only in the `first` log must the columns that the options name be there.
+
+    `orders` has the user and the time of each basket. `listed` helps to choose the item column.
+    """
     if isinstance(source, list) and not source:
         empty = pl.DataFrame(schema={"user": pl.String, "item": pl.String, "stance": pl.UInt8})
         return Log(empty, (), Counter(), options)
-    table = _open_events(source, options, first)
+    if is_sparse(source):
+        source = from_sparse(source, "quantity" if options.min_rating is None else "rating")
+    shape = _shape(options, first)
+    table = open_table(source, shape, options)
     live = not first and isinstance(source, list) and not is_path(source[0])
     reader = _LogReader(table, options, first, live)
     with table.locating_errors():
-        return reader.read()
+        if orders is not None:
+            of_orders = replace(shape, what="the orders", is_log=False, sheet=None)
+            reader.join(open_table(orders, replace(of_orders, in_doubt="header"), options))
+        return reader.read(listed)
 
 
-def _open_events(source: Source, options: ReadOptions, first: bool) -> Table:
-    if is_sparse(source):
-        values = "quantity" if options.min_rating is None else "rating"
-        source = from_sparse(source, values)
+def _shape(options: ReadOptions, first: bool) -> Shape:
     names, condition = spellings(EVENT_ROLES, options), (options.where or "").lower()
-    amounts = spellings(("time", "rating", "quantity"), options)
-    amounts -= spellings(("user", "item", "basket"), options)
-    shape = Shape(
+
+    def wanted(name: str) -> bool:
+        field = name.rpartition(".")[2]
+        named = plain(name) in names or plain(field) in names
+        return (
+            named or name.lower() in condition or not name_fits(name).keys().isdisjoint(EVENT_ROLES)
+        )
+
+    amounts: frozenset[str] = frozenset()
+    if first and options.decimal != ",":
+        amounts = spellings(("time", "rating", "quantity"), options)
+        amounts -= spellings(("user", "session", "item", "basket"), options)
+    return Shape(
         "the events",
         names,
         in_doubt="data" if options.columns else "ask",
-        wanted=lambda name: plain(name) in names or name.lower() in condition,
+        wanted=wanted,
+        item_col=options.item_col,
         is_log=True,
         sheet=options.sheet if first else None,
-        amounts=amounts if first and options.decimal != "," else frozenset(),
+        amounts=amounts,
     )
-    return open_table(source, shape, options)
 
 
 class _LogReader:
@@ -91,16 +106,32 @@ class _LogReader:
         self.table, self.options, self.first = table, options, first
         self.live = live  # events that a program sends one by one, each with its own fields
         self.notes: list[str] = []
+        self.roles: dict[str, str] = {}
         if table.header is None:
             self._settle(columns=name_columns(table, options, first))
-        self.roles = self._find_roles()
 
-    def read(self) -> Log:
-        table, rows = self.table, self.table.frame.height + self.table.set_aside.total()
+    def join(self, orders: Table) -> None:
+        key, note = join_orders(self.table, orders, self.options)
+        self._settle(basket_col=self.options.basket_col or key)
+        self.notes.append(note)
+
+    def read(self, listed: Listed | None) -> Log:
+        table = self.table
+        self.roles, self.options, notes = (
+            first_roles(table, self.options, listed)
+            if self.first
+            else later_roles(table, self.options, self.live)
+        )
+        self.notes += notes
+        if not self.live:
+            self.notes += carry_order_fields(table, self.roles)
+        self._split_items()
+        rows = table.frame.height + table.set_aside.total()
         if self.options.where:
             self._filter(self.options.where)
-        self._clean_ids()
-        values = self._values()
+        values = self._ids()
+        values |= self._values()
+        values = {role: values[role] for role in EVENT_ROLES if role in values}
         self.options, notes = read_feedback(table, values, self.roles, self.options, self.first)
         self.notes += notes
         log = table.frame
@@ -124,74 +155,20 @@ class _LogReader:
     def _column(self, role: str) -> pl.Series:
         return self.table.frame[self.roles[role]]
 
-    def _find_roles(self) -> dict[str, str]:
-        table, options = self.table, self.options
-        header = table.header or table.frame.columns
-        # A column that the first log had and did not use gets no role now.
-        used = {plain(flagged(role, options) or role) for role in EVENT_ROLES}
-        unused = (
-            {plain(c) for c in options.header} - used - spellings(("name", "event_id"), options)
+    def _split_items(self) -> None:
+        unknown = self.first and self.options.item_separator is None
+        if unknown and (found := find_separator(self._column("item"))):
+            self._settle(item_separator=found)
+            self.notes.append(
+                f"Cells of {shown(self.roles['item'])} list items, split at {found!r}."
+            )
+        mark = self.options.item_separator
+        split_items(
+            self.table, self.roles["item"], None if self.live or is_none(mark or "") else mark
         )
-        offered = [c for c in header if self.live or plain(c) not in unused - set(EVENT_ROLES)]
-        roles = find_roles(offered, EVENT_ROLES, options, table.name, strict=self.first)
-        roles = {role: column for role, column in roles.items() if column in table.frame.columns}
-        require_roles(roles, ("user", "item"), header, table.name)
-        if roles["user"] == roles["item"]:
-            raise InputError(f"The user and the item cannot both be column {shown(roles['user'])}.")
-        if self._is_product_type(roles):
-            self.notes.append(f"Column {shown(roles.pop('type'))} holds no known event types.")
-        if self._is_users_name(roles):
-            del roles["name"]
-        if self.first:
-            needs = {"min_rating": "rating", "event_weights": "type", "owned_events": "type"}
-            for option, role in needs.items():
-                if getattr(options, option) not in (None, (), {}):
-                    require_roles(roles, [role], header, f"{FLAGS[option]}: {table.name}")
-        elif not self.live:
-            self._check_missing_roles(roles, header)
-        settled = {role: roles[role] for role in roles.keys() - {"name", "event_id"}}
-        self._settle(**{f"{role}_col": column for role, column in settled.items()})
-        self._settle(header=tuple(header))
-        return roles
-
-    def _check_missing_roles(self, roles: dict[str, str], header: list[str]) -> None:
-        """Without a renamed column of types or quantities, views and returns would be purchases."""
-        known = {*map(plain, self.options.header), *map(plain, roles.values())}
-        new = [c for c in header if plain(c) not in known and not UNNAMED.fullmatch(c)]
-        for role in EVENT_ROLES:
-            before = flagged(role, self.options)
-            if role in roles or role == "name" or before is None or is_none(before):
-                continue
-            if new:
-                raise InputError(
-                    f"{self.table.name} lacks the {role} column {shown(before)} of the model's "
-                    f"first log, and has {', '.join(map(shown, new[:5]))}, which that did not. If "
-                    f"it was renamed, call it {shown(before)} again. If not, leave those out."
-                )
-            self.notes.append(f"There is no {role} column, as {shown(before)} was at first.")
-
-    def _is_product_type(self, roles: dict[str, str]) -> bool:
-        """In an export, a column that is just called "type" may not be about the events."""
-        column, frame = roles.get("type"), self.table.frame
-        vague = column is not None and plain(column) == "type" and not self.options.type_col
-        if column is None or not vague or self.live:
-            return False
-        ids = (frame[roles[role]] for role in ("item", "user") if role in roles)
-        return not has_event_types(frame[column], self.options, *ids)
-
-    def _is_users_name(self, roles: dict[str, str]) -> bool:
-        """A column that is just called "name" may be the customer's, which must not be shown."""
-        if plain(name := roles.get("name", "")) != "name" or self.options.name_col or self.live:
-            return False
-
-        def clashes(role: str) -> int:
-            pairs = self.table.frame[[roles[role], name]].drop_nulls()
-            return pairs.n_unique() - pairs[roles[role]].n_unique()
-
-        return clashes("user") < clashes("item")
 
     def _filter(self, condition: str) -> None:
-        """Apply --where to the columns in their natural types, under their own names or roles."""
+        """Apply --where to the columns, under their own names or their roles."""
         header = self.table.header or self.table.frame.columns
         sources = self.roles | {column: column for column in header}
         try:
@@ -201,44 +178,20 @@ class _LogReader:
                 raise
             self.notes.append("--where was not applied, as these events lack its columns.")
             return
-        ids = {self.roles.get(role) for role in ("user", "item", "basket")}
-        columns = {}
-        for name in names:
-            column = self.table.frame[sources[name]]
-            if column.name in ids:
-                columns[name] = parse_ids(column).values
-            elif column.name == self.roles.get("time"):
-                columns[name] = self._moments(column, condition)
-            else:
-                columns[name] = self._natural(column)
-        frame = pl.DataFrame(columns or {"row": np.arange(self.table.frame.height)})
-        kept = frame.with_columns(sql_filter(condition, frame.schema).alias("\0"))["\0"]
-        if self.live:
-            kept |= frame.select(pl.any_horizontal(pl.all().is_null())).to_series()
-        self.table.drop(~kept, "left out by --where")
+        frame = self.table.frame
+        # A field of a list that holds no lines was left unread.
+        cells = {
+            n: frame.get_column(sources[n], default=pl.Series([None] * len(frame))) for n in names
+        }
+        kept, lacking, order = passing(cells, frame.height, self.roles, self.options)
+        self._settle(date_order=order)
+        self.table.drop(~(kept | lacking if self.live else kept), "left out by --where")
 
-    def _natural(self, column: pl.Series) -> pl.Series:
-        try:
-            return natural(column, self.options)
-        except AmbiguousCell:
-            raise
-        except CellError:  # The condition may be there to leave out just these cells.
-            return tidy(column)
-
-    def _moments(self, column: pl.Series, condition: str) -> pl.Series:
-        """Times that are numbers stay so, unless the condition compares them with a date."""
-        numbers = self._natural(column)
-        if numbers.dtype.is_numeric() and not re.search(r"'\d{4}-\d\d-\d\d", condition):
-            return numbers
-        times = parse_times(column, self.options)
-        self._settle(date_order=times.date_order)
-        return (times.seconds * 1e6).cast(pl.Int64).cast(pl.Datetime("us"))
-
-    def _clean_ids(self) -> None:
+    def _ids(self) -> dict[str, pl.Series]:
         """Items come first: a row of totals has none, and its "Total" is not a user."""
-        table, numeric, whole = self.table, {}, {}
-        for role in ("item", "basket", "user"):
-            if role not in self.roles:
+        table, roles, numeric, whole = self.table, self.roles, {}, {}
+        for role in ("item", "basket", "session", "user"):
+            if role not in roles:
                 continue
             ids, numeric[role], whole[role], doubt = role_ids(
                 self._column(role), role, self.options, table.trimmed
@@ -246,20 +199,41 @@ class _LogReader:
             if doubt:
                 self.notes.append(f"Check the {role} ids: {doubt}")
             table.put(ids)
-            if role != "basket" and ids.has_nulls():
-                gaps = ids.is_null()
-                if role == "user" and "basket" in self.roles:
-                    gaps &= self._column("basket").is_null()
-                table.drop(gaps, f"with no {role}")
+            if role == "item" and ids.has_nulls():
+                table.drop(ids.is_null(), "with no item")
+        if "user" not in roles:
+            numeric["user"], whole["user"] = numeric["session"], whole["session"]
         self._settle(numeric_ids=numeric, whole_ids=whole)
+
+        users = self._users()
+        if users.has_nulls():
+            nobody = users.is_null()
+            if "basket" in roles:
+                nobody &= self._column("basket").is_null()
+            table.drop(nobody, "with no user")
+            users = users.filter(~nobody)
+        return {"user": users} | {r: self._column(r) for r in ("item", "basket") if r in roles}
+
+    def _users(self) -> pl.Series:
+        if "session" not in self.roles:
+            return self._column("user")
+        sessions = self._column("session")
+        if "user" in self.roles:
+            users = self._column("user")
+        elif has_only_sessions(self.options):
+            self.notes.append("With no user column, each session counts as an anonymous user.")
+            return sessions
+        else:
+            users = sessions.clear(len(sessions))
+        users, note = users_of_sessions(users, sessions)
+        self.notes += [note] if note else []
+        return users
 
     def _values(self) -> dict[str, pl.Series]:
         values: dict[str, pl.Series] = {}
         for role in self.roles:
             column = self._column(role)
             match role:
-                case "user" | "item" | "basket":
-                    values[role] = column
                 case "time":
                     values[role] = self._times(column)
                 case "rating" | "quantity":
@@ -270,16 +244,21 @@ class _LogReader:
                     values[role] = as_text(column)
                 case "event_id":
                     values[role] = parse_ids(column).values.cast(pl.String)
-        for role in ("time", "rating", "quantity", "label"):
+        for role in ("rating", "quantity", "label"):
             if role in values and (gaps := values[role].null_count()):
                 self.notes.append(f"Kept {counted(gaps, 'row')} with no {role}.")
         return values
 
     def _times(self, column: pl.Series) -> pl.Series:
+        if not self.live:
+            others = (c for c in self.table.frame if c.name not in self.roles.values())
+            column = with_clock(column, [c for c in others if "time" in name_fits(c.name)])
         seconds, order, unit, placeholders = parse_event_times(column, self.options, self.first)
         self._settle(date_order=order, time_unit=unit, latest_time=seconds.max())
         if order:
             self.notes.append(f"Dates are {order}.")
+        if gaps := seconds.null_count():
+            self.notes.append(f"Kept {counted(gaps, 'row')} with no time.")
         if placeholders:
             self.notes.append(
                 f"Placeholders and times in the future count as no time: {placeholders:,}."
@@ -288,7 +267,8 @@ class _LogReader:
 
     def _amounts(self, column: pl.Series, role: str) -> pl.Series:
         advice = f"If this is not the {role}, pass --{role}-col none."
-        numbers, _, decimal = parse_numbers(column, self.options.decimal, advice)
+        strays = None if self.live else self.notes
+        numbers, _, decimal = parse_numbers(column, self.options.decimal, advice, strays)
         self._settle(decimal=decimal)
         amounts = numbers.cast(pl.Float32)
         if not math.isfinite(amounts.sum()) and (bad := ~amounts.is_finite()).any():

@@ -5,24 +5,33 @@ import gzip
 import lzma
 import os
 import re
+import zipfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import IO, Any, TypeAlias
 from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
 
-from ripplerec.data.cells import CellError
+from ripplerec.data.cells import CellError, shown
 from ripplerec.data.formulas import unescape_formulas
 from ripplerec.data.options import ReadOptions
 from ripplerec.data.reading.columns import UNNAMED, listing, plain
 from ripplerec.data.reading.delimited import Content, read_delimited, whole
-from ripplerec.data.reading.formats import read_json, read_parquet, read_workbook
+from ripplerec.data.reading.formats import read_parquet, read_workbook
 from ripplerec.data.reading.frames import frame_table, to_frame
 from ripplerec.data.reading.headers import Shape
-from ripplerec.data.reading.layouts import KNOWN_FILES, KnownFile, data_files, format_of
+from ripplerec.data.reading.layouts import (
+    KNOWN_FILES,
+    KnownFile,
+    data_files,
+    format_of,
+    is_data_file,
+)
+from ripplerec.data.reading.nesting import flatten
+from ripplerec.data.reading.records import read_json, records_table
 from ripplerec.data.reading.table import MAX_CELL, SMALLER, TOO_LONG, Table
 from ripplerec.data.urls import as_url
 from ripplerec.errors import InputError
@@ -33,6 +42,7 @@ Source: TypeAlias = Any
 
 UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 UNPACK_BYTES = 2**26
+ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 
 
 def is_path(source: Source) -> bool:
@@ -40,6 +50,8 @@ def is_path(source: Source) -> bool:
 
 
 def open_table(source: Source, shape: Shape, options: ReadOptions) -> Table:
+    if isinstance(source, Table):  # One that had to be looked at early.
+        return source
     if url := as_url(source):
         from ripplerec.data.reading.remote import open_url
 
@@ -49,8 +61,10 @@ def open_table(source: Source, shape: Shape, options: ReadOptions) -> Table:
         files = data_files(path) if path.is_dir() else [path]
     elif isinstance(source, list | tuple) and source and all(map(is_path, source)):
         files = [Path(path) for path in source]
+    elif isinstance(source, list | tuple):
+        return flatten(records_table(source, shape.what, shape), shape)
     else:
-        return frame_table(to_frame(source, shape.what), shape.what)
+        return flatten(frame_table(to_frame(source, shape.what), shape.what), shape)
     # Spark leaves a part of no bytes for a task that had no rows.
     files = [file for file in files if not _is_empty(file)] if files[1:] else files
     if not files:
@@ -67,7 +81,7 @@ def _read_file(path: Path, shape: Shape, options: ReadOptions) -> Table:
     known = KNOWN_FILES.get(path.name, KnownFile())
     encoding = options.encoding or known.encoding
     try:
-        table = _parse(path, shape, options.separator, known.columns, encoding)
+        table = flatten(_parse(path, shape, options, known.columns, encoding), shape)
     except UnicodeError as error:
         culprit = error.object[: error.end] if isinstance(error, UnicodeDecodeError) else b""
         raise InputError(
@@ -76,7 +90,13 @@ def _read_file(path: Path, shape: Shape, options: ReadOptions) -> Table:
         ) from None
     except EOFError:
         raise InputError(f"{path} is cut off before its end. Copy or download it again.") from None
-    except (OSError, zlib.error, lzma.LZMAError, pl.exceptions.PolarsError) as error:
+    except (
+        OSError,
+        zlib.error,
+        lzma.LZMAError,
+        zipfile.BadZipFile,
+        pl.exceptions.PolarsError,
+    ) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
         raise InputError(f"Cannot read {path}: {cause}.") from None
     _check_cells(table)
@@ -91,33 +111,55 @@ def _read_file(path: Path, shape: Shape, options: ReadOptions) -> Table:
 
 
 def _parse(
-    path: Path, shape: Shape, separator: str | None, columns: tuple[str, ...], encoding: str
+    path: Path, shape: Shape, options: ReadOptions, columns: tuple[str, ...], encoding: str
 ) -> Table:
     if _is_empty(path):
         raise InputError(f"{path} is empty.")
-    match format_of(path):
+    inner, content = _unpacked(path)
+    match format_of(inner):
         case "parquet":
-            return read_parquet(path, shape)
+            return read_parquet(content, str(path), shape)
         case "workbook":
-            return read_workbook(path, shape)
-        case "json":
-            return read_json(whole(_content(path, encoding)), str(path))
+            return read_workbook(content, str(path), shape)
         case "archive":
             raise InputError(f"{path} is an archive. Unpack it, and name the folder or file.")
-    return read_delimited(_content(path, encoding), str(path), shape, separator, columns)
+    if encoding != "utf-8":
+        content = whole(content).decode(encoding).encode()
+    if format_of(inner) == "json":
+        return read_json(whole(content), str(path), shape)
+    return read_delimited(content, str(path), shape, options, columns)
 
 
-def _content(path: Path, encoding: str) -> Content:
+def _unpacked(path: Path) -> tuple[Path, Content]:
+    """The name that tells the format, and the content. A plain file stays on the disk."""
+    if path.suffix.lower() == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            member = _only_table(archive, path)
+            with archive.open(member) as file:
+                return Path(member.filename), _drained(file, path)
     unpack = UNPACKERS.get(path.suffix.lower())
-    if unpack is None and encoding == "utf-8" and path.is_file():
-        return path
-    pieces = []
+    if unpack is None and path.is_file():
+        return path, path
     with (unpack or open)(path, "rb") as file:
-        while piece := file.read(UNPACK_BYTES):
-            pieces.append(piece)
-            require_memory(3 * sum(map(len, pieces)), f"Reading {path}", SMALLER)
-    content = b"".join(pieces)
-    return content if encoding == "utf-8" else content.decode(encoding).encode()
+        return path, _drained(file, path)
+
+
+def _only_table(archive: zipfile.ZipFile, path: Path) -> zipfile.ZipInfo:
+    tables = [member for member in archive.infolist() if is_data_file(Path(member.filename))]
+    if len(tables) != 1 or Path(tables[0].filename).suffix in UNPACKERS:
+        names = ", ".join(shown(member.filename) for member in tables[:5]) or "no table"
+        raise InputError(f"{path} holds {names}. Unpack it, and name the folder or file.")
+    if tables[0].flag_bits & 1 or tables[0].compress_type not in ZIP_METHODS:
+        raise InputError(f"{path} has a password or a rare compression. Unpack it first.")
+    return tables[0]
+
+
+def _drained(file: IO[bytes], path: Path) -> bytes:
+    pieces = []
+    while piece := file.read(UNPACK_BYTES):
+        pieces.append(piece)
+        require_memory(3 * sum(map(len, pieces)), f"Reading {path}", SMALLER)
+    return b"".join(pieces)
 
 
 def _check_cells(table: Table) -> None:
@@ -165,7 +207,6 @@ def _stacked(tables: list[Table], files: list[Path]) -> Table:
                 f"one table. Name the file to read. {listing(table.header or table.frame.columns)}"
             )
         frame = table.frame.rename({c: names[plain(c)] for c in table.frame.columns})
-        frame = frame.with_columns(map(_without_point_zero, frame))
         frames.append(_with_partition_keys(frame, file.absolute().relative_to(folder)))
         places.append(height + table.places)
         height += table.parts[0].height
@@ -175,15 +216,6 @@ def _stacked(tables: list[Table], files: list[Path]) -> Table:
     stack.header = first.header and list(dict.fromkeys(first.header + stack.frame.columns))
     stack.from_text = first.from_text
     return stack
-
-
-def _without_point_zero(column: pl.Series) -> pl.Series:
-    """pandas writes 7 as 7.0 in just those parts where the column has a gap."""
-    if column.dtype == pl.String and all(
-        cells.str.contains(r"^\d+\.0$").all() for cells in (column.head(), column)
-    ):
-        return column.str.strip_suffix(".0")
-    return column
 
 
 def _with_partition_keys(frame: pl.DataFrame, path: Path) -> pl.DataFrame:

@@ -59,6 +59,22 @@ class Table:
             self.frame = self.frame.filter(~mask)
             self.kept = np.flatnonzero(~mask) if self.kept is None else self.kept[~mask]
 
+    def explode(self, name: str) -> None:
+        """Give each entry of a column of lists its own row. An empty list leaves a gap."""
+        lengths = self.frame[name].list.len().fill_null(0).clip(lower_bound=1).to_numpy()
+        require_room(int(lengths.sum()), self.frame.width, self.name)
+        self.kept = np.repeat(self.places, lengths)
+        self.frame = self.frame.explode(name, empty_as_null=True)
+        self.trimmed = False
+
+    def regroup(self, frame: pl.DataFrame) -> None:
+        """Take a frame with one row for each key, which is its first column."""
+        key = self.frame[frame.columns[0]]
+        firsts = key.is_first_distinct()
+        places = pl.Series(self.places).filter(firsts)
+        self.kept = frame[:, 0].replace_strict(key.filter(firsts), places).to_numpy()
+        self.frame = frame
+
     def put(self, column: pl.Series) -> None:
         """Replace a column by its cleaned self."""
         self.frame.replace_column(self.frame.get_column_index(column.name), column)

@@ -1,0 +1,25 @@
+"""Sessions that count as users. They teach a model, but nobody can be reached through them."""
+
+import numpy as np
+import polars as pl
+
+from ripplerec.data.options import ReadOptions
+from ripplerec.kernels.rows import Array
+
+# Goes before a session's id in a log that has users too, as both are often numbered from 1.
+PREFIX = "session:"
+
+
+def has_only_sessions(options: ReadOptions) -> bool:
+    """Whether the first log had no user column. Its sessions then keep their own ids."""
+    users, sessions = (
+        (name or "none").lower() != "none" for name in (options.user_col, options.session_col)
+    )
+    return sessions and not users
+
+
+def are_anonymous(users: pl.Series, options: ReadOptions) -> Array:
+    """For each of a dataset's user ids, whether it stands for a session."""
+    if has_only_sessions(options) or users.dtype != pl.String:
+        return np.full(len(users), has_only_sessions(options))
+    return users.str.starts_with(PREFIX).fill_null(False).to_numpy()
