@@ -67,10 +67,10 @@ def test_the_key_is_the_column_that_matches(table, key):
     assert rr.read(LOG, items=table).item_attributes.columns == [c for c in table if c != key]
 
 
-def test_a_repeated_id_keeps_its_first_row_and_is_counted():
+def test_the_rows_of_a_repeated_id_are_gathered_and_counted():
     data = rr.read(LOG, items={"item": [1, 1, 2], "colour": ["red", "blue", "green"]})
-    assert data.item_attributes["colour"].to_list() == ["red", "green", None]
-    assert "1 repeating an earlier row's id" in " ".join(data.summary)
+    assert data.item_attributes["colour"].to_list() == ["red|blue", "green", None]
+    assert "Gathered 1 row" in " ".join(data.summary)
 
 
 def test_words_among_the_data_are_not_taken_for_a_header(tmp_path):

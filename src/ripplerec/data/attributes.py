@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from ripplerec.data.cells import tidy, try_numbers
+from ripplerec.data.cells import tidy
+from ripplerec.data.numbers import try_numbers
 from ripplerec.kernels.rows import Array
 
 if TYPE_CHECKING:

@@ -178,11 +178,3 @@ def _whole_floats(column: pl.Series) -> pl.Series:
     if (bad := (column != column.floor()) | (column.abs() > exact)).any():
         raise CellError(column, bad, "is not an exact id. Store ids as integers or as text.")
     return column.cast(pl.Int64)
-
-
-def __getattr__(name: str) -> Any:
-    from ripplerec.data import numbers
-
-    if name not in ("parse_numbers", "try_numbers"):
-        raise AttributeError(name)
-    return getattr(numbers, name)

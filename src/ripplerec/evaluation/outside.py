@@ -3,12 +3,14 @@
 import numpy as np
 import polars as pl
 
-from ripplerec.data.cells import parse_ids, parse_numbers
+from ripplerec.data.cells import role_ids
+from ripplerec.data.numbers import parse_numbers
 from ripplerec.data.options import ReadOptions
 from ripplerec.data.reading import Source
-from ripplerec.data.reading.columns import find_column, find_roles, require_roles, spellings
+from ripplerec.data.reading.columns import find_column, spellings
 from ripplerec.data.reading.headers import Shape
 from ripplerec.data.reading.lists import PAIR
+from ripplerec.data.reading.roles import find_roles, require_roles
 from ripplerec.data.reading.sources import open_table
 from ripplerec.data.reading.table import samples
 from ripplerec.errors import InputError
@@ -54,15 +56,15 @@ def read_lists(source: Source, split: Split, k: int) -> tuple[Array, list[str]]:
 
 def _ordered_rows(source: Source, read_as: ReadOptions) -> tuple[pl.DataFrame, str]:
     """The file is another tool's, so of the log's options only the meaning of its ids applies."""
-    options = ReadOptions(user_col=read_as.user_col, item_col=read_as.item_col)
+    options = ReadOptions(
+        user_col=read_as.user_col or read_as.session_col, item_col=read_as.item_col
+    )
     table = open_table(source, Shape("the lists", spellings(PAIR, options), "data"), options)
     frame = table.frame
     roles = find_roles(frame.columns, PAIR, options, table.name, strict=False)
     require_roles(roles, PAIR, frame.columns, table.name)
     with table.locating_errors():
-        rows = pl.DataFrame(
-            {r: parse_ids(frame[c], read_as.numeric_ids.get(r)).values for r, c in roles.items()}
-        )
+        rows = pl.DataFrame({r: role_ids(frame[c], r, read_as).values for r, c in roles.items()})
         rank, score = find_column("rank", frame.columns), find_column("score", frame.columns)
         if column := rank or score:
             order = pl.lit(parse_numbers(frame[column], None).values)

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
-from importlib import import_module
-from typing import Any
 
 from ripplerec.data.cells import shown
 from ripplerec.data.options import ReadOptions
@@ -196,9 +194,3 @@ def find_column(name: str, columns: Sequence[str]) -> str | None:
 def listing(columns: Sequence[str]) -> str:
     more = ", ..." if len(columns) > 20 else ""
     return f"Its columns are: {', '.join(map(shown, columns[:20])) or 'none'}{more}."
-
-
-def __getattr__(name: str) -> Any:
-    if name not in ("find_roles", "require_roles"):
-        raise AttributeError(name)
-    return getattr(import_module("ripplerec.data.reading.roles"), name)
