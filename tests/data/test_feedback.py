@@ -73,6 +73,13 @@ def test_a_scale_can_be_given_or_turned_off():
         rated(counts, rating_scale="5..1")
 
 
+def test_a_products_average_rating_is_nobodys_dislike():
+    rows = [(user, item, 1.1 + item / 5) for user in range(3) for item in range(20)]
+    assert read("user item rating", rows).events.liked.all()
+    rows = [(user, item, rating + user / 10) for user, item, rating in rows]
+    assert not read("user item rating", rows).events.liked.all()
+
+
 def test_an_update_is_read_on_the_first_logs_scale():
     def liked(options):
         return read_log([{"user": 1, "item": 1, "rating": 4}], options).table["stance"][0] & LIKED
@@ -160,6 +167,7 @@ def test_counts_weigh_alike_as_a_column_as_rows_and_as_ratings():
     assert likes(read("user item", [row[:2] for row in rows for _ in range(row[2])])) == expected
     assert set(likes(read("user item plays", rows, counts="ignore")).values()) == {1}
     assert set(likes(read("user item qty order_id", [(*row, 1) for row in rows])).values()) == {1}
+    assert set(likes(read("user item", [("u", "a"), ("u", "a"), ("u", "b")])).values()) == {1}
     assert likes(read("user item plays", [*rows, ("u", "d", None)]))["u", "d"] == 1
 
 

@@ -29,15 +29,22 @@ def by_user(events: Events, n_users: int) -> tuple[Array, Array]:
 
 def net_events(events: Events, n_users: int) -> Events:
     """The same events in the same order, with each like that was undone no longer liked."""
+    if not _may_undo(events):
+        return events
     indptr, order = by_user(events, n_users)
     stance = events.stance.copy()
     stance[order] = _netted(events.take(order), indptr).stance
     return replace(events, stance=stance)
 
 
+def _may_undo(events: Events) -> bool:
+    """RETURNED and RATED_LOW are the highest bits."""
+    return bool(events.stance.max(initial=0) >= RETURNED)
+
+
 def _netted(events: Events, indptr: Array) -> Events:
     """Apply returns and low ratings to the stances and quantities of events that are sorted."""
-    if events.stance.max(initial=0) < RETURNED:
+    if not _may_undo(events):
         return events
     places, pairs = contested_events(indptr, events.item, events.stance)
     if not len(places):

@@ -6,7 +6,7 @@ import numpy as np
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.events import GUEST, Events
-from ripplerec.data.histories import Histories
+from ripplerec.data.histories import net_events
 from ripplerec.data.query import Query
 from ripplerec.holdout.accuracy import hits, ndcg
 from ripplerec.kernels.rows import Array, Rows
@@ -53,8 +53,10 @@ class Validation:
     def given(
         train: Dataset, held: Events, rng: np.random.Generator, max_users: int
     ) -> "Validation":
-        wanted = Histories.of(held, train.n_users).likes.rows
-        truth = wanted.keep(train.histories.seen.find(wanted.owners, wanted.indices) < 0)
+        held = net_events(held, train.n_users)
+        wanted = held.take(held.liked & (held.user != GUEST))
+        new = train.histories.seen.find(wanted.user, wanted.item) < 0
+        truth = Rows.of(wanted.user[new], wanted.item[new], train.n_users)
         users = np.flatnonzero(truth.lengths * train.histories.likes.rows.lengths)
         if len(users) > max_users:
             users = np.sort(rng.choice(users, max_users, replace=False))

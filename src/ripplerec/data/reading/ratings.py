@@ -4,14 +4,15 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from ripplerec.errors import InputError
-from ripplerec.kernels.rows import Array
 
 UNJUDGED, COUNTS = "none", "counts"  # the two values of --rating-scale that are no range
 USUAL_TOPS = (1, 5, 10, 20, 100)
 SAMPLE = 200_000
 ENOUGH = 100  # ratings, to trust their shape and to expect the top of the scale among them
+ENOUGH_ITEMS = 10
 MOSTLY_LOW = 0.6  # People mostly rate what they like, so values this skewed are counts.
 
 
@@ -43,12 +44,22 @@ class Scale(NamedTuple):
 STARS = Scale(1, 5)
 
 
-def infer_scale(ratings: Array) -> str:
-    """The value of --rating-scale that fits these ratings. With none to go by, it is 1 to 5."""
-    sample = ratings[:: len(ratings) // SAMPLE + 1]
-    if np.isnan(sample).mean() > 0.5 if len(sample) else False:  # A few reviews among purchases.
-        sample = ratings
-    sample = sample[~np.isnan(sample)]
+def describes_items(ratings: pl.Series, items: pl.Series) -> bool:
+    """Whether the column is a product's average rating or its price, and nobody's opinion.
+
+    Such values are no whole or half grades, and are the same in all rows of an item.
+    """
+    rows = pl.DataFrame({"item": items, "value": ratings}).head(SAMPLE).drop_nulls()
+    if ((rows["value"] % 0.5 == 0) & (rows["value"] <= 10)).all():
+        return False
+    each = rows.group_by("item").agg(n=pl.len(), varies=pl.col("value").n_unique() > 1)
+    varies = each.filter(pl.col("n") > 1)["varies"]
+    return len(varies) >= ENOUGH_ITEMS and varies.sum() < len(varies) / 10
+
+
+def infer_scale(ratings: pl.Series) -> str:
+    """The value of --rating-scale that fits these ratings. With none to go by, it is STARS."""
+    sample = ratings.drop_nulls().gather_every(ratings.count() // SAMPLE + 1).to_numpy()
     if not sample.any():
         return str(STARS)
     top = float(np.quantile(np.abs(sample[sample != 0]), 0.999, method="higher"))  # past any typo

@@ -15,7 +15,7 @@ from ripplerec.data.cells import GAPS, CellError, as_text, translate
 from ripplerec.data.options import ReadOptions
 from ripplerec.data.reading.columns import plain
 from ripplerec.data.reading.event_types import check_type_names, has_event_types, parse_types
-from ripplerec.data.reading.ratings import COUNTS, UNJUDGED, Scale, infer_scale
+from ripplerec.data.reading.ratings import COUNTS, UNJUDGED, Scale, describes_items, infer_scale
 from ripplerec.data.reading.table import Table, counted
 from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
 from ripplerec.errors import InputError
@@ -25,6 +25,8 @@ from ripplerec.kernels.rows import Array
 __all__ = ["has_event_types", "parse_labels", "read_feedback", "without_stray_returns"]
 
 VIEW_COOLDOWN = 24.0  # hours
+SAMPLE = 50_000  # rows
+OFTEN, OFTEN_SHARE = 10, 0.05  # events of one pair; the share of the rows that such pairs hold
 # What the name of a column of quantities says that they are.
 _UNITS = re.compile("quantit|qty|unit|piece|pcs")
 _PLAYS = re.compile("play|listen|stream|watch|view|visit|click")
@@ -48,6 +50,10 @@ def read_feedback(
     """
     values, notes = dict(values), []
     if first:
+        is_open = "rating" in values and not options.rating_scale and options.min_rating is None
+        if is_open and describes_items(values["rating"], values["item"]):
+            options = replace(options, rating_scale=UNJUDGED)
+            notes.append("Each item has one rating in all its rows, so none is read as a dislike.")
         options = _settled(options, values, plain(roles.get("quantity", "")))
     if "type" in roles:
         if first:
@@ -61,8 +67,8 @@ def read_feedback(
         notes += _judge_ratings(stance, values, options)
     if "quantity" in values:
         _judge_quantities(stance, values["quantity"].to_numpy(), options)
-        if first and options.counts == "weigh":
-            notes.append("A larger quantity is a stronger like (--counts).")
+    if first and options.counts == "weigh":
+        notes.append("More of an item, by quantity or by repeats, is a stronger like (--counts).")
     if options.returns == "dislike" and (is_return := stance == RETURNED).any():
         stance[is_return] = DISLIKED | SEEN
         notes.append("Negative quantities and returns are dislikes (--returns).")
@@ -93,8 +99,7 @@ def parse_labels(column: pl.Series) -> pl.Series:
 
 def _settled(options: ReadOptions, values: dict[str, pl.Series], quantities: str) -> ReadOptions:
     """Decide what the user left open. `quantities` is the plain name of that column, if any."""
-    ratings = values["rating"].to_numpy() if "rating" in values else np.empty(0)
-    scale = options.rating_scale or infer_scale(ratings)
+    scale = options.rating_scale or infer_scale(values.get("rating", pl.Series(dtype=pl.Float32)))
     if scale not in (UNJUDGED, COUNTS):
         scale = str(Scale.parse(scale))
     cooldown = VIEW_COOLDOWN if options.view_cooldown is None else options.view_cooldown
@@ -106,16 +111,26 @@ def _settled(options: ReadOptions, values: dict[str, pl.Series], quantities: str
         if has_negatives
         else quantities == "weight"
     )
-    # Twelve mugs in an order are no stronger a like than one teapot.
-    is_sales = "quantity" in values and ("basket" in values or has_negatives) and not is_votes
-    is_plays = bool(_PLAYS.search(quantities)) or scale == COUNTS
+    if scale == COUNTS or _PLAYS.search(quantities):
+        has_counts = True
+    elif "quantity" in values:  # Twelve mugs in an order are no stronger a like than one teapot.
+        has_counts = is_votes or not ("basket" in values or has_negatives)
+    else:
+        has_counts = _has_many_repeats(values)
     return replace(
         options,
         rating_scale=scale,
         returns=options.returns or ("dislike" if is_votes else "cancel"),
-        counts=options.counts or ("ignore" if is_sales and not is_plays else "weigh"),
+        counts=options.counts or ("weigh" if has_counts else "ignore"),
         view_cooldown=cooldown,
     )
+
+
+def _has_many_repeats(values: dict[str, pl.Series]) -> bool:
+    """Whether a log has a row for each play or the like, and not just some stray duplicates."""
+    rows = pl.DataFrame({role: values[role] for role in ("user", "item")}).head(SAMPLE)
+    counts = rows.drop_nulls().group_by("user", "item").len()["len"]
+    return bool(counts.filter(counts >= OFTEN).sum() > OFTEN_SHARE * len(rows))
 
 
 def _are_votes(values: dict[str, pl.Series], are_units: bool) -> bool:

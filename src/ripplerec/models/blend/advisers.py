@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from ripplerec.data.dataset import Dataset
+from ripplerec.data.histories import net_events
 from ripplerec.kernels.rows import Array, Rows
 from ripplerec.models.blend.signal import Reading, Signal
 from ripplerec.models.model import Run
@@ -21,7 +22,8 @@ class Adviser(Signal, tag="signal.adviser"):
 
     @staticmethod
     def of(name: str, data: Dataset, run: Run) -> "Adviser":
-        likes_alone = data.with_events(data.events.take(data.events.liked))
+        events = net_events(data.events, data.n_users)
+        likes_alone = data.with_events(events.take(events.liked))
         return Adviser(
             name.upper(), model_class(name)().fit(likes_alone, Run(run.seed, run.device))
         )
