@@ -14,6 +14,7 @@ from ripplerec.kernels.rows import Array
 if TYPE_CHECKING:
     from ripplerec.data.dataset import Dataset
 
+NAME = "name"
 BANDS = 10
 SAMPLE = 20_000  # cells that are looked at to tell a column's kind
 SEPARATORS = "|;,/"
@@ -28,6 +29,25 @@ def item_kinds(data: "Dataset") -> dict[str, str]:
     return kinds_of(
         data.item_attributes, {**data.options.attribute_types, **data.options.item_kinds}
     )
+
+
+def item_descriptions(data: "Dataset") -> pl.DataFrame:
+    """The item attributes, and a column `name` if only the log has the items' names."""
+    table = pl.DataFrame() if data.item_attributes is None else data.item_attributes
+    if data.names is None or NAME in table.columns:
+        return table
+    return pl.DataFrame([*table, data.names.alias(NAME)])
+
+
+def description_kinds(data: "Dataset") -> dict[str, str]:
+    """The kind of each column of `item_descriptions` that says something of its own."""
+    kinds, names = item_kinds(data), data.names
+    columns = [] if data.item_attributes is None else data.item_attributes.get_columns()
+    texts = (column for column in columns if column.dtype == pl.String and column.count())
+    if names is None or NAME in (column.name for column in columns):
+        return kinds
+    are_in_table = any((tidy(column) == names).all() for column in texts)
+    return kinds if are_in_table else kinds | {NAME: "text"}
 
 
 def user_kinds(data: "Dataset") -> dict[str, str]:
@@ -69,6 +89,15 @@ def multi(separator: str) -> str:
     return "multi" if separator == "|" else f"multi:{separator}"
 
 
+def separators_of(kinds: Mapping[str, str]) -> dict[str, str]:
+    """For each column of several values, the mark between them."""
+    return {name: _separator(kind) for name, kind in kinds.items() if kind.startswith("multi")}
+
+
+def _separator(kind: str) -> str:
+    return kind.partition(":")[2] or "|"
+
+
 def value_separator(cells: pl.Series) -> str | None:
     """The mark between a cell's values. Unlike the commas of prose, it leaves parts that recur."""
     spellings = cells.unique()
@@ -102,7 +131,7 @@ def tokens(column: pl.Series, kind: str) -> pl.DataFrame:
     elif kind == "text":
         values = tidy(column).str.to_lowercase().str.extract_all(_WORD)
     elif kind.startswith("multi"):
-        values = tidy(column).str.split(kind.partition(":")[2] or "|")
+        values = tidy(column).str.split(_separator(kind))
     elif column.dtype.is_float():  # 3.0 and 3 are one category.
         values = column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     else:

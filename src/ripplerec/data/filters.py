@@ -7,11 +7,12 @@ So Polars never sees the text itself, only a copy rebuilt from the tokens that a
 import re
 from collections.abc import Iterator, Mapping
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
-from ripplerec.errors import InputError
+from ripplerec.data.comparisons import Token, columns_first, quoted, unchained, with_membership
+from ripplerec.errors import InputError, warn
 
 MAX_LENGTH = 4_000
 MAX_TERMS = 150
@@ -49,15 +50,14 @@ _TOKEN = re.compile(
 )
 
 
-class _Token(NamedTuple):
-    kind: str  # column, text, number or sign; keywords and functions count as signs
-    value: str
+def sql_filter(
+    text: str, schema: Mapping[str, Any], separators: Mapping[str, str] | None = None
+) -> pl.Expr:
+    """A condition on the columns of `schema`. It is false, not null, where a cell is missing.
 
-
-def sql_filter(text: str, schema: Mapping[str, Any]) -> pl.Expr:
-    """A condition on the columns of `schema`. It is false, not null, where a cell is missing."""
-    tokens = _tokens(text, list(schema))
-    _check_cost(tokens)
+    `separators` names the columns whose cells hold several values, with the mark between those.
+    """
+    tokens = _parsed(text, list(schema), separators or {})
     try:
         condition = pl.sql_expr(" ".join(_rebuilt(tokens, schema)))
         trial = pl.DataFrame(schema=dict(schema)).clear(1).select(condition)
@@ -74,16 +74,50 @@ def columns_in(text: str, columns: list[str]) -> list[str]:
     return list(dict.fromkeys(t.value for t in _tokens(text, columns) if t.kind == "column"))
 
 
+def check_numbers(
+    text: str, table: pl.DataFrame, separators: Mapping[str, str] | None = None
+) -> None:
+    """Speak up where a condition compares text with a number, which would pass nothing."""
+    tokens = _parsed(text, table.columns, separators or {})
+    for place, (kind, name) in enumerate(tokens):
+        operator, operand = _comparison(tokens[place + 1 : place + 5])
+        compares = operator.value in _EQUALITIES | _ORDERINGS
+        if (
+            kind != "column"
+            or not compares
+            or operand.kind != "number"
+            or table.schema[name] != pl.String
+        ):
+            continue
+        cells = table[name].drop_nulls()
+        words = cells.filter(cells.cast(pl.Float64, strict=False).is_null())
+        if words.is_empty():
+            continue
+        found = f"compares {name!r} with a number, but it holds text such as {words[0][:40]!r}"
+        is_ordering = operator.value in _ORDERINGS
+        if len(words) == len(cells) or (is_ordering and 2 * len(words) > len(cells)):
+            raise InputError(f"--where {found}. Text takes 'single quotes'.")
+        if is_ordering:
+            warn(f"--where {found}. Cells that are not numbers do not pass: {len(words):,}.")
+
+
+def _parsed(text: str, columns: list[str], separators: Mapping[str, str]) -> list[Token]:
+    tokens = _tokens(text, columns)
+    _check_cost(tokens)
+    _check_cost(tokens := unchained(tokens))
+    return with_membership(columns_first(tokens), separators)
+
+
 def _refusal(problem: str, columns: list[str]) -> InputError:
     listed = ", ".join(map(repr, columns[:40])) or "none"
     return InputError(f"--where {problem}. The columns are: {listed}.")
 
 
-def _tokens(text: str, columns: list[str]) -> list[_Token]:
+def _tokens(text: str, columns: list[str]) -> list[Token]:
     if len(text) > MAX_LENGTH:
         raise InputError(f"--where is longer than the limit of {MAX_LENGTH:,} characters.")
     names = {name.lower(): name for name in columns} | {name: name for name in columns}
-    tokens: list[_Token] = []
+    tokens: list[Token] = []
     for match in _TOKEN.finditer(text):
         kind, value = str(match.lastgroup), match.group()
         if kind == "typed":  # DATE '2024-01-31' is as good as the text alone.
@@ -106,18 +140,18 @@ def _tokens(text: str, columns: list[str]) -> list[_Token]:
             kind, value = "column", column
         elif kind == "other":
             raise _refusal(f"has a stray {value!r}", columns)
-        tokens.append(_Token(kind, value))
+        tokens.append(Token(kind, value))
     return tokens
 
 
-def _ends_in_minus_sign(tokens: list[_Token]) -> bool:
+def _ends_in_minus_sign(tokens: list[Token]) -> bool:
     """Whether the last token is the minus of a negative number, not of a subtraction."""
     if not tokens or tokens[-1] != ("sign", "-"):
         return False
     return len(tokens) == 1 or (tokens[-2].kind == "sign" and tokens[-2].value != ")")
 
 
-def _check_cost(tokens: list[_Token]) -> None:
+def _check_cost(tokens: list[Token]) -> None:
     """Refuse the forms for which Polars' work grows faster than the text."""
     # One word for each token, with every value as "v" and every column as "c".
     outline = [t.value if t.kind == "sign" else "c" if t.kind == "column" else "v" for t in tokens]
@@ -132,7 +166,7 @@ def _check_cost(tokens: list[_Token]) -> None:
         raise InputError("--where takes only plain values after IN and LIKE, as in IN ('a', 'b').")
 
 
-def _rebuilt(tokens: list[_Token], schema: Mapping[str, Any]) -> Iterator[str]:
+def _rebuilt(tokens: list[Token], schema: Mapping[str, Any]) -> Iterator[str]:
     """The SQL, with each column and the values that it is compared with brought to one type.
 
     Users cannot see whether ids are stored as text, so `item = 7` and `item = '7'` both work.
@@ -141,7 +175,7 @@ def _rebuilt(tokens: list[_Token], schema: Mapping[str, Any]) -> Iterator[str]:
     for place, (kind, value) in enumerate(tokens):
         if kind == "column":
             column_form, value_form = _forms(schema[value], tokens[place + 1 : place + 5])
-            yield column_form.format('"' + value.replace('"', '""') + '"')
+            yield column_form.format(quoted(value))
         elif kind == "sign":
             in_range = place > 1 and tokens[place - 2].value == "BETWEEN"
             if value in FUNCTIONS or value in ("OR", ")") or (value == "AND" and not in_range):
@@ -151,12 +185,18 @@ def _rebuilt(tokens: list[_Token], schema: Mapping[str, Any]) -> Iterator[str]:
             yield value if kind == "text" and value_form == "'{}'" else value_form.format(value)
 
 
-def _forms(dtype: Any, following: list[_Token]) -> tuple[str, str]:
-    """How to write a column, and the values after it."""
+def _comparison(following: list[Token]) -> tuple[Token, Token]:
+    """The operator and the first operand among the tokens that follow a column."""
     operator, operand, *_ = [
         *(token for token in following if token.value not in ("NOT", "(")),
-        *[_Token("sign", "")] * 2,
+        *[Token("sign", "")] * 2,
     ]
+    return operator, operand
+
+
+def _forms(dtype: Any, following: list[Token]) -> tuple[str, str]:
+    """How to write a column, and the values after it."""
+    operator, operand = _comparison(following)
     equality, ordering = operator.value in _EQUALITIES, operator.value in _ORDERINGS
     if dtype == pl.String and equality:
         return "{}", "'{}'"

@@ -100,17 +100,24 @@ def item_caps(snapshot: Snapshot, options: ListOptions) -> Caps:
     return snapshot.cache.get(("caps", wanted), build)
 
 
-def _filtered(snapshot: Snapshot, where: str | None, novelty: float) -> Array:
-    boost = np.ones(snapshot.data.n_items, np.float32)
-    if novelty:
-        # An item that nobody has liked yet gets no more lift than the rarest that somebody has.
-        boost = (np.maximum(snapshot.ledger.degrees, 1) + 1) ** np.float32(-novelty)
-    if where is not None:
-        from ripplerec.data.filters import sql_filter
+def novelty_boost(snapshot: Snapshot, novelty: float) -> Array:
+    """An item that nobody has liked yet gets no more lift than the rarest that somebody has."""
+    if not novelty:
+        return np.ones(snapshot.data.n_items, np.float32)
+    return (np.maximum(snapshot.ledger.degrees, 1) + 1) ** np.float32(-novelty)
 
-        table = item_table(snapshot)
+
+def _filtered(snapshot: Snapshot, where: str | None, novelty: float) -> Array:
+    boost = novelty_boost(snapshot, novelty)
+    if where is not None:
+        from ripplerec.data.attributes import item_kinds, separators_of
+        from ripplerec.data.filters import check_numbers, sql_filter
+
+        table, separators = item_table(snapshot), separators_of(item_kinds(snapshot.data))
+        condition = sql_filter(where, table.schema, separators)
+        check_numbers(where, table, separators)
         try:
-            passes = table.select(sql_filter(where, table.schema)).to_series()
+            passes = table.select(condition).to_series()
         except pl.exceptions.PolarsError as error:
             raise InputError(f"--where failed: {str(error).splitlines()[0]}") from None
         boost *= passes.to_numpy()
