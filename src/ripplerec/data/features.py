@@ -1,12 +1,15 @@
 """Attributes as a sparse matrix, encoded the same way for items that arrive later."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
 
 from ripplerec.data.attributes import (
+    description_kinds,
+    item_descriptions,
     item_kinds,
     kinds_of,
     magnitudes,
@@ -15,7 +18,9 @@ from ripplerec.data.attributes import (
     user_kinds,
 )
 from ripplerec.data.dataset import Dataset
+from ripplerec.data.relevance import HeldOutPairs
 from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
+from ripplerec.errors import InputError, suggestion
 from ripplerec.kernels.rows import Array, Rows, Sparse, offsets
 from ripplerec.saved import saved
 
@@ -83,9 +88,11 @@ class TokenEncoder:
 @saved("features")
 @dataclass(frozen=True, eq=False)
 class Features:
-    """Each attribute has a block of features. A row has length 1 in each block that it fills."""
+    """Each attribute has a block of features. In a block that a row fills, its squared length is
+    the attribute's weight."""
 
     encoders: dict[str, NumberEncoder | TokenEncoder]
+    weights: dict[str, float] = field(default_factory=dict)  # up to 1, and 1 if not given
 
     @staticmethod
     def fit(table: pl.DataFrame | None, kinds: Mapping[str, str] | None = None) -> "Features":
@@ -97,7 +104,13 @@ class Features:
 
     @staticmethod
     def of_items(data: Dataset) -> "Features":
-        return _fit_only(data.item_attributes, item_kinds(data))
+        """The attributes that predict held-out likes, each weighted by how well it does.
+
+        Every use of item attributes as tastes starts here. It encodes `item_descriptions`.
+        """
+        if (features := _SELECTED.get(data)) is None:
+            features = _SELECTED[data] = _selected(data)
+        return features
 
     @staticmethod
     def of_users(data: Dataset) -> "Features":
@@ -106,6 +119,12 @@ class Features:
     @property
     def width(self) -> int:
         return sum(map(len, self.encoders.values()))
+
+    @property
+    def column_weights(self) -> Array:
+        """For each feature, the weight of its attribute."""
+        weights = [self.weights.get(name, 1) for name in self.encoders]
+        return np.repeat(np.array(weights, np.float32), [*map(len, self.encoders.values())])
 
     @property
     def labels(self) -> list[tuple[str, str]]:
@@ -120,7 +139,7 @@ class Features:
         for name, encoder in self.encoders.items():
             if name in table.columns:
                 rows, features, weights = encoder.entries(table[name])
-                lengths = np.sqrt(np.bincount(rows, weights**2))
+                lengths = np.sqrt(np.bincount(rows, weights**2) / self.weights.get(name, 1))
                 blocks.append((rows, features + start, weights / lengths[rows]))
             start += len(encoder)
         if not blocks:
@@ -129,6 +148,32 @@ class Features:
         order = np.lexsort((features, rows))
         indptr = offsets(np.bincount(rows, minlength=table.height))
         return Rows(indptr, features[order].astype(np.int32)).weighted(weights[order])
+
+
+_SELECTED: WeakKeyDictionary[Dataset, Features] = WeakKeyDictionary()  # One fit asks several times.
+
+
+def _selected(data: Dataset) -> Features:
+    given = {name.lower() for name in data.options.features}
+    if "all" in given:
+        return _fit_only(data.item_attributes, item_kinds(data))
+    table, kinds = item_descriptions(data), description_kinds(data)
+    for name in sorted(given - {*map(str.lower, kinds)}):
+        raise InputError(f"--feature: items have no attribute {name!r}. {suggestion(name, kinds)}")
+    every = _fit_only(table, kinds)
+    if not every.encoders or (pairs := HeldOutPairs.of(data)) is None:
+        return every
+    sample = table[pairs.items]
+    effects = {
+        name: pairs.relevance(Features({name: encoder}).encode(sample), len(encoder))
+        for name, encoder in every.encoders.items()
+    }
+    weights = {
+        name: 1.0 if name.lower() in given else effect / max(effects.values())
+        for name, effect in effects.items()
+        if effect or name.lower() in given
+    }
+    return Features({name: every.encoders[name] for name in weights}, weights)
 
 
 def _encoder(column: pl.Series, kind: str) -> NumberEncoder | TokenEncoder:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ripplerec.data.attributes import item_kinds, tokens
+from ripplerec.data.attributes import description_kinds, item_descriptions, tokens
 from ripplerec.data.dataset import Dataset
+from ripplerec.data.features import Features
 from ripplerec.data.triples import Triples
 from ripplerec.data.vocabulary import Vocabulary
 from ripplerec.kernels.rows import Array, Rows, offsets
@@ -49,9 +50,9 @@ class Graph:
         sources = []
         if data.triples is not None:
             sources.append(linked_facts(data.triples, data.n_items))
-        if data.item_attributes is not None:
-            for name, kind in item_kinds(data).items():
-                sources.append(column_facts(data.item_attributes[name], kind))
+        table, kinds = item_descriptions(data), description_kinds(data)
+        for name in Features.of_items(data).encoders:
+            sources.append(column_facts(table[name], kinds[name]))
         return Graph.of_facts(data.n_items, sources)
 
     @staticmethod
