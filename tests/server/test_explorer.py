@@ -100,7 +100,7 @@ def test_it_works_by_keyboard_alone(page, library):
     shows(page, novel := library.recommend("C003", novelty=1))
     for key in ("Tab", "Tab", "Tab", "Tab", "Enter"):
         press(key)
-    paths = library.explain("C003", novel["item"][0]).paths
+    paths = library.explain("C003", novel["item"][0], novelty=1).paths
     expect(page.locator(".node.source")).to_have_text([path[0] for path in paths])
     expect(page.locator(".node.target")).to_have_text(novel["name"][0])
 

@@ -97,7 +97,7 @@ def test_a_batch_keeps_its_order_and_leaves_out_pairs(client, library):
     assert lists[2]["items"] == rows(library.recommend("C001", k=3))
 
 
-@pytest.mark.parametrize("by", ["users", "basket", "attributes", "model"])
+@pytest.mark.parametrize("by", ["auto", "users", "basket", "attributes", "model"])
 def test_similar_takes_an_id_with_any_characters(client, library, by):
     answer = client.get(f"/items/{quote(ODD, safe='')}/similar?k=4&by={by}")
     assert answer.json() == {"items": rows(library.similar(ODD, 4, by=by))}
@@ -113,6 +113,16 @@ def test_scores_and_explanations_are_the_librarys(client, library):
     expected = library.explain("C003", item)
     assert found["parts"] == expected.parts.to_dicts()
     assert found["paths"] == [list(path) for path in expected.paths] != []
+
+
+def test_an_explanation_with_a_lists_options_has_its_score(client):
+    asked = {"user": "C003", "history": ["P215"], "basket_weight": 0.8, "novelty": 0.5, "k": 3}
+    for row in client.post("/recommendations", json=asked | {"explain": True}).json()["items"]:
+        found = client.post("/explanations", json=asked | {"item": row["item"]}).json()
+        assert (found["score"], found["reason"]) == (
+            pytest.approx(row["score"], 1e-4),
+            row["reason"],
+        )
 
 
 def test_search_wants_every_word_and_takes_none_for_a_pattern(client):

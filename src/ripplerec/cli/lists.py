@@ -20,7 +20,13 @@ def _flag(name: str, metavar: str, help: str, panel: str | None = FILTERS) -> ob
 
 
 History = Annotated[
-    Texts, _flag("--history", "ID", "An item that someone has chosen. Repeatable.", None)
+    Texts,
+    _flag(
+        "--history",
+        "ID",
+        "An item that someone has chosen, or a --user's basket. Repeatable.",
+        None,
+    ),
 ]
 Dislikes = Annotated[
     Texts, _flag("--dislike", "ID", "An item that they dislike. Repeatable.", None)
@@ -37,6 +43,9 @@ Only = Annotated[str | None, _flag("--only", "FILE", "List only the items in thi
 Where = Annotated[str | None, _flag("--where", "SQL", "List only items that meet this condition.")]
 Novelty = Annotated[float, _flag("--novelty", "X", "0 to 1: favour less popular items.")]
 Variety = Annotated[float, _flag("--variety", "X", "0 to 1: make a list's items less alike.")]
+BasketWeight = Annotated[
+    float, _flag("--basket-weight", "X", "0 to 1: the say of --history beside a known user's own.")
+]
 MaxPer = Annotated[Texts, _flag("--max-per", "ATTRIBUTE=N", "A cap, such as brand=2. Repeatable.")]
 Columns = Annotated[Texts, _flag("--with", "ATTRIBUTE", "Item attributes to add to the output.")]
 
@@ -58,6 +67,7 @@ def recommend(
     where: Where = None,
     novelty: Novelty = 0,
     variety: Variety = 0,
+    basket_weight: BasketWeight = 1,
     max_per: MaxPer = None,
     columns: Columns = None,
     threads: Threads = None,
@@ -79,6 +89,7 @@ def recommend(
         "exclude_pairs": exclude_pairs,
         "explain": explain,
         "repeats": repeats,
+        "basket_weight": basket_weight,
         **_filters(exclude, only, where, novelty, variety, max_per, columns),
     }
     if ray is not None:
@@ -99,8 +110,8 @@ def similar(
     model: ModelPath,
     item: Annotated[str | None, Argument(metavar="[ITEM]", help="Default: every item.")] = None,
     by: Annotated[
-        str, Option(metavar="users|basket|attributes|model", help="What makes items alike.")
-    ] = "users",
+        str, Option(metavar="auto|users|basket|attributes|model", help="What makes items alike.")
+    ] = "auto",
     k: Count = 10,
     output: Output = None,
     exclude: Exclude = None,
@@ -153,17 +164,29 @@ def explain(
     dislike: Dislikes = None,
     attribute: Attributes = None,
     repeats: Repeats = False,
+    exclude: Exclude = None,
+    only: Only = None,
+    where: Where = None,
+    novelty: Novelty = 0,
+    variety: Variety = 0,
+    basket_weight: BasketWeight = 1,
+    max_per: MaxPer = None,
     as_json: Annotated[bool, Option("--json", help="Print every part and path as JSON.")] = False,
 ) -> None:
-    """Say why an item scores as it does for someone."""
+    """Say why an item scores as it does for someone, in a list with these dials."""
     from ripplerec.data.writing import printable
 
     if user is None and not history and not attribute:
         raise InputError("Say whom to explain it for, with --user or --history.")
-    attributes = key_values("--attribute", attribute) or None
-    found = rr.load(model).explain(
-        user, item, history=history, dislikes=dislike, attributes=attributes, repeats=repeats
-    )
+    request: dict[str, Any] = {
+        "history": history,
+        "dislikes": dislike,
+        "attributes": key_values("--attribute", attribute) or None,
+        "repeats": repeats,
+        "basket_weight": basket_weight,
+        **_filters(exclude, only, where, novelty, variety, max_per, None),
+    }
+    found = rr.load(model).explain(user, item, **request)
     print(json.dumps(found.to_dict()) if as_json else "\n".join(map(printable, found.lines())))
 
 

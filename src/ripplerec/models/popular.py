@@ -23,9 +23,10 @@ class Popular(Model):
 
 @dataclass(frozen=True, eq=False)
 class PopularScorer(Scorer, tag="scorer.popular"):
-    """An item's score is the share of users who like it."""
+    """An item's score is the share of users who like it. One that nobody likes is not listed."""
 
     additive = True
+    personal = False
 
     shares: Array
 
@@ -39,7 +40,8 @@ class PopularScorer(Scorer, tag="scorer.popular"):
     def top(self, query: Query, n: int, limits: Limits) -> Ranking:
         # Rank the catalogue once, deep enough to outlast any row's exclusions.
         depth = min(n + int(limits.excluded.lengths.max(initial=0)), len(self.shares))
-        once = dense_top(self.shares[None].copy(), depth, Limits(limits.boost, Rows.empty(1)))
+        sold = Limits(limits.boost * (self.shares > 0), Rows.empty(1))
+        once = dense_top(self.shares[None].copy(), depth, sold)
         return shared_top(once, n, limits)
 
     def contributions(self, query: Query, pairs: Rows, n: int) -> Contributions:

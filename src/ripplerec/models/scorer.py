@@ -32,6 +32,8 @@ class Scorer(ABC):
 
     # Whether all of a pair's contributions add up to its score.
     additive: ClassVar[bool] = False
+    # Whether it reads the history. If not, new items are not scored by their attributes either.
+    personal: ClassVar[bool] = True
 
     def __init_subclass__(cls, tag: str | None = None, **stored_names: str) -> None:
         super().__init_subclass__()

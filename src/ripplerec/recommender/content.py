@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ripplerec.data.attributes import item_descriptions
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.features import Features
 from ripplerec.data.graph import Graph, linked_facts
@@ -14,6 +15,8 @@ from ripplerec.kernels.ridge import ridge_weights
 from ripplerec.kernels.rows import Array, Rows, Sparse
 from ripplerec.kernels.topk import Limits
 from ripplerec.models.neighbors import NeighborScorer
+from ripplerec.models.scorer import Scorer
+from ripplerec.recommender.calibration import Calibration
 from ripplerec.saved import saved
 
 RIDGE = 2.0
@@ -21,6 +24,7 @@ LINK_SHARE = 0.8  # of likeness, where there are attributes too: they say less a
 MAX_SUPPORT, MIN_SUPPORT = 1500, 20
 TOTAL_SUPPORT = 2_000_000  # shared among the cold items, which bounds time and memory
 CHOICES = 25  # for each place in a support, from each value of an attribute
+HELD_OUT = 200  # warm items at most, and a tenth of them, for calibration
 
 
 @saved("content")
@@ -35,22 +39,24 @@ class Content:
     links: Sparse  # each fitted item's neighbours in the knowledge graph
     n_nodes: int
     is_warm: Array  # for each fitted item: whether the model itself scores it
-    scale: float  # brings the estimate to the size of the model's scores
+    scale: float  # a factor for every estimate; 0 for a model that is to list no cold item
     vectors: Sparse  # links, then attributes: a dot product is a weighted mean of two cosines
     cold: NeighborScorer
+    calibration: Calibration | None = None
+    arrivals: Array | None = None  # for each fitted item: when it came, or NaN if it is not new
 
     @staticmethod
-    def of(data: Dataset, is_warm: Array, scale: float) -> "Content":
+    def of(data: Dataset, own: Scorer, is_warm: Array, arrivals: Array) -> "Content":
         features = Features.of_items(data)
         facts = [] if data.triples is None else [linked_facts(data.triples, data.n_items)]
         graph = Graph.of_facts(data.n_items, facts)
         edges = graph.edges.take(slice(0, data.n_items))
         links = Rows.of(edges.owners, edges.indices, data.n_items).weighted()
         nothing = Rows.empty(data.n_items).weighted()
-        blank = Content(
-            features, links, graph.n_nodes, is_warm, scale, nothing, NeighborScorer(nothing)
-        )
-        return blank.describing(data, np.arange(data.n_items))
+        scale, cold = float(own.personal), NeighborScorer(nothing)
+        blank = Content(features, links, graph.n_nodes, is_warm, scale, nothing, cold)
+        content = replace(blank.describing(data, np.arange(data.n_items)), arrivals=arrivals)
+        return content._calibrated(data, own) if scale else content
 
     @property
     def width(self) -> int:
@@ -70,25 +76,59 @@ class Content:
         """For each item: whether this scores it."""
         return np.bincount(self.cold.weights.indices, minlength=self.n_items) > 0
 
+    def vectors_of(self, items: Array) -> Sparse:
+        """An empty row for an item that has not been described yet."""
+        vectors = self.vectors.take(np.minimum(items, self.n_items - 1))
+        return vectors.keep((items < self.n_items)[vectors.rows.owners])
+
     def describing(self, data: Dataset, items: Array) -> "Content":
         """After these items' attributes have arrived or changed."""
         n = data.n_items
         vectors = _with_rows(self.vectors, items, self._vectors(data, items), n)
         content = replace(self, vectors=vectors)
         cold = items[~np.pad(self.is_warm, (0, n - len(self.is_warm)))[items]]
-        sums = ridge_weights(vectors, self.width, cold, content._support(cold), RIDGE)
-        before = self.cold.weights.transposed(self.n_items)
-        after = _with_rows(before, cold, sums.to_scipy(n) * self.scale, n)
-        return replace(content, cold=NeighborScorer(after.transposed(n)))
+        cold = cold if self.scale else cold[:0]
+        sums = content._sums(cold, self.is_warm)
+        sums = sums.rows.weighted(sums.values * self._factors(cold)[sums.rows.owners])
+        return replace(content, cold=self._scoring(cold, sums, n))
 
-    def _support(self, cold: Array) -> Rows:
+    def _sums(self, items: Array, is_warm: Array) -> Sparse:
+        """Each of these items as a weighted sum of warm ones."""
+        if not len(items):
+            return Rows.empty(0).weighted()
+        return ridge_weights(self.vectors, self.width, items, self._support(items, is_warm), RIDGE)
+
+    def _scoring(self, items: Array, sums: Sparse, n_items: int) -> NeighborScorer:
+        """The cold scorer, with these sums for these items."""
+        before = self.cold.weights.transposed(self.n_items)
+        after = _with_rows(before, items, sums.to_scipy(n_items), n_items)
+        return NeighborScorer(after.transposed(n_items))
+
+    def _factors(self, items: Array) -> Array:
+        """Items that came after the fit are new arrivals."""
+        if self.calibration is None or self.arrivals is None:
+            return np.full(len(items), self.scale)
+        is_old = np.append(np.isnan(self.arrivals), False)[np.minimum(items, len(self.arrivals))]
+        return self.scale * np.where(is_old, self.calibration.unchosen, 1)
+
+    def _calibrated(self, data: Dataset, own: Scorer) -> "Content":
+        warm = np.random.default_rng(0).permutation(np.flatnonzero(self.is_warm))
+        held, rest = warm[: min((len(warm) + 8) // 10, HELD_OUT)], self.is_warm.copy()
+        rest[held] = False
+        trial = self._scoring(held, self._sums(held, rest), self.n_items)
+        content = replace(self, calibration=Calibration.of(data, own, trial, ~rest))
+        weights = self.cold.weights
+        scaled = weights.rows.weighted(weights.values * content._factors(weights.indices))
+        return replace(content, cold=NeighborScorer(scaled))
+
+    def _support(self, cold: Array, is_warm: Array) -> Rows:
         """The warm items most like each cold one.
 
         A value that very many share offers only a sample of them, or the search would be quadratic.
         """
         n_cold = np.count_nonzero(~self.is_warm) + 1
         size = int(np.clip(TOTAL_SUPPORT // n_cold, MIN_SUPPORT, MAX_SUPPORT))
-        warm = np.random.default_rng(0).permutation(np.flatnonzero(self.is_warm).astype(np.int32))
+        warm = np.random.default_rng(0).permutation(np.flatnonzero(is_warm).astype(np.int32))
         holders = self.vectors.take(warm).transposed(self.width)
         values, most = holders.rows.owners, CHOICES * size
         # A sampled value counts for less, since those left out of its sample get nothing for it.
@@ -111,8 +151,8 @@ class Content:
         share = LINK_SHARE if self.features.width else 1.0
         share *= links.nnz > 0
         parts = [share**0.5 * unit(links[items])]
-        if self.features.width and data.item_attributes is not None:
-            encoded = self.features.encode(data.item_attributes[items])
+        if self.features.width:
+            encoded = self.features.encode(item_descriptions(data)[items])
             parts.append((1 - share) ** 0.5 * unit(encoded.to_scipy(self.features.width)))
         return hstack(parts, "csr")
 

@@ -26,7 +26,9 @@ class Extended(Scorer):
         is_cold = self.content.is_cold
         own_limits = own_limits._replace(boost=own_limits.boost * ~is_cold[: self.n_fitted])
         own = self.own.top(_cut(query, self.n_fitted), n, own_limits)
-        cold = self.content.cold.top(_cut(query, len(is_cold)), n, within(limits, len(is_cold)))
+        cold = self.content.cold.top(
+            _for_content(query, self.content), n, within(limits, len(is_cold))
+        )
         both = Ranking(*map(np.hstack, zip(own, cold, strict=True)))
         return listed_top(both.to_sparse(), n, np.ones(len(limits.boost), np.float32))
 
@@ -53,10 +55,16 @@ class Extended(Scorer):
     def _shares(self, query: Query, pairs: Rows) -> list[tuple[Scorer, Query, Array]]:
         """Each scorer that has work, its view of the query, and a mask of its pairs."""
         cold = self.is_cold(pairs.indices)
-        shares = [(self.own, self.n_fitted, (pairs.indices < self.n_fitted) & ~cold)]
-        if self.content is not None:
-            shares.append((self.content.cold, self.content.n_items, cold))
-        return [(scorer, _cut(query, n), theirs) for scorer, n, theirs in shares if theirs.any()]
+        own = (pairs.indices < self.n_fitted) & ~cold
+        shares = [(self.own, _cut(query, self.n_fitted), own)] if own.any() else []
+        if self.content is not None and cold.any():
+            shares.append((self.content.cold, _for_content(query, self.content), cold))
+        return shares
+
+
+def _for_content(query: Query, content: Content) -> Query:
+    query = _cut(query, content.n_items)
+    return query if content.calibration is None else content.calibration.applied(query)
 
 
 def _below(rows: Rows, n_items: int) -> Rows:

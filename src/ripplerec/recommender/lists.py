@@ -1,6 +1,7 @@
 """From a scorer's best items to finished lists: filled, varied and capped."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from ripplerec.kernels.lists import pick_varied
 from ripplerec.kernels.rows import Array, Rows
 from ripplerec.kernels.threads import in_blocks
 from ripplerec.kernels.topk import Limits, Ranking
+from ripplerec.models.popular import PopularScorer
 from ripplerec.recommender.catalogue import Caps, item_caps
 from ripplerec.recommender.echoes import without_echoes
 from ripplerec.recommender.options import ListOptions
@@ -20,6 +22,7 @@ Top = Callable[[Query, int, Limits], Ranking]
 BATCH_CELLS = 2**20  # rows × k that are ranked at a time
 POOL = 2.5  # candidates for each place, when variety or a cap picks among them
 DEEPEST = 2000  # Past this many of the model's candidates, a cap draws on popular items.
+UNSOLD = 1e-20  # a share of users that ranks an item after all that have sold
 
 
 class Lists(NamedTuple):
@@ -48,10 +51,10 @@ def make_lists(
 def _made(
     snapshot: Snapshot, top: Top, query: Query, limits: Limits, options: ListOptions
 ) -> Lists:
-    n_items = len(limits.boost)
+    n_items, filled = len(limits.boost), partial(_filled, snapshot, top, options.only is not None)
     k = min(options.k, n_items)
     if not options.variety and not options.max_per:
-        return _filled(snapshot, top, query, limits, k, k)
+        return filled(query, limits, k, k)
 
     caps = item_caps(snapshot, options)
     lists = Lists(*Ranking.empty(query.n_rows, k), np.zeros((query.n_rows, k), bool))
@@ -65,7 +68,7 @@ def _made(
                 if len(some) == query.n_rows
                 else (query.take(some), limits.take(some))
             )
-            pool = _filled(snapshot, top, *asked, depth, min(depth, max(DEEPEST, 3 * k)))
+            pool = filled(*asked, depth, min(depth, max(DEEPEST, 3 * k)))
             picks = _picks(snapshot, pool, k, options.variety, caps)
             places = picks + depth * np.arange(len(some))[:, None]
             for whole, part, padding in zip(lists, pool, (-1, 0, False), strict=True):
@@ -76,9 +79,12 @@ def _made(
 
 
 def _filled(
-    snapshot: Snapshot, top: Top, query: Query, limits: Limits, n: int, n_own: int
+    snapshot: Snapshot, top: Top, are_named: bool, query: Query, limits: Limits, n: int, n_own: int
 ) -> Lists:
-    """The model's best `n_own` of each row, followed by popular items up to n."""
+    """The model's best `n_own` of each row, followed by popular items up to n.
+
+    No fallback is an unsold item, unless the caller named the items to rank.
+    """
     items, scores = top(query, n_own, limits)
     if n > n_own:
         items = np.pad(items, ((0, 0), (0, n - n_own)), constant_values=-1)
@@ -90,12 +96,21 @@ def _filled(
     if query.attributes is None or not snapshot.fit.scorer.uses_user_attributes:
         fallback[starts[1:] == starts[:-1]] = True
     items[scores[:, 0] == 0] = -1  # The model has no opinion.
+    if not are_named and (unsold := fallback & (snapshot.ledger.degrees[items] == 0)).any():
+        order = np.argsort(unsold, axis=1, kind="stable")
+        items, scores = (
+            np.take_along_axis(part, order, 1) for part in (np.where(unsold, -1, items), scores)
+        )
     short = np.flatnonzero(items[:, -1] < 0)
     if len(short):
         own = items[short]
         n_listed = (own >= 0).sum(axis=1, keepdims=True)
         barred = limits.excluded.take(short).union(Rows.from_padded(own))
-        popular = snapshot.popular.top(query, n, Limits(limits.boost, barred))
+        best_sellers = snapshot.popular
+        if are_named:
+            best_sellers = PopularScorer(best_sellers.shares.clip(UNSOLD))
+        popular = best_sellers.top(query, n, Limits(limits.boost, barred))
+        popular.scores[snapshot.ledger.degrees[popular.items] == 0] = 0
         place = np.arange(n) - n_listed
         filler, shares = (np.take_along_axis(part, np.maximum(place, 0), 1) for part in popular)
         # After the model's own items, a share of users would look like a better score.

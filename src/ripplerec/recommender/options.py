@@ -27,6 +27,7 @@ class ListOptions(NamedTuple):
     variety: float = 0.0  # 0 to 1: make a list's items less alike
     max_per: Mapping[str, int] | None = None  # such as {"brand": 2}
     columns: Iterable[str] = ()  # item attributes to add to the output
+    basket_weight: float = 1.0  # 0 to 1: the say of a `history` beside a known user's own
 
     @staticmethod
     def of(k: int, given: dict[str, Any]) -> "ListOptions":
@@ -38,7 +39,8 @@ class ListOptions(NamedTuple):
         for name in given.keys() - ListOptions._fields:
             raise InputError(f"Unknown option {name!r}. {suggestion(name, ListOptions._fields)}")
         options = ListOptions(int(k), **given)
-        for name, dial in (("novelty", options.novelty), ("variety", options.variety)):
+        for name in ("novelty", "variety", "basket_weight"):
+            dial = getattr(options, name)
             if not isinstance(dial, Real) or not 0 <= float(dial) <= 1:
                 raise InputError(f"{name} must be a number from 0 to 1, not {dial!r}.")
         if not isinstance(options.max_per or {}, Mapping):

@@ -11,8 +11,10 @@ from ripplerec.data.query import Query
 from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
 from ripplerec.errors import InputError, suggestion, warn
 from ripplerec.kernels.rows import Array, Rows
-from ripplerec.recommender.catalogue import known_items
-from ripplerec.recommender.options import Ids, keys_of
+from ripplerec.models.scorer import Scorer
+from ripplerec.recommender.basket import BasketScorer
+from ripplerec.recommender.catalogue import item_boost, known_items
+from ripplerec.recommender.options import Ids, ListOptions, keys_of
 from ripplerec.recommender.snapshot import Snapshot
 
 
@@ -51,6 +53,16 @@ class People(NamedTuple):
     def query(self, snapshot: Snapshot, rows: Array, repeats: bool) -> Query:
         attributes = None if self.attributes is None else self.attributes[[0] * len(rows)]
         return snapshot.query(rows, repeats, self.extra, attributes)
+
+    def scorer(self, snapshot: Snapshot, options: ListOptions) -> Scorer:
+        """The model's own, unless the request adds items to a known user's history: a basket."""
+        n_users, scorer = snapshot.data.n_users, snapshot.scorer
+        has_basket = self.extra is not None and self.extra.liked.any()
+        if not (has_basket and options.basket_weight and (self.rows < n_users).any()):
+            return scorer
+        basket = snapshot.query(np.array([n_users], np.int32), False, self.extra)
+        boost = item_boost(snapshot, ListOptions())
+        return BasketScorer(scorer, options.basket_weight, basket, boost)
 
     def pairs(self, snapshot: Snapshot, source: Any) -> Rows:
         """The items that a file or table of (user, item) pairs names for each of `known`."""

@@ -93,22 +93,22 @@ class Recommender:
         """`recommend`, a part at a time, in bounded memory.
 
         `history`, `dislikes` and `attributes` describe someone new, or add to what is known of
-        `users`, for this call alone. `ListOptions` has the filters and dials.
+        `users`, for this call alone: a known user's `history` is their basket. `ListOptions` has
+        the filters and dials.
         """
         snapshot, chosen = self.keeper.snapshot, ListOptions.of(k, options)
         people = People.of(snapshot, users, history, dislikes, attributes)
         boost, owners = item_boost(snapshot, chosen), people.known.ids.alias("user")
         sent = None if exclude_pairs is None else people.pairs(snapshot, exclude_pairs)
+        scorer = people.scorer(snapshot, chosen)
         for rows in tracked("Recommending", people.rows, batch_size(min(k, len(boost)))):
             query = people.query(snapshot, rows, chosen.repeats)
             excluded = query.excluded if sent is None else query.excluded.union(sent.take(rows))
-            lists = make_lists(
-                snapshot, snapshot.scorer.top, query, Limits(boost, excluded), chosen
-            )
+            lists = make_lists(snapshot, scorer.top, query, Limits(boost, excluded), chosen)
             table = list_table(snapshot, owners, rows, lists, chosen)
             if explain:
                 pairs, fallback = Rows.from_padded(lists.items), lists.fallback[lists.items >= 0]
-                table = table.hstack([reasons(snapshot, query, pairs, fallback)])
+                table = table.hstack([reasons(snapshot, scorer, people, query, pairs, fallback)])
             yield table
 
     def records(
@@ -145,9 +145,9 @@ class Recommender:
             return _joined(self.similar_batches(item, k, **options))
 
     def similar_batches(
-        self, item: Ids = None, k: int = 10, *, by: str = "users", **options: Any
+        self, item: Ids = None, k: int = 10, *, by: str = "auto", **options: Any
     ) -> Iterator[pl.DataFrame]:
-        """`similar`, a part at a time. `by` is users, basket, attributes or model."""
+        """`similar`, a part at a time. `by` is auto, users, basket, attributes or model."""
         snapshot, chosen = self.keeper.snapshot, ListOptions.of(k, options)
         top, boost = likeness(snapshot, by), item_boost(snapshot, chosen)
         items = np.arange(len(boost), dtype=np.int32) if item is None else _indices(snapshot, item)
@@ -197,19 +197,19 @@ class Recommender:
         history: Ids = None,
         dislikes: Ids = None,
         attributes: Mapping[str, Any] | None = None,
-        repeats: bool = False,
+        **options: Any,
     ) -> Explanation:
-        """Why an item scores as it does for a user, or for a `history` with `user=None`."""
-        snapshot = self.keeper.snapshot
+        """Why an item scores as it does for a user, or for a `history` with `user=None`.
+
+        Given a list's filters and dials, such as `novelty`, it gives that list's score.
+        """
+        snapshot, chosen = self.keeper.snapshot, ListOptions.of(options.pop("k", 10), options)
         index = int(_indices(snapshot, key_of(item))[0])
         users = None if user is None else [user]
         people = People.of(
             snapshot, users, [] if history is None else history, dislikes, attributes
         )
-        query = people.query(snapshot, people.rows, repeats)
-        if index in query.histories.seen.indices:  # It could be listed only as a repeat.
-            query = query._replace(repeats=True)
-        return explanation(snapshot, query, people.known.ids[int(people.rows[0])], index)
+        return explanation(snapshot, people, index, chosen)
 
     def update(
         self,
@@ -259,7 +259,7 @@ class Recommender:
         def train(old: Snapshot) -> Snapshot:
             run, held = Run(old.fit.run.seed, device or "auto"), old.ledger.settled
             ledger = Ledger.of(held.data, held.retired, held.forgotten)
-            return Snapshot.trained(ledger, old.fit.model, run)
+            return Snapshot.trained(ledger, old.fit.model, run, old)
 
         with using_threads(threads):
             self.keeper.retrain(train)

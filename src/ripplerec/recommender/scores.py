@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from ripplerec.data.vocabulary import UNKNOWN
+from ripplerec.errors import warn
 from ripplerec.kernels.rows import Array, Rows, offsets
 from ripplerec.progress import track
 from ripplerec.recommender.snapshot import Snapshot
@@ -48,19 +49,42 @@ def score_pairs(snapshot: Snapshot, pairs: pl.DataFrame, repeats: bool) -> pl.Da
 def best_users(
     snapshot: Snapshot, item: int, k: int, repeats: bool, barred: Array
 ) -> tuple[Array, Array]:
-    """The k users with the highest score for an item, and their scores."""
-    n_users = snapshot.data.n_users
-    scores = np.full(n_users, -np.inf, np.float32)
+    """The k users with the highest score for an item, and their scores.
+
+    Users for whom the model has no evidence are left out. Among equals, the busier come first.
+    """
+    n_users, name = snapshot.data.n_users, snapshot.data.items.ids[item]
+    if not _is_known(snapshot, item):
+        warn(
+            f"The model knows nothing of the item {name!r}, so it has no audience. "
+            "It needs attributes that other items share, or some events and a refit."
+        )
+        return np.empty(0, np.int64), np.empty(0, np.float32)
+    if not snapshot.fit.scorer.personal:
+        warn("This model scores every user alike, so the audience is just the most active users.")
+    scores, activity = np.zeros((2, n_users), np.float32)
     with track("Scoring users", n_users) as advance:
         for start in range(0, n_users, USERS_AT_A_TIME):
             users = np.arange(start, min(start + USERS_AT_A_TIME, n_users), dtype=np.int32)
             query = snapshot.query(users, repeats)
-            is_open = query.histories.likes.rows.lengths > 0
+            activity[users] = query.histories.likes.rows.lengths
+            is_open = activity[users] > 0
             is_open[query.excluded.owners[query.excluded.indices == item]] = False
             pairs = Rows(offsets(is_open), np.full(is_open.sum(), item, np.int32))
             scores[users[is_open]] = snapshot.scorer.score(query, pairs)
             advance(len(users))
-    scores[barred] = -np.inf
-    best = np.argsort(-scores, kind="stable")[:k]
-    best = best[scores[best] > -np.inf]
+    scores[barred] = 0
+    scored = np.flatnonzero(scores)
+    best = scored[np.lexsort((-activity[scored], -scores[scored]))[:k]]
+    if not len(best):
+        warn(f"Nothing ties the item {name!r} to any user who could be listed for it.")
     return best, scores[best]
+
+
+def _is_known(snapshot: Snapshot, item: int) -> bool:
+    """Whether an item has content that scores it, or had any event at the fit."""
+    if snapshot.is_cold(np.array([item]))[0]:
+        return True
+    if item >= snapshot.fit.n_items:
+        return False
+    return bool(snapshot.ledger.degrees[item] or (snapshot.data.events.item == item).any())

@@ -13,10 +13,11 @@ from ripplerec.kernels.rows import Array
 from ripplerec.kernels.topk import Limits, Ranking
 from ripplerec.recommender.extended import within
 from ripplerec.recommender.lists import Top
+from ripplerec.recommender.related import related
 from ripplerec.recommender.snapshot import Snapshot
 from ripplerec.recommender.together import Together
 
-WAYS = ("users", "basket", "attributes", "model")
+WAYS = ("auto", "users", "basket", "attributes", "model")
 
 
 def item_query(snapshot: Snapshot, items: Array) -> Query:
@@ -33,14 +34,15 @@ def likeness(snapshot: Snapshot, by: str) -> Top:
     if by == "basket" and snapshot.data.baskets is None:
         raise InputError("This log has no baskets. Fit with --basket-col, or use --by users.")
     if by == "attributes" and snapshot.content is None:
-        raise InputError("This model has no item attributes or graph. Fit with --items or --kg.")
+        raise InputError(
+            "This model has no graph, and no item attributes that predict what users choose. "
+            "Fit with --items or --kg, or name an attribute with --feature."
+        )
     content = snapshot.content
 
     def by_attributes(query: Query, n: int, limits: Limits) -> Ranking:
         assert content is not None
-        items = query.histories.likes.indices
-        vectors = content.vectors.take(np.minimum(items, content.n_items - 1))
-        vectors = vectors.keep((items < content.n_items)[vectors.rows.owners])
+        vectors = content.vectors_of(query.histories.likes.indices)
         return product_top(vectors, content.holders, n, within(limits, content.n_items))
 
     def by_company(query: Query, n: int, limits: Limits) -> Ranking:
@@ -50,7 +52,11 @@ def likeness(snapshot: Snapshot, by: str) -> Top:
             ranking.items[alone], ranking.scores[alone] = found
         return ranking
 
-    return {"attributes": by_attributes, "model": snapshot.scorer.top}.get(by, by_company)
+    def by_both(query: Query, n: int, limits: Limits) -> Ranking:
+        return related(snapshot, _together(snapshot, "users"), query, n, limits)
+
+    ways = {"auto": by_both, "attributes": by_attributes, "model": snapshot.scorer.top}
+    return ways.get(by, by_company)
 
 
 def _together(snapshot: Snapshot, by: str) -> Together:

@@ -11,14 +11,16 @@ import polars as pl
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.events import Events
+from ripplerec.data.features import Features
 from ripplerec.data.graph import Graph
 from ripplerec.data.query import Query
 from ripplerec.holdout.labelled import has_both_labels
 from ripplerec.kernels.rows import Array, Sparse
-from ripplerec.kernels.topk import Limits
 from ripplerec.models.model import Model, Run
 from ripplerec.models.popular import PopularScorer
 from ripplerec.models.scorer import Scorer
+from ripplerec.recommender.arrivals import Previous, arrival_times
+from ripplerec.recommender.attribute_notes import attribute_notes
 from ripplerec.recommender.content import Content
 from ripplerec.recommender.extended import Extended
 from ripplerec.recommender.ledger import Ledger
@@ -61,7 +63,7 @@ class Fit:
     has_labels: bool
     started: float  # Unix seconds
     seconds: float
-    graph: Graph | None  # for the paths in reasons
+    graph: Graph | None  # Only older models hold one, and nothing reads it.
     lookalikes: Sparse | None = None  # found when first needed, or on saving
 
     @cached_property
@@ -78,19 +80,29 @@ class Snapshot:
     content: Content | None
 
     @staticmethod
-    def trained(ledger: Ledger, model: Model, run: Run) -> "Snapshot":
+    def trained(
+        ledger: Ledger, model: Model, run: Run, old: "Snapshot | None" = None
+    ) -> "Snapshot":
+        """`old` is the model that this one replaces, which tells what is new in the catalogue."""
         data, started = ledger.data, time.time()
         data.require_likes()
+        features = Features.of_items(data)
+        run.notes += attribute_notes(data, features)
         scorer = model.fit(data, run)
-        has_labels, graph, content = has_both_labels(data.events), None, None
-        if data.item_attributes is not None or data.triples is not None:
-            graph = Graph.of(data) if "graph" in model.side_data else None
+        has_labels, content = has_both_labels(data.events), None
+        if features.width or data.triples is not None:
             # A probability learned from labels covers items without likes too, so it is kept.
             is_warm = (data.item_degrees > 0) | has_labels
-            content = Content.of(data, is_warm, _typical_best_score(scorer, data))
+            arrivals = arrival_times(data, None if old is None else old._as_previous())
+            content = Content.of(data, scorer, is_warm, arrivals)
         sizes = data.n_users, data.n_items, len(data.events)
-        fit = Fit(model, run, scorer, *sizes, has_labels, started, time.time() - started, graph)
+        fit = Fit(model, run, scorer, *sizes, has_labels, started, time.time() - started, None)
         return Snapshot(fit, ledger, content)
+
+    def _as_previous(self) -> Previous:
+        return Previous(
+            self.data, self.fit.n_items, self.content.arrivals if self.content else None
+        )
 
     @property
     def data(self) -> Dataset:
@@ -158,6 +170,8 @@ class Snapshot:
             return self
         fit, content, data = self.fit, self.content, ledger.data
         described = [change.table[ID] for change in changes if change.kind == "items"]
+        if data.n_items > self.data.n_items:  # An event may bring a new item, and its name.
+            described.append(data.items.ids[self.data.n_items :].cast(pl.String))
         if described and content is not None:
             content = content.describing(data, np.unique(data.items.index(pl.concat(described))))
         if ledger.forgotten != self.ledger.forgotten:
@@ -170,11 +184,3 @@ class Snapshot:
     def for_saving(self) -> "Snapshot":
         fit = replace(self.fit, lookalikes=self.lookalikes)
         return Snapshot(fit, self.ledger.settled, self.content)
-
-
-def _typical_best_score(scorer: Scorer, data: Dataset) -> float:
-    """The median, over some users, of the score of their first recommendation."""
-    active = np.flatnonzero(data.histories.likes.rows.lengths)
-    query = data.query(active[:: len(active) // 64 + 1])
-    best = scorer.top(query, 1, Limits.excluding(query.excluded, data.n_items)).scores
-    return float(np.median(best[best > 0])) if (best > 0).any() else 1.0

@@ -41,6 +41,7 @@ class Keywords:
             "history": self.known(asked.history),
             "dislikes": self.known(asked.dislikes),
             "attributes": asked.attributes or None,
+            "basket_weight": asked.basket_weight,
         }
 
     def known(self, items: list[Any]) -> list[Any]:
@@ -94,10 +95,9 @@ def scores(recommender: Recommender, asked: schemas.ScoresRequest) -> Json:
 def explanation(recommender: Recommender, asked: schemas.ExplanationRequest) -> Json:
     keywords = Keywords(recommender)
     _require_item(keywords, asked.item)
+    options = keywords.of_filters(asked) | keywords.of_person(asked)
     with blaming("attributes"):
-        found = recommender.explain(
-            asked.user, asked.item, repeats=asked.repeats, **keywords.of_person(asked)
-        )
+        found = recommender.explain(asked.user, asked.item, repeats=asked.repeats, **options)
     return keywords.noting(found.to_dict())
 
 

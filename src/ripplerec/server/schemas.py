@@ -98,7 +98,7 @@ class ListQuery(Filters):
 
 
 class SimilarQuery(Filters):
-    by: Literal["users", "basket", "attributes", "model"] = "users"
+    by: Literal["auto", "users", "basket", "attributes", "model"] = "auto"
 
 
 class SearchQuery(Strict):
@@ -114,7 +114,10 @@ class Person(Strict):
     """A user, someone new, or a user with additions that last for this request alone."""
 
     user: Id | None = None
-    history: Ids = Field([], description="Items that they have chosen.")
+    history: Ids = Field([], description="Items that they have chosen, or a user's basket.")
+    basket_weight: float = Field(
+        1, ge=0, le=1, description="The say of `history` beside a known user's own."
+    )
     dislikes: Ids = []
     attributes: dict[Name, Cell] = Field({}, max_length=limits.MAX_FIELDS)
 
@@ -123,7 +126,9 @@ class ListRequest(ListQuery, Person):
     pass
 
 
-class ExplanationRequest(Person):
+class ExplanationRequest(Filters, Person):
+    """With a list's filters and dials, the score is that list's."""
+
     item: Id
     repeats: Repeats = False
 

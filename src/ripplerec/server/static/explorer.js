@@ -23,17 +23,14 @@ const person = () => ({
   repeats: $("#repeats").checked,
 });
 
+const dials = () => ({
+  novelty: $("#novelty").valueAsNumber,
+  variety: $("#variety").valueAsNumber,
+  where: $("#where").value.trim() || null,
+});
+
 const refreshList = latestOnly(
-  () =>
-    ask("recommendations", {
-      ...person(),
-      k: K,
-      explain: true,
-      columns: attributes,
-      novelty: $("#novelty").valueAsNumber,
-      variety: $("#variety").valueAsNumber,
-      where: $("#where").value.trim() || null,
-    }),
+  () => ask("recommendations", { ...person(), ...dials(), k: K, explain: true, columns: attributes }),
   ({ items }) => showList(items),
 );
 
@@ -96,7 +93,7 @@ function row(item) {
     opener.setAttribute("aria-expanded", isOpen);
     details.hidden = !isOpen;
     if (!isOpen) return;
-    ask("explanations", { ...person(), item: item.item })
+    ask("explanations", { ...person(), ...dials(), item: item.item })
       .then((explanation) => details.replaceChildren(...why(explanation)))
       .catch(complain);
   };
