@@ -31,7 +31,7 @@ def cold_items(model: str) -> Iterator[dict]:
         lists = rec.rank(users, 10, only=data.items.ids[withheld]).items
         recalls.append(user_accuracy(lists, truth.take(users))["recall"].mean())
     mean = float(np.mean(recalls))
-    yield {"cold items, Recall@10": mean, "sd": float(np.std(recalls)), "": verdict(mean >= 0.38)}
+    yield {"cold items, Recall@10": mean, "sd": float(np.std(recalls)), "": verdict(mean >= 0.41)}
 
 
 def arrivals(model: str) -> Iterator[dict]:
