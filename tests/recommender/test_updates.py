@@ -72,7 +72,7 @@ def test_a_view_leaves_the_item_in_the_list_and_a_purchase_does_not(folder):
     item = rec.recommend("C001")["item"][0]
     rec.update([{"user": "C001", "item": item, "type": "view"}])
     assert (
-        rec.recommend("C001", explain=True).filter(item=item)["reason"].item().startswith("viewed")
+        rec.recommend("C001", explain=True).filter(item=item)["reason"].item().startswith("Viewed")
     )
     rec.update([{"user": "C001", "item": item, "type": "purchase"}])
     assert item not in rec.recommend("C001")["item"]

@@ -57,7 +57,7 @@ def fit(
         if old is not None:
             require_enough_events(old.data, ledger.data)
         run = Run(seed, device, notes=_unused(model, data))
-        snapshot = Snapshot.trained(ledger, model, run)
+        snapshot = Snapshot.trained(ledger, model, run, old)
         if old is not None:
             require_no_collapse(old, snapshot)
         recommender = Recommender(Keeper(snapshot, origin))

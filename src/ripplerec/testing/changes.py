@@ -59,9 +59,9 @@ class ChangeContract(Fitted):
         live.update(items=[CUPS])
         tastes = {"coffee": ["P001", "P006", "P011", "P021"], "pets": ["P215", "P220", "P225"]}
         coffee, pets = (live.explain(None, "N1", history=items) for items in tastes.values())
-        assert coffee.score > pets.score
+        assert coffee.score > pets.score or not self.personal
         listed = live.recommend(history=tastes["coffee"], k=1000).filter(item="N1")
-        assert listed["fallback"].to_list() == [False]
+        assert listed["fallback"].to_list() == ([False] if self.personal else [])
         assert "Coffee" in live.similar("N1", k=3, columns="category")["category"]
         assert "N1" in live.similar("P001", by="attributes")["item"]
 

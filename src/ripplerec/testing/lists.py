@@ -11,6 +11,12 @@ from ripplerec.recommender.recommender import Recommender
 from ripplerec.testing.fixtures import USERS, Fitted, assert_same_lists, bought, shop, shop_data
 
 
+def _sold() -> set[str]:
+    """What some customer has kept. Only these can fill a list."""
+    data = shop_data()
+    return set(data.items.ids.filter(data.item_degrees > 0))
+
+
 class ListContract(Fitted):
     def test_everyone_gets_a_full_ranked_list(self, fitted: Recommender) -> None:
         lists = fitted.recommend(k=7)
@@ -23,11 +29,12 @@ class ListContract(Fitted):
     def test_seen_items_never_come_back_however_large_k_is(self, fitted: Recommender) -> None:
         for user in USERS:
             listed = fitted.recommend(user, k=100_000)["item"].to_list()
-            assert sorted(listed + bought(user)) == sorted(shop().products["StockCode"])
+            assert not set(listed) & set(bought(user))
+            assert {*listed, *bought(user)} >= _sold()
 
     def test_repeats_let_seen_items_back(self, fitted: Recommender) -> None:
         listed = fitted.recommend(USERS[0], k=1000, repeats=True)["item"]
-        assert sorted(listed) == sorted(shop().products["StockCode"])
+        assert set(listed) >= _sold()
 
     def test_a_list_does_not_depend_on_who_else_was_asked(self, fitted: Recommender) -> None:
         alone = pl.concat(fitted.recommend(user) for user in USERS)

@@ -37,7 +37,7 @@ class ScoreContract(Fitted):
         often = pairs.agg(pl.len(), pl.max("InvoiceDate")).sort("len", "InvoiceDate", "StockCode")
         user, item, count, last = often.row(-1)
         days = (sales["InvoiceDate"].max() - last).days
-        assert fitted.explain(user, item).reason == f"bought {count} times, last {days} days ago"
+        assert fitted.explain(user, item).reason == f"Bought {count} times, last {days} days ago"
 
     def test_reasons_come_from_the_history_and_explain_the_score(self, fitted: Recommender) -> None:
         for user, item, score in fitted.recommend(USERS, k=2)["user", "item", "score"].rows():
