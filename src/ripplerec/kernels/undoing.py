@@ -1,13 +1,22 @@
-"""Which likes a later return or low rating undoes."""
+"""Low ratings and returns, and which earlier likes they undo."""
 
 import numpy as np
 
 from ripplerec.kernels.compiling import kernel
-from ripplerec.kernels.histories import LIKED, RATED_LOW, RETURNED, SEEN
+from ripplerec.kernels.histories import DISLIKED, LIKED, RATED_LOW, RETURNED, SEEN
 from ripplerec.kernels.rows import Array
 
 HELD = LIKED | SEEN  # a purchase or a good rating, but not a view
 CRUMB = 1e-4  # units; fractional quantities never cancel exactly
+
+
+@kernel
+def mark_low_ratings(stances: Array, ratings: Array, lowest: float, middle: float) -> None:
+    """In place: a rating below `lowest` is no like, and if below `middle` too, it is a dislike."""
+    for event in range(len(stances)):
+        stance, rating = stances[event], ratings[event]
+        low = stance & DISLIKED | SEEN | RATED_LOW | DISLIKED * (rating < middle)
+        stances[event] = low if (rating < lowest) & (stance != RETURNED) else stance
 
 
 @kernel

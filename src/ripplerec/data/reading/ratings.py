@@ -10,7 +10,7 @@ from ripplerec.errors import InputError
 
 UNJUDGED, COUNTS = "none", "counts"  # the two values of --rating-scale that are no range
 USUAL_TOPS = (1, 5, 10, 20, 100)
-SAMPLE = 200_000
+SAMPLE = 50_000  # rows
 ENOUGH = 100  # ratings, to trust their shape and to expect the top of the scale among them
 ENOUGH_ITEMS = 10
 MOSTLY_LOW = 0.6  # People mostly rate what they like, so values this skewed are counts.

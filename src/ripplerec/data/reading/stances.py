@@ -15,17 +15,24 @@ from ripplerec.data.cells import GAPS, CellError, as_text, translate
 from ripplerec.data.options import ReadOptions
 from ripplerec.data.reading.columns import plain
 from ripplerec.data.reading.event_types import check_type_names, has_event_types, parse_types
-from ripplerec.data.reading.ratings import COUNTS, UNJUDGED, Scale, describes_items, infer_scale
+from ripplerec.data.reading.ratings import (
+    COUNTS,
+    SAMPLE,
+    UNJUDGED,
+    Scale,
+    describes_items,
+    infer_scale,
+)
 from ripplerec.data.reading.table import Table, counted
 from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
 from ripplerec.errors import InputError
-from ripplerec.kernels.histories import DISLIKED, LIKED, RATED_LOW, RETURNED, SEEN
+from ripplerec.kernels.histories import DISLIKED, LIKED, RETURNED, SEEN
 from ripplerec.kernels.rows import Array
+from ripplerec.kernels.undoing import mark_low_ratings
 
 __all__ = ["has_event_types", "parse_labels", "read_feedback", "without_stray_returns"]
 
 VIEW_COOLDOWN = 24.0  # hours
-SAMPLE = 50_000  # rows
 OFTEN, OFTEN_SHARE = 10, 0.05  # events of one pair; the share of the rows that such pairs hold
 # What the name of a column of quantities says that they are.
 _UNITS = re.compile("quantit|qty|unit|piece|pcs")
@@ -80,7 +87,7 @@ def read_feedback(
             empty = (values["quantity"] <= 0) & (table.frame["stance"] == 0)
             table.drop(empty, "with a quantity of zero or less")
         table.drop(table.frame["stance"] == 0, "of a type that weighs nothing")
-    if (stance == RETURNED).any():
+    if values.keys() & {"quantity", "type"} and (stance == RETURNED).any():
         notes += _keep_returns(table, first)
     return options, notes
 
@@ -135,12 +142,14 @@ def _has_many_repeats(values: dict[str, pl.Series]) -> bool:
 
 def _are_votes(values: dict[str, pl.Series], are_units: bool) -> bool:
     """Whether negative quantities are thumbs down. Most returns have a purchase to go with."""
-    rows = pl.DataFrame({role: values[role] for role in ("user", "item", "quantity")})
-    negative, positive = rows.filter(pl.col("quantity") < 0), rows.filter(pl.col("quantity") > 0)
-    matched = negative.join(positive, on=["user", "item"], how="semi").height
-    if are_units:  # A short export may lack the purchases. A matrix has one value for each pair.
-        return not matched and "time" not in values
-    return 2 * matched < negative.height
+    if are_units and "time" in values:  # A short export may lack the purchases.
+        return False
+    pairs, quantities = pl.DataFrame({r: values[r] for r in ("user", "item")}), values["quantity"]
+    negative = pairs.filter(quantities < 0).head(SAMPLE).unique()
+    matched = (
+        pairs.filter(quantities > 0).join(negative, on=["user", "item"], how="semi").n_unique()
+    )
+    return not matched if are_units else 2 * matched < len(negative)
 
 
 def _judge_ratings(stance: Array, values: dict[str, pl.Series], options: ReadOptions) -> list[str]:
@@ -157,16 +166,14 @@ def _judge_ratings(stance: Array, values: dict[str, pl.Series], options: ReadOpt
     else:
         scale = Scale.parse(options.rating_scale)
         middle, told = scale.middle, f"Ratings run from {scale.low:g} to {scale.high:g}"
-        if scale.low > 0 and (unrated := ratings == 0).any():
-            values["rating"] = values["rating"].set(pl.Series(unrated), None)
+        if scale.low > 0 and (unrated := values["rating"] == 0).any():
+            values["rating"] = values["rating"].set(unrated, None)
             ratings, told = values["rating"].to_numpy(), f"{told}, and 0 is no rating"
 
     lowest = middle if lowest is None else lowest
-    low = (ratings < np.float32(lowest)) & (stance != RETURNED)
-    if "label" in values:
-        low &= values["label"].to_numpy() != 1
-    is_dislike = ratings[low] < np.float32(middle)
-    stance[low] = stance[low] & DISLIKED | SEEN | RATED_LOW | DISLIKED * is_dislike
+    if "label" in values:  # A label has the last word.
+        ratings = np.where(values["label"].to_numpy() == 1, np.nan, ratings)
+    mark_low_ratings(stance, ratings, *np.array([lowest, middle], np.float32))
     verdict = "is a dislike" if lowest <= middle else "is no like"
     return [f"{told} (--rating-scale). One below {lowest:g} {verdict}."]
 
