@@ -57,7 +57,7 @@ def test_a_wrong_clock_does_not_move_the_models_time(folder):
     before = rec.info()["latest_event"]
     done = rec.update([{"user": "new", "item": "P001", "time": "2199-12-31"}])
     assert (done.events, rec.info()["latest_event"]) == (1, before)
-    assert "future" in done.summary[-1]
+    assert "future" in " ".join(done.summary)
 
 
 def test_the_latest_of_a_like_and_a_dislike_holds():

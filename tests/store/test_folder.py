@@ -52,7 +52,7 @@ def test_a_failed_save_leaves_things_as_they_were(folder, monkeypatch, failure, 
 def test_a_process_killed_while_saving_leaves_the_old_model(folder):
     script = (
         "import os, sys, ripplerec as rr, ripplerec.store.trees as trees\n"
-        "trees.sync_folder = lambda path: os._exit(9)\n"
+        "trees.sync = lambda path: os._exit(9)\n"
         "rr.load(sys.argv[1], live=True).refit()"
     )
     assert subprocess.run([sys.executable, "-c", script, folder]).returncode == 9
@@ -95,7 +95,7 @@ def test_a_newer_format_is_neither_read_nor_replaced(folder):
 
 
 def test_loading_builds_only_registered_classes(folder):
-    tree = json.dumps({"class": "os:system", "fields": {"command": "true"}}).encode()
+    tree = json.dumps({"tag": "os:system", "fields": {"command": "true"}}).encode()
     (folder / "generations" / "1" / "tree.json").write_bytes(tree)
     forged = {"checksum": trees.checksum(tree), "model": "this:s"}
     edit_manifest(folder, lambda content: content["generations"][0].update(forged))

@@ -21,7 +21,7 @@ COMMANDS = {
     "Recommend": dict.fromkeys(["recommend", "similar", "audience", "score", "explain"], "lists")
     | {"serve": "serve"},
     "Keep up to date": dict.fromkeys(
-        ["update", "retire", "restore", "forget", "refit", "rollback", "export"], "upkeep"
+        ["update", "retire", "restore", "forget", "refit", "rollback", "copy", "export"], "upkeep"
     ),
     "Compare": {name: name for name in ["evaluate", "tune", "split", "reproduce"]},
 }

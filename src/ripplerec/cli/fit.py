@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 import ripplerec as rr
-from ripplerec.cli.options import Device, EventsPath, Seed, Settings, Threads, parse_settings
+from ripplerec.cli.options import Device, EventsPath, Force, Seed, Settings, Threads, parse_settings
 from ripplerec.cli.output import tell
 from ripplerec.cli.reading import reads_input
 from ripplerec.errors import InputError
@@ -33,9 +33,7 @@ def fit(
             metavar="ID", help="An item that must never be listed, such as postage. Repeatable."
         ),
     ] = None,
-    force: Annotated[
-        bool, Option("--force", help="Replace a model even with a far smaller or worse one.")
-    ] = False,
+    force: Force = False,
     seed: Seed = 0,
     threads: Threads = None,
     device: Device = "auto",

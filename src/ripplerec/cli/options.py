@@ -35,6 +35,9 @@ Count = Annotated[int, Option("-k", metavar="N", help="The length of each list."
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
 Threads = Annotated[int | None, Option(metavar="N", help="The most threads to use. Default: all.")]
 Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="Where learned models train.")]
+Force = Annotated[
+    bool, Option("--force", help="Replace the model even with a far smaller or worse one.")
+]
 Repeats = Annotated[bool, Option("--repeats", help="Let items that a user has come back.")]
 Settings = Annotated[
     list[str] | None,

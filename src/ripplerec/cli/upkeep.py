@@ -1,11 +1,12 @@
 """The commands that change a saved model, or read its log."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 import ripplerec as rr
-from ripplerec.cli.options import QUERIES, Device, ModelPath, Output, Threads
+from ripplerec.cli.options import QUERIES, Device, Force, ModelPath, Output, Threads
 from ripplerec.cli.output import emit, tell
 from ripplerec.errors import InputError
 
@@ -47,10 +48,12 @@ def forget(model: ModelPath, users: Annotated[list[str], Argument(metavar="USER.
     tell(f"Forgot {len(set(users)):,}, of whom the model knew {known:,}.")
 
 
-def refit(model: ModelPath, threads: Threads = None, device: Device = "auto") -> None:
+def refit(
+    model: ModelPath, force: Force = False, threads: Threads = None, device: Device = "auto"
+) -> None:
     """Train again on all that the model holds, with its own settings."""
     recommender = rr.load(model, live=True)
-    recommender.refit(threads=threads, device=device)
+    recommender.refit(threads=threads, device=device, force=force)
     tell(*recommender.run.notes, f"Refitted on {recommender.info()['events']:,} events.")
 
 
@@ -59,6 +62,15 @@ def rollback(model: ModelPath) -> None:
     rr.rollback(model)
     info = rr.load(model).info()
     tell(f"Now at generation {info['generation']}: {info['model']}, fitted {info['fitted_at']}.")
+
+
+def copy(
+    model: ModelPath,
+    target: Annotated[Path, Argument(metavar="COPY", help="A folder that does not exist yet.")],
+) -> None:
+    """Back a model up whole, with its log, even while a server writes to it."""
+    rr.copy(model, target)
+    tell(f"Copied {model} to {target}.")
 
 
 def export(model: ModelPath, output: Output = None) -> None:

@@ -8,11 +8,13 @@ import polars as pl
 
 from ripplerec.data.events import OPTIONAL, Events
 from ripplerec.data.histories import Histories, by_user
+from ripplerec.data.matching import Coverage
 from ripplerec.data.options import ReadOptions
 from ripplerec.data.query import Query
 from ripplerec.data.triples import Triples
 from ripplerec.data.vocabulary import Vocabulary
 from ripplerec.errors import InputError
+from ripplerec.kernels.matching import hash_texts
 from ripplerec.kernels.rows import Array
 from ripplerec.saved import saved
 
@@ -73,6 +75,10 @@ class Dataset:
         latest = float(np.fmax.reduce(self.events.time, initial=np.nan))
         return None if np.isnan(latest) else latest
 
+    @cached_property
+    def coverage(self) -> Coverage:
+        return Coverage.of(self.events)
+
     def query(self, users: Array | None = None, repeats: bool = False) -> Query:
         """Ask about some users by index, or about all."""
         if users is None:
@@ -104,9 +110,17 @@ def index_log(
     optional: dict[str, Array] = {
         name: np.require(log[name].fill_null(gap).to_numpy(), dtype, ["C", "W"])
         for name, (dtype, gap) in OPTIONAL.items()
-        if name in log.columns and name != "basket"
+        if name in log.columns and name not in ("basket", "event_id")
     }
     if baskets is not None and "basket" in log.columns:
         optional["basket"] = baskets.index(log["basket"])
+    if "event_id" in log.columns:
+        optional["event_id"] = _hashes(log["event_id"])
     stance = np.require(log["stance"].to_numpy(), np.uint8, ["C", "W"])
     return Events(users.index(log["user"]), items.index(log["item"]), stance, **optional)
+
+
+def _hashes(ids: pl.Series) -> Array:
+    texts = ids.cast(pl.String).fill_null("")
+    joined = np.frombuffer(texts.str.join("").cast(pl.Binary).item(), np.uint8)
+    return hash_texts(joined, texts.str.len_bytes().to_numpy().astype(np.int64))

@@ -10,10 +10,11 @@ from ripplerec.kernels.histories import DISLIKED, LIKED, SEEN
 from ripplerec.kernels.rows import Array, Selection
 from ripplerec.saved import saved
 
-__all__ = ["DAY", "DISLIKED", "GUEST", "LIKED", "OPTIONAL", "SEEN", "Events"]
+__all__ = ["CLOCK_TIMES_START", "DAY", "DISLIKED", "GUEST", "LIKED", "OPTIONAL", "SEEN", "Events"]
 
 GUEST = -1
 DAY = 86_400  # Times are Unix seconds.
+CLOCK_TIMES_START = 1e8  # 1973. Smaller times only count steps.
 
 # The columns that a log may lack, with their dtype and what stands for a gap.
 OPTIONAL: dict[str, tuple[type, float]] = {
@@ -23,6 +24,8 @@ OPTIONAL: dict[str, tuple[type, float]] = {
     "weight": (np.float32, 1),
     "quantity": (np.float32, np.nan),
     "basket": (np.int32, -1),
+    "event_id": (np.int64, 0),
+    "arrival": (np.float64, np.nan),
 }
 
 
@@ -40,6 +43,8 @@ class Events:
     weight: Array | None = None  # the weight of the event's type
     quantity: Array | None = None
     basket: Array | None = None
+    event_id: Array | None = None  # a hash of the sender's id
+    arrival: Array | None = None  # Unix seconds, for an event that was sent without a time
 
     def __len__(self) -> int:
         return len(self.user)

@@ -1,7 +1,7 @@
 """Attributes as a sparse matrix, encoded the same way for items that arrive later."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -51,6 +51,14 @@ class NumberEncoder:
         used = weights > 0
         return np.tile(rows, 2)[used], features[used].astype(np.int32), weights[used]
 
+    def held_by(self, column: pl.Series) -> tuple["NumberEncoder", Array]:
+        """A knot is some row's own number, so each moves to the nearest that the column holds."""
+        values = np.unique(magnitudes(column))
+        if not len(values := values[~np.isnan(values)]):
+            return NumberEncoder(0 * self.knots), np.zeros(len(self), bool)
+        nearest = np.searchsorted((values[1:] + values[:-1]) / 2, self.knots)
+        return NumberEncoder(values[nearest]), np.ones(len(self), bool)
+
 
 @saved("features.token")
 @dataclass(frozen=True, eq=False)
@@ -83,6 +91,10 @@ class TokenEncoder:
         features = self.values.index(pairs["value"])
         known = features != UNKNOWN
         return pairs["row"].to_numpy()[known], features[known], self.weights[features[known]]
+
+    def held_by(self, column: pl.Series) -> tuple["TokenEncoder", Array]:
+        is_held = np.bincount(self.entries(column)[1], minlength=len(self)) > 0
+        return replace(self, values=self.values.blanked(~is_held)), is_held
 
 
 @saved("features")
@@ -132,6 +144,12 @@ class Features:
         return [
             (name, label) for name, encoder in self.encoders.items() for label in encoder.labels
         ]
+
+    def held_by(self, table: pl.DataFrame) -> tuple["Features", Array]:
+        """Without the values that no row of the table has, and a mask of the features in use."""
+        parts = {name: encoder.held_by(table[name]) for name, encoder in self.encoders.items()}
+        is_held = np.concatenate([np.empty(0, bool), *(mask for _, mask in parts.values())])
+        return Features({name: encoder for name, (encoder, _) in parts.items()}), is_held
 
     def encode(self, table: pl.DataFrame) -> Sparse:
         """A row for each of the table's. Missing columns, gaps and new values add nothing."""

@@ -23,6 +23,10 @@ def key_of(value: Any) -> str:
     return str(value).strip()
 
 
+def blanked(column: pl.Series, rows: Array) -> pl.Series:
+    return column.to_frame().select(pl.when(pl.Series(~rows)).then(pl.first())).to_series()
+
+
 @saved("vocabulary")
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
@@ -80,6 +84,10 @@ class Vocabulary:
             more = dict(zip(texts, range(len(ids), len(grown)), strict=True))
             grown.__dict__["_lookup"] = fitted, added | more
         return grown
+
+    def blanked(self, rows: Array) -> "Vocabulary":
+        """With a gap for each id where the mask is true. Indices never shift."""
+        return Vocabulary(blanked(self.ids, rows))
 
     @cached_property
     def _lookup(self) -> tuple[dict[str, int], dict[str, int]]:

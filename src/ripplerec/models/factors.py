@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
+import polars as pl
 
 from ripplerec.data.features import Features
 from ripplerec.data.query import Query
@@ -40,10 +41,14 @@ class FactorScorer(Scorer, tag="scorer.factors"):
     def uses_user_attributes(self) -> bool:
         return self.user_features is not None
 
-    def forgetting(self, users: Array) -> "FactorScorer":
+    def forgetting(self, users: Array, others: pl.DataFrame | None) -> "FactorScorer":
         own = np.array(self.own)
         own[users[users < len(own)]] = 0
-        return replace(self, own=own)
+        if others is None or self.user_features is None or self.feature_vectors is None:
+            return replace(self, own=own)
+        features, is_held = self.user_features.held_by(others)
+        vectors = self.feature_vectors * is_held[:, None]
+        return replace(self, own=own, user_features=features, feature_vectors=vectors)
 
     def with_lengths(self, power: float) -> "FactorScorer":
         return replace(self, items=Factors(with_lengths(self.items.vectors, power)))

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
+import polars as pl
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.query import Query
@@ -45,8 +46,8 @@ class LGCNHSScorer(Scorer, tag="scorer.lgcnhs"):
     def uses_user_attributes(self) -> bool:
         return self.factors.uses_user_attributes
 
-    def forgetting(self, users: Array) -> "LGCNHSScorer":
-        return replace(self, factors=self.factors.forgetting(users))
+    def forgetting(self, users: Array, others: pl.DataFrame | None) -> "LGCNHSScorer":
+        return replace(self, factors=self.factors.forgetting(users, others))
 
     def allocation(self, query: Query) -> Allocation:
         """Equation 4, G, or the positive weight that stands in for it."""

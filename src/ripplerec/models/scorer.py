@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import ClassVar, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from ripplerec.data.query import Query
 from ripplerec.kernels.rows import Array, Rows, Sparse, offsets
@@ -44,8 +45,11 @@ class Scorer(ABC):
         """Whether `query.attributes` lets it rank for someone with no history."""
         return False
 
-    def forgetting(self, users: Array) -> "Scorer":
-        """A copy without whatever it holds about these users, such as their learned vectors."""
+    def forgetting(self, users: Array, others: pl.DataFrame | None) -> "Scorer":
+        """A copy without whatever it holds about these users, such as their learned vectors.
+
+        `others` has the attributes of the users who stay.
+        """
         return self
 
     @abstractmethod

@@ -11,8 +11,9 @@ import polars as pl
 from ripplerec.data.urls import as_url
 from ripplerec.errors import InputError, ModelFileError, RipplerecError, require_extra
 from ripplerec.progress import hidden
-from ripplerec.recommender.keeper import Keeper, read_model
+from ripplerec.recommender.keeper import Keeper
 from ripplerec.recommender.lists import batch_size
+from ripplerec.recommender.loading import read_model
 from ripplerec.recommender.options import Ids, keys_of
 from ripplerec.recommender.people import People, pairs_table
 from ripplerec.recommender.recommender import Recommender
@@ -36,7 +37,7 @@ class Lister:
     """An actor: it loads the model once, as it stood when the run began."""
 
     def __init__(self, job: Job) -> None:
-        snapshot, origin = read_model(ModelFolder(job.model), until=job.position)
+        snapshot, origin = read_model(ModelFolder(job.model))
         if origin.generation != job.generation:
             raise ModelFileError(f"The model at {job.model} was replaced during the run.")
         self.job, self.recommender = job, Recommender(Keeper(snapshot))

@@ -1,20 +1,26 @@
 """The two ways to get a recommender: fit one, or load one."""
 
 import os
-from contextlib import closing
 from typing import Any
 
 from ripplerec.data.dataset import Dataset
-from ripplerec.errors import InputError, ModelFileError, warn
+from ripplerec.errors import InputError
 from ripplerec.kernels.threads import using_threads
 from ripplerec.models.model import Model, Run
 from ripplerec.models.registry import DEFAULT, as_model
-from ripplerec.recommender.keeper import Keeper, LiveKeeper, Origin, read_model
+from ripplerec.recommender.dedup import missing_from
+from ripplerec.recommender.editing import editing
+from ripplerec.recommender.keeper import Keeper, LiveKeeper
 from ripplerec.recommender.ledger import Ledger
+from ripplerec.recommender.loading import Origin, read_model
 from ripplerec.recommender.options import Ids
-from ripplerec.recommender.overlap import missing_from
 from ripplerec.recommender.recommender import Recommender
-from ripplerec.recommender.safeguards import require_enough_events, require_no_collapse
+from ripplerec.recommender.safeguards import (
+    model_to_replace,
+    require_enough_events,
+    require_no_collapse,
+    require_same_columns,
+)
 from ripplerec.recommender.snapshot import Snapshot
 from ripplerec.store.folder import ModelFolder
 
@@ -36,7 +42,8 @@ def fit(
 
     `retire` names items that must never be listed. `onto` saves the result to a model folder.
     If a model is there, its logged events, retirements and forgotten users carry over, and
-    unless `force` is set it is not replaced by one that is far smaller or far worse.
+    unless `force` is set it is not replaced by one that lacks a column, or is far smaller or
+    far worse.
     """
     model = as_model(model or DEFAULT)
     if not 0 <= seed <= MAX_SEED:
@@ -48,13 +55,14 @@ def fit(
 
     with using_threads(threads):
         ledger, origin, old = Ledger.of(data), None, None
-        if onto is not None and (manifest := (folder := ModelFolder(onto)).existing()):
-            old = None if force else _current_generation(folder)
-            with closing(folder.open_log(create=True)) as log:
-                changes, position = log.read()
-            ledger = ledger.applied(*missing_from(ledger, changes)).settled
-            origin = Origin(folder, manifest.identity, position)
+        if onto is not None and (folder := ModelFolder(onto)).existing():
+            with editing(folder) as editor:
+                old = None if force else model_to_replace(folder, editor.manifest)
+                changes, position = editor.log.read()
+            origin = Origin(folder, editor.manifest, position, export=ledger)
+            ledger = ledger.applied(*missing_from(ledger, changes)).for_training()
         if old is not None:
+            require_same_columns(old.data.options, data.options)
             require_enough_events(old.data, ledger.data)
         run = Run(seed, device, notes=_unused(model, data))
         snapshot = Snapshot.trained(ledger, model, run, old)
@@ -63,7 +71,7 @@ def fit(
         recommender = Recommender(Keeper(snapshot, origin))
         recommender.retire(retire)
         if onto is not None:
-            recommender.save(onto)
+            recommender.save(onto, force=force)
     return recommender
 
 
@@ -75,14 +83,6 @@ def load(path: str | os.PathLike[str], *, live: bool = False) -> Recommender:
     """
     folder = ModelFolder(path)
     return Recommender(LiveKeeper(folder) if live else Keeper(*read_model(folder)))
-
-
-def _current_generation(folder: ModelFolder) -> Snapshot | None:
-    try:
-        return folder.read(folder.manifest().generations[0])
-    except ModelFileError:
-        warn("The model that is being replaced cannot be read, so the two were not compared.")
-        return None
 
 
 def _unused(model: Model, data: Dataset) -> list[str]:

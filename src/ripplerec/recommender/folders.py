@@ -5,33 +5,30 @@ from contextlib import closing
 
 import polars as pl
 
-from ripplerec.errors import InputError
-from ripplerec.recommender.overlap import NOT_BEFORE
+from ripplerec.data.arrivals import ARRIVAL, NOT_BEFORE
+from ripplerec.store.changes import merged_events
 from ripplerec.store.folder import ModelFolder
 
-
-def rollback(path: str | os.PathLike[str]) -> None:
-    """Swap the current generation with the one before it. The log is kept whole."""
-    folder = ModelFolder(path)
-    folder.manifest()
-    with folder.writing() as manifest:
-        if len(manifest.generations) < 2:
-            raise InputError("This model has no earlier generation to go back to.")
-        folder.read(manifest.generations[1])
-        folder.switch(manifest._replace(generations=manifest.generations[::-1]))
+PathLike = str | os.PathLike[str]
 
 
-def logged_events(path: str | os.PathLike[str]) -> pl.DataFrame:
+def copy(source: PathLike, target: PathLike) -> None:
+    """Copy a model whole, with its log and its spare generation, to a new folder.
+
+    The copy is of one moment, even while a server writes to the model or a fit replaces it.
+    """
+    ModelFolder(source).copy_to(ModelFolder(target))
+
+
+def logged_events(path: PathLike) -> pl.DataFrame:
     """Every event that arrived by an update, in order, as a table that `read` takes."""
     folder = ModelFolder(path)
     folder.manifest()
     with closing(folder.open_log()) as log:
-        tables = [change.table for change in log.read(kind="events")[0]]
-    blank = pl.DataFrame(schema={"user": pl.String, "item": pl.String, "stance": pl.Int64})
-    table = pl.concat([blank, *tables], how="diagonal_relaxed").drop(NOT_BEFORE, strict=False)
-    if "time" in table:
-        microseconds = (pl.col("time").cast(pl.Float64) * 1e6).round().cast(pl.Int64)
-        table = table.with_columns(microseconds.cast(pl.Datetime("us", "UTC")))
+        table = merged_events(log.read(kind="events")[0]).table
+    if times := [name for name in ("time", ARRIVAL, NOT_BEFORE) if name in table]:
+        microseconds = (pl.coalesce(times).cast(pl.Float64) * 1e6).round().cast(pl.Int64)
+        table = table.with_columns(time=microseconds.cast(pl.Datetime("us", "UTC")))
     if "type" in table:  # An event that came without a type counted as a purchase.
         table = table.with_columns(pl.col("type").fill_null("purchase"))
-    return table.drop("stance", "weight", strict=False)
+    return table.drop("stance", "weight", ARRIVAL, NOT_BEFORE, strict=False)

@@ -2,35 +2,34 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from typing import Any
 
-from ripplerec.errors import ModelFileError, RipplerecError, warn
-from ripplerec.recommender.overlap import missing_from
+from ripplerec.errors import RipplerecError, warn
+from ripplerec.recommender.editing import editing, needs_repair
+from ripplerec.recommender.loading import Origin, read_model
 from ripplerec.recommender.snapshot import Snapshot
-from ripplerec.store.folder import Generation, Manifest, ModelFolder
-from ripplerec.store.log import END, Change, EventLog
+from ripplerec.store.changes import Change
+from ripplerec.store.folder import ModelFolder
 
-
-@dataclass
-class Origin:
-    """The folder whose log a snapshot has read, and how far."""
-
-    folder: ModelFolder
-    identity: str
-    position: int
-    generation: int | None = None  # None for a fit that the folder does not hold yet
+RETRY_SECONDS = 2.0  # between tries to load a generation that could not be read
 
 
 class Keeper:
     """Changes stay in memory until `save`."""
 
-    def __init__(self, snapshot: Snapshot, origin: Origin | None = None) -> None:
-        self.snapshot, self.origin = snapshot, origin
-        self.unsaved: list[Change] = []
+    def __init__(
+        self, snapshot: Snapshot, origin: Origin | None = None, unsaved: tuple[Change, ...] = ()
+    ) -> None:
+        self.snapshot, self.origin, self.unsaved = snapshot, origin, list(unsaved)
         self.problem: str | None = None  # why a live model's newest generation is not in use
         self._writing = threading.RLock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        with self._writing:
+            return Keeper, (self.snapshot, self.origin, tuple(self.unsaved))
 
     def record(self, decide: Callable[[Snapshot], list[Change]]) -> list[int]:
         """Apply the changes that `decide` draws from the latest snapshot. Returns their sizes."""
@@ -49,44 +48,19 @@ class Keeper:
     def refresh(self) -> None:
         """Take in what others wrote. Only a live model does."""
 
-    def retrain(self, train: Callable[[Snapshot], Snapshot]) -> None:
+    def retrain(self, train: Callable[[Snapshot], Snapshot], force: bool) -> None:
         with self._writing:
             self.snapshot = train(self.snapshot)
             if self.origin:
                 self.origin.generation = None
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], force: bool) -> None:
+        from ripplerec.recommender.saving import save
+
         folder = ModelFolder(path)
         with self._writing:
-            with folder.writing() as manifest, closing(folder.open_log(create=True)) as log:
-                self._write(folder, manifest, log)
+            save(self.snapshot, self.origin, self.unsaved, folder, force)
             (self.snapshot, self.origin), self.unsaved = read_model(folder), []
-
-    def _write(self, folder: ModelFolder, manifest: Manifest, log: EventLog) -> None:
-        origin, snapshot = self.origin, self.snapshot
-        if origin and (origin.folder.path, origin.identity) != (folder.path, manifest.identity):
-            outgoing, origin = [*_log_so_far(origin), *self.unsaved], None
-        else:
-            outgoing = self.unsaved
-        with log.transaction():
-            theirs, _ = log.read(origin.position if origin else 0)
-            for change in outgoing:
-                log.append(change)
-            position = log.end()
-        if origin is None or origin.generation is None:
-            if origin is None:
-                theirs = missing_from(snapshot.ledger, theirs)
-            else:  # Ours are there already if an earlier try failed after this point.
-                ours = {key for change in outgoing for key in change.keys}
-                theirs = [
-                    change.keep([key not in ours for key in change.keys]) for change in theirs
-                ]
-            whole = snapshot.applied(*theirs).for_saving()
-            written = folder.write(whole, whole.fit.model.name, position)
-            manifest = Manifest(manifest.identity, (written, *manifest.generations[:1]))
-            folder.switch(manifest)
-        if any(change.kind == "forget" for change in outgoing):
-            _erase_forgotten(folder, manifest, log)
 
     def _unsent(self, change: Change) -> Change:
         """Without the events whose ids were already used, here or in the saved log."""
@@ -109,112 +83,89 @@ class LiveKeeper(Keeper):
     origin: Origin
 
     def __init__(self, folder: ModelFolder) -> None:
-        self._reading = threading.RLock()
-        self._stamp = folder.stamp()
+        self._reading, self._loading = threading.RLock(), threading.Lock()
+        self._stamp = folder.stamp()  # of the manifest that was last tried
+        self._retry_at: float | None = None
+        self._log_end = -1  # as last seen
         super().__init__(*read_model(folder))
         # Two connections, so that reading never waits for a write to reach the disk.
         self._reader, self._writer = folder.open_log(), folder.open_log()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """All that a live model holds is in its folder, so a copy opens that again."""
+        return LiveKeeper, (self.origin.folder,)
+
     def record(self, decide: Callable[[Snapshot], list[Change]]) -> list[int]:
         with self._writing:
-            self.refresh()
+            self._reload_if_due(wait=True)
             log, folder = self._writer, self.origin.folder
-            if not log.is_in_place:
-                raise ModelFileError(f"The event log at {log.path} was moved or replaced.")
+            if needs_repair(self.origin.manifest, log.end()):
+                with editing(folder):
+                    self._reload_if_due(wait=True)
             with log.transaction():
+                # Events must be matched against the generation that they will be replayed on.
+                self._reload_if_due(wait=True)
                 self._catch_up()
                 changes = decide(self.snapshot)
                 sizes = [log.append(change) for change in changes]
-            self._catch_up()
             if any(change.kind == "forget" for change in changes):
-                with folder.writing() as manifest:
-                    _erase_forgotten(folder, manifest, log)
-                self.refresh()
+                with editing(folder) as editor:
+                    editor.switch(editor.manifest.generations, must_erase=True)
+                self._reload_if_due(wait=True)
+            self._catch_up()
             return sizes
 
     def is_current(self) -> bool:
-        origin = self.origin
-        return origin.folder.stamp() == self._stamp and not self._reader.has_more(origin.position)
+        return not self._is_reload_due() and self._reader.ends_at(self._log_end)
 
     def refresh(self) -> None:
-        folder = self.origin.folder
-        if (stamp := folder.stamp()) != self._stamp:
-            with self._reading:
-                is_ours, self._stamp = stamp != self._stamp, stamp
-            if is_ours:  # Other threads carry on with the old generation meanwhile.
-                self._reload(folder)
+        self._reload_if_due(wait=False)
         self._catch_up()
 
-    def retrain(self, train: Callable[[Snapshot], Snapshot]) -> None:
+    def retrain(self, train: Callable[[Snapshot], Snapshot], force: bool) -> None:
         keeper = Keeper(*read_model(folder := self.origin.folder))
-        keeper.retrain(train)
-        keeper.save(folder.path)
-        self.refresh()
+        keeper.retrain(train, force)
+        keeper.save(folder.path, force)
+        self._reload_if_due(wait=True)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        Keeper(*read_model(self.origin.folder)).save(path)
+    def save(self, path: str | os.PathLike[str], force: bool) -> None:
+        Keeper(*read_model(self.origin.folder)).save(path, force)
 
-    def _reload(self, folder: ModelFolder) -> None:
+    def _is_reload_due(self) -> bool:
+        is_time = self._retry_at is not None and time.monotonic() >= self._retry_at
+        return is_time or self.origin.folder.stamp() != self._stamp
+
+    def _reload_if_due(self, wait: bool) -> None:
+        """Unless they `wait`, other threads carry on with the old generation meanwhile."""
+        if not self._is_reload_due() or not self._loading.acquire(blocking=wait):
+            return
         try:
-            snapshot, origin = read_model(folder)
-            logs = (self._reader, self._writer)
-            if not self._reader.is_in_place:
-                logs = folder.open_log(), folder.open_log()
-        except (RipplerecError, OSError) as error:
-            self.problem = str(error)
-            warn(f"Keeping the model in use. {error}")
+            if self._is_reload_due():
+                self._reload()
+        finally:
+            self._loading.release()
+
+    def _reload(self) -> None:
+        stamp = self.origin.folder.stamp()
+        try:
+            snapshot, origin = read_model(self.origin.folder)
+        except (RipplerecError, OSError, MemoryError) as error:
+            self._stamp, self._retry_at = stamp, time.monotonic() + RETRY_SECONDS
+            told, self.problem = self.problem, str(error) or "Out of memory."
+            if self.problem != told:
+                warn(f"Keeping the model in use. {self.problem}")
             return
         with self._reading:
-            (self._reader, self._writer), self.origin, self.problem = logs, origin, None
-            self._catch_up(snapshot)
+            changes, origin.position = self._reader.read(origin.position)
+            self.snapshot, self.origin = snapshot.applied(*changes), origin
+            self._stamp, self._retry_at, self.problem, self._log_end = stamp, None, None, -1
 
-    def _catch_up(self, fresh: Snapshot | None = None) -> None:
+    def _catch_up(self) -> None:
         with self._reading:
+            if (end := self._reader.end()) == self._log_end:
+                return
+            if end < self._log_end:  # An older log was put back.
+                self._retry_at = 0
             changes, position = self._reader.read(self.origin.position)
-            if changes or fresh:
-                self.snapshot = (fresh or self.snapshot).applied(*changes)
-                self.origin.position = position
-
-
-def read_model(folder: ModelFolder, until: int = END) -> tuple[Snapshot, Origin]:
-    """The current generation, with the later entries of the log applied."""
-    manifest = folder.manifest()
-    generation = manifest.generations[0]
-    try:
-        snapshot: Snapshot = folder.read(generation)
-    except ModelFileError:
-        if folder.manifest() == manifest:
-            raise
-        return read_model(folder, until)  # A save replaced it while we were reading.
-    with closing(folder.open_log()) as log:
-        changes, position = log.read(generation.position, until)
-    origin = Origin(folder, manifest.identity, position, generation.number)
-    return snapshot.applied(*changes), origin
-
-
-def _log_so_far(origin: Origin) -> list[Change]:
-    """The entries to carry along when a model is saved to another folder."""
-    if not origin.folder.has_log:
-        return []
-    with closing(origin.folder.open_log()) as log:
-        return log.read(until=origin.position)[0]
-
-
-def _erase_forgotten(folder: ModelFolder, manifest: Manifest, log: EventLog) -> None:
-    """Take every forgotten user out of the log and out of each generation."""
-    forgets = log.read(kind="forget")[0]
-    generations: list[Generation] = []
-    for generation in manifest.generations:
-        try:
-            before: Snapshot = folder.read(generation)
-        except ModelFileError:
-            if not generations:
-                raise
-            continue  # A damaged spare cannot be cleaned, so it goes.
-        if (after := before.applied(*forgets)) is not before:
-            generation = folder.write(after, generation.model, generation.position)
-        generations.append(generation)
-    users = log.users()
-    gone = after.ledger.are_forgotten(users)
-    log.erase([user for user, is_gone in zip(users, gone, strict=True) if is_gone])
-    folder.switch(Manifest(manifest.identity, generations))
+            self.snapshot = self.snapshot.applied(*changes)
+            self.origin.position, self._log_end = position, end

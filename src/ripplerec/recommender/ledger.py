@@ -1,6 +1,6 @@
 """All that is known of users and items at one moment: a dataset, and the changes since."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from hashlib import sha256
@@ -9,15 +9,16 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
+from ripplerec.data.arrivals import caught_up, placed
 from ripplerec.data.dataset import Dataset, index_log
 from ripplerec.data.events import GUEST, Events
 from ripplerec.data.histories import Histories
-from ripplerec.data.vocabulary import Vocabulary
+from ripplerec.data.vocabulary import Vocabulary, blanked
 from ripplerec.kernels.histories import RETURNED
 from ripplerec.kernels.rows import Array, locate, offsets
 from ripplerec.recommender.recent import Recent
 from ripplerec.saved import saved
-from ripplerec.store.log import ID, NAME, Change
+from ripplerec.store.changes import ID, NAME, Change
 
 Table = TypeVar("Table", pl.DataFrame, pl.Series)
 
@@ -25,6 +26,16 @@ Table = TypeVar("Table", pl.DataFrame, pl.Series)
 def digest(key: str) -> str:
     """What is kept of a forgotten user, so that a later export cannot bring them back."""
     return sha256(f"ripplerec user {key}".encode()).hexdigest()
+
+
+def are_among(keys: Iterable[str | None], digests: Collection[str]) -> list[bool]:
+    return [key is not None and digest(key) in digests for key in keys]
+
+
+def without_users(change: Change, digests: Collection[str]) -> Change:
+    if not digests or not (column := change.user_column):
+        return change
+    return change.keep([not gone for gone in are_among(change.table[column], digests)])
 
 
 @saved("interactions")
@@ -105,14 +116,15 @@ class Ledger:
         weigh_counts = self.data.options.counts == "weigh"
         return Histories.of_sorted(*self.events_of(users, extra), weigh_counts)
 
-    def are_forgotten(self, keys: Iterable[str | None]) -> list[bool]:
-        gone = self._forgotten
-        return [bool(gone) and key is not None and digest(key) in gone for key in keys]
-
     def without_forgotten(self, change: Change) -> Change:
-        if not self.forgotten or not (column := change.user_column):
-            return change
-        return change.keep([not gone for gone in self.are_forgotten(change.table[column])])
+        return without_users(change, self._forgotten)
+
+    def for_training(self) -> "Ledger":
+        """With all events inside the dataset, and the figures about items counted afresh."""
+        data = self.settled.data
+        if (events := caught_up(data.events)) is not data.events:
+            data = replace(data, events=events)
+        return Ledger.of(data, self.retired, self.forgotten)
 
     def applied(self, *changes: Change) -> "Ledger":
         return reduce(Ledger._applied, changes, self)
@@ -171,13 +183,8 @@ class Ledger:
         }
         grown = self._grown(**ids)
         data = grown.data
-        events = index_log(log, data.users, data.items, data.baskets)
-        now = self.now
-        if now is None:  # A few dated events would only mislead a model of a log without times.
-            events = replace(events, time=None)
-        else:
-            events = replace(events, time=np.nan_to_num(events.column("time"), nan=now))
-            now = max(now, float(events.column("time").max()))
+        events = placed(index_log(log, data.users, data.items, data.baskets), log, self.now)
+        now = None if self.now is None else max(self.now, float(events.column("time").max()))
         if "name" in log and data.n_items > self.data.n_items:
             names = log.select(pl.col("name").alias(NAME), pl.col("item").alias(ID)).filter(
                 events.item >= self.data.n_items
@@ -208,23 +215,24 @@ class Ledger:
             return self
         ledger = replace(self.settled, forgotten=tuple(sorted({*self.forgotten, *digests})))
         data = ledger.data
-        gone = np.array([*ledger.are_forgotten(data.users.ids.cast(pl.String)), False])
+        gone = np.array([*are_among(data.users.ids.cast(pl.String), digests), False])
         if not gone.any():
             return ledger
         events = data.events.take(~gone[data.events.user])
         attributes, baskets = data.user_attributes, data.baskets
         if attributes is not None:
-            attributes = pl.DataFrame([_blanked(column, gone[:-1]) for column in attributes])
+            attributes = pl.DataFrame([blanked(column, gone[:-1]) for column in attributes])
         if baskets is not None:
             unused = ~np.isin(np.arange(len(baskets)), events.column("basket"))
-            baskets = Vocabulary(_blanked(baskets.ids, unused))
+            baskets = baskets.blanked(unused)
         data = replace(
             data,
-            users=Vocabulary(_blanked(data.users.ids, gone[:-1])),  # Indices never shift.
+            users=data.users.blanked(gone[:-1]),
             events=events,
             baskets=baskets,
             valid=None if data.valid is None else data.valid.take(~gone[data.valid.user]),
             user_attributes=attributes,
+            summary=(),  # It may quote an id.
         )
         return Ledger.of(data, ledger.retired, ledger.forgotten)
 
@@ -233,10 +241,6 @@ def _latest(last_times: Array, events: Events) -> Array:
     if events.time is not None:
         np.fmax.at(last_times, events.item, events.time)
     return last_times
-
-
-def _blanked(column: pl.Series, rows: Array) -> pl.Series:
-    return column.to_frame().select(pl.when(pl.Series(~rows)).then(pl.first())).to_series()
 
 
 def _padded(table: Table | None, height: int) -> Table | None:
@@ -257,8 +261,25 @@ def _with_rows(
     source = source.scatter(ids.index(rows[ID]), np.arange(len(rows)))
     for column in rows.drop(ID):
         old = columns.get(column.name, column.clear(len(ids)))
-        if column.dtype == pl.String and old.dtype != pl.String:  # The log keeps dates as text.
-            parse = column.str.strptime if old.dtype.is_temporal() else column.cast
-            column = parse(old.dtype, strict=False)  # type: ignore[arg-type]
+        column = _fitting(column, old.dtype) if old.count() else column
         columns[column.name] = pl.select(pl.coalesce(column.gather(source), old)).to_series()
     return pl.DataFrame(columns)
+
+
+def _fitting(column: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """A logged attribute in the type that it has now, which a later export may have changed.
+
+    A value that does not fit is a gap. The log keeps dates as text.
+    """
+    if column.dtype == dtype or (column.dtype.is_numeric() and dtype.is_numeric()):
+        return column
+    text = column.cast(pl.String)
+    if dtype == pl.Boolean:
+        truth = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+        return text.str.to_lowercase().replace_strict(truth, default=None, return_dtype=dtype)
+    if dtype in (pl.Date, pl.Datetime):
+        moments = text.str.replace("T", " ").str.replace(r"^.{10}$", "$0 00:00:00")
+        return moments.str.to_datetime("%F %T%.f", strict=False).cast(dtype)
+    if dtype.is_integer() and not text.str.contains(".", literal=True).any():
+        return text.cast(dtype, strict=False)
+    return text.cast(pl.Float64 if dtype.is_numeric() else dtype, strict=False)

@@ -21,17 +21,18 @@ from ripplerec.progress import tracked
 from ripplerec.recommender.catalogue import item_boost, item_table
 from ripplerec.recommender.info import describe
 from ripplerec.recommender.keeper import Keeper
-from ripplerec.recommender.ledger import Ledger, digest
+from ripplerec.recommender.ledger import digest
 from ripplerec.recommender.lists import Lists, batch_size, make_lists
 from ripplerec.recommender.options import Ids, ListOptions, keys_of, listed
 from ripplerec.recommender.people import People, pairs_table
 from ripplerec.recommender.reasons import Explanation, explanation, reasons
+from ripplerec.recommender.safeguards import require_no_collapse
 from ripplerec.recommender.scores import best_users, score_pairs
 from ripplerec.recommender.similar import item_query, likeness
 from ripplerec.recommender.snapshot import Snapshot
 from ripplerec.recommender.tables import list_records, list_table, taken
 from ripplerec.recommender.updates import Incoming, Update
-from ripplerec.store.log import ID, Change, Kind
+from ripplerec.store.changes import Change, Kind
 
 BYTES_A_ROW = 64
 
@@ -250,23 +251,36 @@ class Recommender:
         Returns how many of them the model knew.
         """
         keys, known = keys_of(users, "user"), self.keeper.snapshot.data.users
+        if self.keeper.snapshot.data.options.whole_ids.get("user"):  # as an export is read
+            keys = [key.removesuffix(".0") for key in keys]
         self._record("forget", [*map(digest, keys)])
         return sum(known.find(key) != UNKNOWN for key in set(keys))
 
-    def refit(self, *, threads: int | None = None, device: str | None = None) -> None:
-        """Train again on all that the model holds, with its own settings and seed."""
+    def refit(
+        self, *, threads: int | None = None, device: str | None = None, force: bool = False
+    ) -> None:
+        """Train again on all that the model holds, with its own settings and seed.
+
+        Unless `force` is set, it stops if the result is far worse, or if another fit or a
+        rollback has replaced the saved model meanwhile.
+        """
 
         def train(old: Snapshot) -> Snapshot:
-            run, held = Run(old.fit.run.seed, device or "auto"), old.ledger.settled
-            ledger = Ledger.of(held.data, held.retired, held.forgotten)
-            return Snapshot.trained(ledger, old.fit.model, run, old)
+            run = Run(old.fit.run.seed, device or "auto")
+            new = Snapshot.trained(old.ledger.for_training(), old.fit.model, run, old)
+            if not force:
+                require_no_collapse(old, new)
+            return new
 
         with using_threads(threads):
-            self.keeper.retrain(train)
+            self.keeper.retrain(train, force)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a model folder. One that is there keeps its log, and its generation as a spare."""
-        self.keeper.save(path)
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write a model folder. One that is there keeps its log, and its generation as a spare.
+
+        Unless `force` is set, it is not replaced by a model whose log lacks one of its columns.
+        """
+        self.keeper.save(path, force)
 
     def refresh(self) -> None:
         """For a live model: take in what other processes logged, and any new generation."""
@@ -281,7 +295,7 @@ class Recommender:
 
     def _record(self, kind: Kind, keys: list[str]) -> None:
         if keys:
-            self.keeper.record(lambda _: [Change.of(kind, pl.DataFrame({ID: keys}))])
+            self.keeper.record(lambda _: [Change.of_ids(kind, keys)])
 
 
 def _lists(snapshot: Snapshot, users: Array, boost: Array, options: ListOptions) -> Lists:

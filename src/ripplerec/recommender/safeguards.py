@@ -1,14 +1,45 @@
 """Checks that keep a broken export from replacing a good model."""
 
 from ripplerec.data.dataset import Dataset
-from ripplerec.errors import InputError
+from ripplerec.data.options import FLAGS, ReadOptions
+from ripplerec.errors import InputError, ModelFileError, warn
 from ripplerec.holdout.validation import Validation
 from ripplerec.models.model import Run
 from ripplerec.models.spreading import ProbS
 from ripplerec.recommender.snapshot import Snapshot
+from ripplerec.store.folder import Manifest, ModelFolder
 
 LEAST_SHARE = 0.5
+# What goes wrong when a column is lost.
+MEANINGS = {
+    "time": "old events would count like recent ones",
+    "type": "every event would count as a purchase",
+    "rating": "low ratings would count as likes",
+    "label": "dislikes would count as likes",
+    "quantity": "returns would count as purchases",
+    "basket": "the orders would be lost",
+}
 UNTOUCHED = "The model was left as it is. Use --force to replace it anyway."
+
+
+def model_to_replace(folder: ModelFolder, manifest: Manifest) -> Snapshot | None:
+    try:
+        return folder.read(manifest.generations[0]) if manifest.generations else None
+    except ModelFileError:
+        warn("The model that is being replaced cannot be read, so the two were not compared.")
+        return None
+
+
+def require_same_columns(old: ReadOptions, new: ReadOptions) -> None:
+    """Without its column of types, for one, a log's views and returns would pass for purchases."""
+    for role, loss in MEANINGS.items():
+        before, after = (getattr(options, f"{role}_col") for options in (old, new))
+        if before and before.lower() != "none" and after is None:
+            flag = FLAGS[f"{role}_col"]
+            raise InputError(
+                f"The new log has no {role} column, where the model's had {before!r}, so {loss}. "
+                f"Name the column with {flag}, or pass {flag} none. {UNTOUCHED}"
+            )
 
 
 def require_enough_events(old: Dataset, new: Dataset) -> None:

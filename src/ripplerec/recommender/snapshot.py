@@ -26,7 +26,7 @@ from ripplerec.recommender.extended import Extended
 from ripplerec.recommender.ledger import Ledger
 from ripplerec.recommender.together import Together
 from ripplerec.saved import saved
-from ripplerec.store.log import ID, Change
+from ripplerec.store.changes import ID, Change
 
 T = TypeVar("T")
 
@@ -174,12 +174,19 @@ class Snapshot:
             described.append(data.items.ids[self.data.n_items :].cast(pl.String))
         if described and content is not None:
             content = content.describing(data, np.unique(data.items.index(pl.concat(described))))
-        if ledger.forgotten != self.ledger.forgotten:
-            gone = np.flatnonzero(data.users.ids[: fit.n_users].is_null().to_numpy())
-            n_erased = max(self.ledger.n_events - ledger.n_events, 0)
-            scorer = fit.scorer.forgetting(gone.astype(np.int32))
-            fit = replace(fit, scorer=scorer, n_events=max(fit.n_events - n_erased, 0))
-        return Snapshot(fit, ledger, content)
+        if ledger.forgotten == self.ledger.forgotten:
+            return Snapshot(fit, ledger, content)
+        n_erased = max(self.ledger.n_events - ledger.n_events, 0)
+        fit = replace(fit, n_events=max(fit.n_events - n_erased, 0))
+        return Snapshot(fit, ledger, content).scrubbed()
+
+    def scrubbed(self) -> "Snapshot":
+        """Without what the scorer holds of forgotten users."""
+        gone = np.flatnonzero(self.data.users.ids[: self.fit.n_users].is_null().to_numpy())
+        if not len(gone):
+            return self
+        scorer = self.fit.scorer.forgetting(gone.astype(np.int32), self.data.user_attributes)
+        return replace(self, fit=replace(self.fit, scorer=scorer))
 
     def for_saving(self) -> "Snapshot":
         fit = replace(self.fit, lookalikes=self.lookalikes)

@@ -1,16 +1,14 @@
 """Turn what a user hands to `update` into changes for the ledger."""
 
-import time
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import numpy as np
 import polars as pl
 
-from ripplerec.data.events import DAY
-from ripplerec.recommender.overlap import NOT_BEFORE, new_events
+from ripplerec.data.arrivals import stamped
+from ripplerec.recommender.dedup import new_in_update
 from ripplerec.recommender.snapshot import Snapshot
-from ripplerec.store.log import ID, NAME, Change
+from ripplerec.store.changes import ID, NAME, Change
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,6 @@ class Incoming:
         from ripplerec.data.reading import read_log
         from ripplerec.data.reading.stances import without_stray_returns
 
-        self.fresh = fresh
         self.changes: list[Change] = []
         self.summary: list[str] = []
         self.set_aside = self.forgotten = self.n_events = 0
@@ -63,8 +60,7 @@ class Incoming:
             columns = [
                 c.cast(pl.String) if c.name in ("user", "item", "basket") else c for c in rows
             ]
-            table = self._without_future_times(pl.DataFrame(columns), snapshot.ledger.now)
-            self.changes.append(Change.of("events", table))
+            self.changes.append(Change.of("events", pl.DataFrame(columns), fresh))
 
     def decide(self, snapshot: Snapshot) -> list[Change]:
         """What is still to be applied to the latest snapshot."""
@@ -75,15 +71,8 @@ class Incoming:
         )
         if changes and (events := changes[-1]).kind == "events":
             self.n_events = len(events.keys)
-            if self.n_events and not self.fresh:
-                events = events.keep(new_events(ledger, events.table).tolist())
-            table = events.table
-            if ledger.now is not None and ("time" not in table or table["time"].has_nulls()):
-                arrival = pl.Series(NOT_BEFORE, [ledger.now], pl.Float64).new_from_index(
-                    0, len(table)
-                )
-                events = events._replace(table=table.hstack([arrival]))
-            changes[-1] = events
+            events = new_in_update(ledger, events)
+            changes[-1] = events._replace(table=stamped(events.table, ledger.now))
         return changes
 
     def report(self, sizes: list[int]) -> Update:
@@ -93,16 +82,6 @@ class Incoming:
         return Update(
             events, items, users, duplicates, self.forgotten, self.set_aside, tuple(self.summary)
         )
-
-    def _without_future_times(self, log: pl.DataFrame, now: float | None) -> pl.DataFrame:
-        """One sender's wrong clock would move `now`, and so age everyone's history for good."""
-        tomorrow = time.time() + DAY
-        if "time" not in log or now is None or now > tomorrow:
-            return log
-        if not (n_future := np.count_nonzero(log["time"].to_numpy() > tomorrow)):
-            return log
-        self.summary.append(f"Events dated in the future count as having no time: {n_future:,}.")
-        return log.with_columns(pl.when(pl.col("time") <= tomorrow).then("time"))
 
     def _describe(self, snapshot: Snapshot, kind: Literal["items", "users"], source: Any) -> None:
         from ripplerec.data.reading import read_attributes

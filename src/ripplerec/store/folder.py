@@ -8,16 +8,19 @@ import json
 import os
 import re
 import shutil
+import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ripplerec import __version__
-from ripplerec.errors import InputError, ModelFileError
+from ripplerec.errors import InputError, ModelFileError, RipplerecError
+from ripplerec.store.files import sync, write_durably
 from ripplerec.store.log import EventLog
-from ripplerec.store.trees import read_tree, sync_folder, write_durably, write_tree
+from ripplerec.store.migrations import manifest_from_format_1
+from ripplerec.store.trees import read_tree, tree_files, write_tree
 
 FORMAT = 2
 MANIFEST, LOG, GENERATIONS, LOCK = "manifest.json", "log.sqlite", "generations", "ripplerec.lock"
@@ -28,11 +31,23 @@ class Generation(NamedTuple):
     model: str
     position: int  # Log entries up to here are inside it, and later ones are replayed on top.
     checksum: str
+    lineage: int  # the number that its fit first had, which refits and erasures pass on
 
 
 class Manifest(NamedTuple):
     identity: str  # tells this folder's log from that of another model
     generations: Sequence[Generation]  # the current one, then the one to roll back to
+    position: int = 0  # Users who were forgotten up to here in the log have left the disk.
+    format: int = FORMAT
+
+    @property
+    def lineage(self) -> int | None:
+        return self.generations[0].lineage if self.generations else None
+
+    @property
+    def reach(self) -> int:
+        """How far the log is known to have gone."""
+        return max([self.position, *(generation.position for generation in self.generations)])
 
 
 class ModelFolder:
@@ -40,6 +55,11 @@ class ModelFolder:
         # Or this would make a folder named after the URL, password and all.
         if url := re.match(r"([\w+]{2,}):/", os.fspath(path)):
             raise InputError(f"A model is a folder on a disk, so it cannot be at {url[1]}://.")
+        if sys.platform == "win32":
+            raise RipplerecError(
+                "Saved models do not work on Windows, which cannot replace or erase a file that "
+                "is in use. Run ripplerec under WSL."
+            )
         self.path = Path(path).absolute()
         self._shown = os.fspath(path)
         self._manifest = self.path / MANIFEST
@@ -54,8 +74,12 @@ class ModelFolder:
         with self._reading():
             content = json.loads(self._inside(MANIFEST).read_bytes())
             self._require_known_format(content)
+            if content["format"] == 1:
+                content = manifest_from_format_1(content)
             current, *previous = (Generation(**entry) for entry in content["generations"])
-            return Manifest(content["identity"], (current, *previous))
+            return Manifest(
+                content["identity"], (current, *previous), content["position"], content["format"]
+            )
 
     def stamp(self) -> tuple[int, int] | None:
         """Something that changes whenever the manifest does, and is cheap to ask for."""
@@ -106,7 +130,7 @@ class ModelFolder:
                     shutil.rmtree(self.path, ignore_errors=True)
                 raise
 
-    def write(self, content: Any, model: str, position: int) -> Generation:
+    def write(self, content: Any, model: str, position: int, lineage: int | None) -> Generation:
         """Write a generation that no manifest names yet."""
         parent = self.path / GENERATIONS
         parent.mkdir(exist_ok=True)
@@ -118,8 +142,12 @@ class ModelFolder:
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
             raise
-        sync_folder(parent)
-        return Generation(number, model, position, checksum)
+        sync(parent)
+        return Generation(number, model, position, checksum, lineage or number)
+
+    def rewrite(self, generation: Generation, content: Any) -> Generation:
+        """Write what is to take the place of a generation."""
+        return self.write(content, generation.model, generation.position, generation.lineage)
 
     def switch(self, manifest: Manifest) -> None:
         """Make this manifest the folder's, and delete the generations that it does not name."""
@@ -128,16 +156,60 @@ class ModelFolder:
             "written_by": f"ripplerec {__version__}",
             "written_at": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
             "identity": manifest.identity,
+            "position": manifest.position,
             "generations": [generation._asdict() for generation in manifest.generations],
         }
         draft = self.path / f"{MANIFEST}.new"
         write_durably(draft, lambda file: file.write(json.dumps(content, indent=2).encode()))
         draft.replace(self._manifest)
-        sync_folder(self.path)
+        sync(self.path)
         kept = {str(generation.number) for generation in manifest.generations}
         for child in (self.path / GENERATIONS).iterdir():
             if child.name not in kept:
                 shutil.rmtree(child, ignore_errors=True)
+
+    def copy_to(self, target: "ModelFolder") -> None:
+        """It takes no lock, so a backup needs no right to write and holds nobody up."""
+        self.manifest()
+        if target.path.exists() and (target.path.is_file() or any(target.path.iterdir())):
+            raise InputError(f"{target._shown} exists already. A copy goes in a new folder.")
+        if target.path.resolve().is_relative_to(self.path.resolve()):
+            raise InputError(f"{target._shown} is inside the model. Choose another path.")
+        target.path.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.path.with_name(f".{target.path.name}.{os.urandom(4).hex()}.part")
+        try:
+            while not self._try_copy(ModelFolder(draft)):
+                shutil.rmtree(draft)
+            draft.replace(target.path)
+            sync(target.path.parent)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+    def _try_copy(self, draft: "ModelFolder") -> bool:
+        """False if a save replaced the manifest meanwhile. The log comes last, so that it
+        reaches as far as the generations do."""
+        stamp, manifest = self.stamp(), self.manifest()
+        (draft.path / GENERATIONS).mkdir(parents=True)
+        draft.path.chmod(self.path.stat().st_mode | 0o700)  # as private as the original
+        try:
+            for generation in manifest.generations:
+                name = f"{GENERATIONS}/{generation.number:d}"
+                with self._reading():
+                    files = tree_files(self._inside(name), generation.checksum)
+                (draft.path / name).mkdir()
+                for file in files:
+                    sync(shutil.copyfile(file, draft.path / name / file.name))
+                sync(draft.path / name)
+        except (ModelFileError, FileNotFoundError):
+            if self.stamp() == stamp:
+                raise
+            return False
+        with closing(self.open_log()) as log:
+            log.copy_to(draft.path / LOG)
+        shutil.copyfile(self._manifest, draft._manifest)
+        for path in (draft.path / LOG, draft._manifest, draft.path / GENERATIONS, draft.path):
+            sync(path)
+        return self.stamp() == stamp
 
     def size(self) -> int:
         return sum(path.stat().st_size for path in self.path.rglob("*") if path.is_file())

@@ -62,7 +62,13 @@ FORMAT_1_FIELDS = {
 }
 
 
-def from_format_1(node: dict[str, Any]) -> dict[str, Any]:
+def manifest_from_format_1(content: dict[str, Any]) -> dict[str, Any]:
+    """At position 0, every forgotten user is erased once more: 0.1.0 left some attributes."""
+    generations = [entry | {"lineage": entry["number"]} for entry in content["generations"]]
+    return content | {"position": 0, "generations": generations}
+
+
+def object_from_format_1(node: dict[str, Any]) -> dict[str, Any]:
     """A stored object, under today's tag and stored names. A user's own class keeps its name."""
     name = node["class"]
     renamed = FORMAT_1_FIELDS.get(name, {})

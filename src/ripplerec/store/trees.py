@@ -3,7 +3,6 @@
 import io
 import json
 import math
-import os
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from functools import partial
@@ -19,7 +18,8 @@ from ripplerec.errors import ModelFileError, RipplerecError
 from ripplerec.models.model import Settings
 from ripplerec.models.registry import MODELS, model_class
 from ripplerec.saved import CLASSES, LAYOUTS
-from ripplerec.store.migrations import from_format_1
+from ripplerec.store.files import sync, write_durably
+from ripplerec.store.migrations import object_from_format_1
 
 TREE = "tree.json"
 SUFFIXES = {"array": "npy", "table": "parquet", "series": "parquet"}
@@ -63,7 +63,7 @@ def write_tree(root: Any, folder: Path) -> str:
 
     text = json.dumps(encode(root)).encode()
     write_durably(folder / TREE, lambda file: file.write(text))
-    sync_folder(folder)
+    sync(folder)
     return checksum(text)
 
 
@@ -82,7 +82,7 @@ def read_tree(folder: Path, expected: str, model: str) -> Any:
             case {"series": number, "checksum": wanted}:
                 return decode({"table": number, "checksum": wanted}).to_series()
             case {"class": _}:
-                return decode(from_format_1(node))
+                return decode(object_from_format_1(node))
             case {"tag": tag, "fields": parts}:
                 cls = _saved_class(tag, model)
                 names = {stored: name for name, stored in LAYOUTS[cls].stored_names.items()}
@@ -99,21 +99,17 @@ def read_tree(folder: Path, expected: str, model: str) -> Any:
     return decode(json.loads(_checked(folder / TREE, expected).read_bytes()))
 
 
-def write_durably(path: Path, write: Callable[[BinaryIO], Any]) -> None:
-    with path.open("wb") as file:
-        write(file)
-        file.flush()
-        os.fsync(file.fileno())
+def tree_files(folder: Path, expected: str) -> list[Path]:
+    """The files of a tree, once each has passed its checksum. No class needs to be known."""
+    files = {_checked(folder / TREE, expected)}
 
+    def note(node: dict[str, Any]) -> None:
+        for kind, suffix in SUFFIXES.items():
+            if isinstance(number := node.get(kind), int) and "checksum" in node:
+                files.add(_checked(folder / f"{number}.{suffix}", node["checksum"]))
 
-def sync_folder(folder: Path) -> None:
-    """A new or renamed file survives a power cut only once its folder is synced too."""
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+    json.loads((folder / TREE).read_bytes(), object_hook=note)
+    return sorted(files)
 
 
 def _field_names(value: Any) -> list[str]:

@@ -1,5 +1,6 @@
 """How any model must take saving, updates, retirement and forgetting."""
 
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,6 +18,14 @@ class ChangeContract(Fitted):
         loaded = load(folder)
         assert loaded.model == self.model
         assert_same_lists(*(r.recommend(explain=True, variety=0.3) for r in (loaded, fitted)))
+
+    def test_a_pickled_model_gives_the_same_lists(self, live: Recommender, folder: Path) -> None:
+        live.update([{"user": USERS[0], "item": "P001"}])
+        for original in (live, load(folder)):
+            lists = original.recommend(USERS, explain=True, variety=0.3)
+            copy = pickle.loads(pickle.dumps(original))
+            assert_same_lists(copy.recommend(USERS, explain=True, variety=0.3), lists)
+            assert copy.update([{"user": "new", "item": "P002"}], fresh=True).events == 1
 
     def test_an_event_changes_the_next_list_and_is_kept(
         self, live: Recommender, folder: Path

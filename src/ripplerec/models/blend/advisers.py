@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import polars as pl
+
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.histories import net_events
 from ripplerec.kernels.rows import Array, Rows
@@ -34,5 +36,5 @@ class Adviser(Signal, tag="signal.adviser"):
         scores = self.scorer.score(reading.query, distinct)
         return scores[None, distinct.find(pairs.owners, pairs.indices)]
 
-    def forgetting(self, users: Array) -> "Adviser":
-        return replace(self, scorer=self.scorer.forgetting(users))
+    def forgetting(self, users: Array, others: pl.DataFrame | None) -> "Adviser":
+        return replace(self, scorer=self.scorer.forgetting(users, others))

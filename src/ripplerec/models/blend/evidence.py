@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from ripplerec.data.query import Query
 from ripplerec.kernels.rows import Array, Rows, offsets
@@ -108,8 +109,10 @@ class Evidence:
         ]
         return Description(np.vstack(features), spread)
 
-    def forgetting(self, users: Array) -> "Evidence":
-        return replace(self, others=tuple(signal.forgetting(users) for signal in self.others))
+    def forgetting(self, users: Array, others: pl.DataFrame | None) -> "Evidence":
+        return replace(
+            self, others=tuple(signal.forgetting(users, others) for signal in self.others)
+        )
 
 
 def _joined(first: Rows, second: Rows) -> tuple[Rows, Array, Array]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.features import Features
@@ -69,7 +70,7 @@ class Peers(Signal, tag="signal.user_knn"):
         sums[:, reading.places(pairs) >= 0] = 0
         return sums
 
-    def forgetting(self, users: Array) -> "Peers":
+    def forgetting(self, users: Array, others: pl.DataFrame | None) -> "Peers":
         stays = ~np.isin(self.members, users)
         return replace(
             self,
@@ -129,8 +130,15 @@ class Lookalikes(Signal, tag="signal.demographic_lift"):
             *held.rows, weights, *self.counts.rows, self.lifts, *pairs, self.n_items
         )
 
-    def forgetting(self, users: Array) -> "Lookalikes":
-        return replace(self, known=self.known.keep(~np.isin(self.known.rows.owners, users)))
+    def forgetting(self, users: Array, others: pl.DataFrame | None) -> "Lookalikes":
+        known = self.known.keep(~np.isin(self.known.rows.owners, users))
+        if others is None:
+            return replace(self, known=known)
+        features, is_held = self.features.held_by(others)
+        # The favourites of a value that only one user had are that user's history.
+        is_held &= np.isin(np.arange(features.width), known.indices)
+        kept = is_held[self.counts.rows.owners]
+        return Lookalikes(features, known, self.counts.keep(kept), self.lifts[kept], self.n_items)
 
     def _attributes(self, reading: Reading) -> Sparse:
         """Those that the query gives, or else those on record."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from ripplerec.data.query import Query
 from ripplerec.kernels.rows import Array, Rows
@@ -86,8 +87,8 @@ class BlendScorer(Scorer, tag="scorer.blend", evidence="pipeline"):
         joined = {topic: np.concatenate([part[topic] for part in others]) for topic in others[0]}
         return Contributions(Ranking.stack(history), joined)
 
-    def forgetting(self, users: Array) -> "BlendScorer":
-        return replace(self, evidence=self.evidence.forgetting(users))
+    def forgetting(self, users: Array, others: pl.DataFrame | None) -> "BlendScorer":
+        return replace(self, evidence=self.evidence.forgetting(users, others))
 
     def logits(self, features: Array) -> Array:
         return np.mean([network(features) for network in self.networks], axis=0)

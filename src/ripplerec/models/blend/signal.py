@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
+import polars as pl
 
 from ripplerec.data.query import Query
 from ripplerec.kernels.rows import Array, Rows, Sparse
@@ -73,5 +74,5 @@ class Signal(ABC):
         """Share out `slopes × values` among the items of the history that it came from."""
         return
 
-    def forgetting(self, users: Array) -> "Signal":
+    def forgetting(self, users: Array, others: pl.DataFrame | None) -> "Signal":
         return self

@@ -1,0 +1,120 @@
+"""Keeps an event from counting twice when exports and the log overlap."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from ripplerec.data.arrivals import placed
+from ripplerec.data.dataset import Dataset, index_log
+from ripplerec.data.events import DISLIKED, GUEST, LIKED, Events
+from ripplerec.data.matching import SKEW, Coverage, Matcher, Side, pair_keys
+from ripplerec.data.options import ReadOptions
+from ripplerec.errors import InputError
+from ripplerec.kernels.rows import Array
+from ripplerec.recommender.ledger import Ledger
+from ripplerec.store.changes import ID, Change, merged_events
+
+
+def new_in_update(ledger: Ledger, change: Change) -> Change:
+    """Without the events that the ledger holds. Of fresh events, only an id can show that."""
+    log = change.table
+    # The log itself refuses an id that it has taken, so only those of the export are in question.
+    has_ids = "event_id" in log and ledger.data.events.event_id is not None
+    if log.is_empty() or (change.is_fresh and not has_ids):
+        return change
+    events = replace(_indexed(ledger, log), arrival=None)
+    incoming = Side(events, Coverage.of(events))
+    matcher = Matcher(_held(ledger, events), incoming)
+    if change.is_fresh:
+        matcher.match_ids()
+    else:
+        matcher.match_all()
+        incoming.is_free[_changes_of_mind(ledger, events)] = True
+    return change.keep(incoming.is_free.tolist())
+
+
+def missing_events(export: Ledger, change: Change) -> Change:
+    """The logged events that an export lacks, with the meaning that its read options give them."""
+    if not change.keys:
+        return change
+    change = _judged_again(change, export.data.options)
+    log = change.table
+    events = placed(_indexed(export, log), log, export.now)
+    logged, exported = Side(events, Coverage.of(events)), _held(export, events)
+    # The export's last event may be dated a little before its twin in the log.
+    exported.coverage = exported.coverage._replace(end=exported.coverage.end + SKEW)
+    Matcher(logged, exported).match_all()
+    return change.keep(logged.is_free.tolist())
+
+
+def missing_from(export: Ledger, changes: list[Change]) -> list[Change]:
+    """An earlier model's log, without what a fresh export already says."""
+    kept = [
+        change.keep(_undescribed(export, change)) if change.kind in ("items", "users") else change
+        for change in changes
+        if change.kind != "events"
+    ]
+    return [*kept, missing_events(export, merged_events(changes))]
+
+
+def ledger_of(events: Change) -> Ledger:
+    """Logged events alone, to match others against."""
+    data = Dataset.of_log(events.table)
+    now = data.now or np.fmax.reduce(data.events.column("arrival"), initial=0)
+    return Ledger.of(data.with_events(placed(data.events, events.table, now or None)))
+
+
+def _judged_again(change: Change, options: ReadOptions) -> Change:
+    """Tonight's fit may weigh a type, or draw the line between like and dislike, differently."""
+    from ripplerec.data.reading.stances import read_feedback
+    from ripplerec.data.reading.table import Table
+
+    given = (column for column in change.table if column.count() or column.name == "user")
+    values = {column.name: column for column in given if column.name not in ("stance", "weight")}
+    table = Table.of(pl.DataFrame(values), "the log")
+    try:
+        read_feedback(table, values, {name: name for name in values}, options, first=False)
+    except InputError:  # A type that only an earlier fit's flags explained keeps its meaning.
+        return change
+    return change._replace(table=table.frame, keys=[change.keys[row] for row in table.places])
+
+
+def _indexed(ledger: Ledger, log: pl.DataFrame) -> Events:
+    data = ledger.data
+    baskets = data.baskets.extended(log["basket"]) if data.baskets and "basket" in log else None
+    return index_log(log, data.users.extended(log["user"]), data.items, baskets)
+
+
+def _held(ledger: Ledger, events: Events) -> Side:
+    """The ledger's events that could match these: those of the same user and item."""
+    users = np.unique(events.user)
+    held = ledger.events_of(users[users != GUEST])[0]
+    if GUEST in users[:1]:
+        held = Events.stack([held, *(part.take(part.user == GUEST) for part in ledger.parts)])
+    return Side(held.take(np.isin(pair_keys(held), pair_keys(events))), ledger.data.coverage)
+
+
+def _changes_of_mind(ledger: Ledger, events: Events) -> Array:
+    """Rows without a time that undo a like or dislike. They are new, whatever came before."""
+    is_deciding = (events.stance & (LIKED | DISLIKED) > 0) & (events.user != GUEST)
+    deciding = np.flatnonzero(is_deciding)[::-1]
+    last = deciding[np.unique(pair_keys(events)[deciding], return_index=True)[1]]
+    if ledger.now is not None:
+        last = last[np.isnan(events.column("time")[last])]
+    users, rows = np.unique(events.user[last], return_inverse=True)
+    is_disliked = ledger.histories(users).disliked.find(rows, events.item[last]) >= 0
+    return last[is_disliked != (events.stance[last] & DISLIKED > 0)]
+
+
+def _undescribed(ledger: Ledger, change: Change) -> list[bool]:
+    data, ids = ledger.data, change.table[ID]
+    known, table = (
+        (data.items, data.item_attributes)
+        if change.kind == "items"
+        else (data.users, data.user_attributes)
+    )
+    if table is None or not table.width:
+        return [True] * len(ids)
+    is_blank = table.select(pl.all_horizontal(pl.all().is_null())).to_series().to_numpy()
+    return np.append(is_blank, True)[known.index(ids)].tolist()
