@@ -49,8 +49,10 @@ _SUFFIXES = {
     "user": _pairs(_USERS, "id"),
     "session": {"sessionid"},
     "item": _pairs("item product", "id") | _ITEM_CODES,
+    "time": _pairs("order purchase transaction event", _TIMES),
     "basket": _pairs(_ORDERS, "id number reference"),
 }
+_OTHER_ROW = re.compile(r"(?i)(first|last|next|prev|original|related|recommended)")
 _NAMES: dict[str, dict[float, set[str]]] = {
     "user": {
         USUAL: _ids(_USERS) | {"uid", "users"},
@@ -140,6 +142,8 @@ def name_fits(name: str) -> dict[str, float]:
     record = records[-1].removesuffix("s") if records else ""
     words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)
     endings = {"".join(words[start:]).lower() for start in range(1, len(words))}
+    if _OTHER_ROW.match(name):
+        endings.clear()
     fits = {}
     for role in _NAMES:
         scores = _scores(role)

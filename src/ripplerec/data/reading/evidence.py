@@ -51,7 +51,12 @@ class Evidence:
         coarser, finer = (second, first) if one.n_unique() > other.n_unique() else (first, second)
         if self.cells(coarser).n_unique() < 2 or not self._determines(finer, coarser):
             return None
-        if self._determines(coarser, finer):
+        same = self._determines(coarser, finer)
+        if same and role == "time":
+            coarser, finer = sorted(
+                (second, first), key=lambda c: self.cells(c).str.len_bytes().sum()
+            )
+        if same and role != "time":
             winner, loser, reason = first, second, "tells the same rows apart"
         elif role == "item":
             winner, loser, reason = coarser, finer, "holds its variants"

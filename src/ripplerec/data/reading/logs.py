@@ -27,7 +27,7 @@ from ripplerec.data.reading.frames import from_sparse, is_sparse
 from ripplerec.data.reading.headerless import name_columns
 from ripplerec.data.reading.headers import Shape
 from ripplerec.data.reading.item_lists import find_separator, split_items
-from ripplerec.data.reading.orders import carry_order_fields, join_orders
+from ripplerec.data.reading.orders import carry_order_fields, join_orders, may_be_key
 from ripplerec.data.reading.sessions import users_of_sessions
 from ripplerec.data.reading.sources import Source, is_path, open_table
 from ripplerec.data.reading.stances import parse_labels, read_feedback
@@ -70,8 +70,7 @@ def read_log(
     reader = _LogReader(table, options, first, live)
     with table.locating_errors():
         if orders is not None:
-            of_orders = replace(shape, what="the orders", is_log=False, sheet=None)
-            reader.join(open_table(orders, replace(of_orders, in_doubt="header"), options))
+            reader.join(open_table(orders, _orders_shape(shape), options))
         return reader.read(listed)
 
 
@@ -99,6 +98,13 @@ def _shape(options: ReadOptions, first: bool) -> Shape:
         sheet=options.sheet if first else None,
         amounts=amounts,
     )
+
+
+def _orders_shape(lines: Shape) -> Shape:
+    def wanted(name: str) -> bool:
+        return lines.wanted(name) or may_be_key(name)
+
+    return Shape("the orders", lines.names, "header", wanted=wanted)
 
 
 class _LogReader:

@@ -7,7 +7,7 @@ import polars as pl
 
 from ripplerec.data.cells import CellError, parse_ids, shown
 from ripplerec.data.options import ReadOptions
-from ripplerec.data.reading.columns import find_column, flagged, listing, name_fits, plain
+from ripplerec.data.reading.columns import VAGUE, find_column, flagged, listing, name_fits, plain
 from ripplerec.data.reading.groups import first_row_columns, starts_of
 from ripplerec.data.reading.table import Table, counted, samples
 from ripplerec.errors import InputError
@@ -58,10 +58,11 @@ def _leaves_lines_out(column: pl.Series, starts: pl.Series) -> bool:
 
 def join_orders(lines: Table, orders: Table, options: ReadOptions) -> tuple[str, str]:
     """Add each order's columns to its lines. Returns the lines' key, and a line for the summary."""
-    ours, theirs = _keys(lines, options), _keys(orders, options)
+    ours, theirs = _keys(lines, options, False), _keys(orders, options, True)
     shares = {
         (a, b): int(ours[a].is_in(theirs[b].drop_nulls().implode()).sum())
-        * name_fits(a).get("basket", 1)
+        * name_fits(a).get("basket", VAGUE)
+        * name_fits(b).get("basket", VAGUE)
         * (2 if plain(a) == plain(b) else 1)
         for a in ours
         for b in theirs
@@ -93,12 +94,18 @@ def join_orders(lines: Table, orders: Table, options: ReadOptions) -> tuple[str,
     return key, note + (f"; it lacks the orders of {counted(lost, 'row')}." if lost else ".")
 
 
-def _keys(table: Table, options: ReadOptions) -> dict[str, pl.Series]:
+def may_be_key(name: str) -> bool:
+    """Whether a column of a table of orders may be their number, as `entity_id` may."""
+    fits = name_fits(name)
+    return "basket" in fits or (not fits and plain(name).endswith(("id", "number", "no", "key")))
+
+
+def _keys(table: Table, options: ReadOptions, of_orders: bool) -> dict[str, pl.Series]:
     """The columns that may hold order numbers, as text."""
     given = options.basket_col and find_column(options.basket_col, table.frame.columns)
     keys = {}
     for name in [given] if given else table.frame.columns:
-        if given or "basket" in name_fits(name):
+        if given or (may_be_key(name) if of_orders else "basket" in name_fits(name)):
             with suppress(CellError):
                 keys[name] = parse_ids(table.frame[name]).values.cast(pl.String)
     return keys

@@ -7,7 +7,7 @@ that hold quotes are tried under each rule, wherever in the file they are.
 import csv
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import dropwhile, islice
 from mmap import mmap
 
 from ripplerec.data.reading.dialects import Dialect
@@ -26,7 +26,8 @@ def find_quoting(text: Text, dialect: Dialect, width: int) -> str:
             return "backslash"
     if dialect.separator in ("\t", "|"):  # Such files often leave quotes as they are.
         mark = dialect.separator.encode()
-        lines = [line for line in islice(_lines_with(text, b'"'), LINES) if mark in line]
+        below_titles = dropwhile(lambda line: mark not in line, _lines_with(text, b'"'))
+        lines = list(islice(below_titles, LINES))
         raw = all(line.rstrip(b"\r").count(mark) + 1 == width for line in lines)
         if raw and not all(_is_quoted(cell) for line in lines for cell in line.split(mark)):
             return "none"
