@@ -7,7 +7,15 @@ import polars as pl
 
 from ripplerec.data.cells import CellError, parse_ids, shown
 from ripplerec.data.options import ReadOptions
-from ripplerec.data.reading.columns import VAGUE, find_column, flagged, listing, name_fits, plain
+from ripplerec.data.reading.columns import (
+    EVENT_ROLES,
+    VAGUE,
+    find_column,
+    flagged,
+    listing,
+    name_fits,
+    plain,
+)
 from ripplerec.data.reading.groups import first_row_columns, starts_of
 from ripplerec.data.reading.table import Table, counted, samples
 from ripplerec.errors import InputError
@@ -97,7 +105,9 @@ def join_orders(lines: Table, orders: Table, options: ReadOptions) -> tuple[str,
 def may_be_key(name: str) -> bool:
     """Whether a column of a table of orders may be their number, as `entity_id` may."""
     fits = name_fits(name)
-    return "basket" in fits or (not fits and plain(name).endswith(("id", "number", "no", "key")))
+    return "basket" in fits or (
+        fits.keys().isdisjoint(EVENT_ROLES) and plain(name).endswith(("id", "number", "no", "key"))
+    )
 
 
 def _keys(table: Table, options: ReadOptions, of_orders: bool) -> dict[str, pl.Series]:
