@@ -63,7 +63,9 @@ def read_log(
         empty = pl.DataFrame(schema={"user": pl.String, "item": pl.String, "stance": pl.UInt8})
         return Log(empty, (), Counter(), options)
     if is_sparse(source):
-        source = from_sparse(source, "quantity" if options.min_rating is None else "rating")
+        has_scale = options.rating_scale not in (None, "none") if first else options.rating_col
+        is_rated = has_scale or options.min_rating is not None
+        source = from_sparse(source, "rating" if is_rated else "quantity")
     shape = _shape(options, first)
     table = open_table(source, shape, options)
     live = not first and isinstance(source, list) and not is_path(source[0])
