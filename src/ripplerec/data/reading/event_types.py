@@ -46,6 +46,16 @@ _USUAL = {
     "orderreturn returnorder orderrefund refundorder ordercancel cancelorder",
     Meaning(-1, owns=True): "dislike hide hidden notinterested thumbsdown thumbdown downvote",
 }
+_VERBS = {
+    "bought": "purchase|buy|bought|order|checkout|transaction|sale|sold",
+    "played": "play|stream|listen",
+    "watched": "watch",
+    "liked": "like|thumb|upvote",
+    "read": "^read$",
+    "rated": "^rat|review",
+    "downloaded": "download",
+    "installed": "install",
+}
 _OBJECTS = ("product", "item")  # "Product Viewed" and "view_item" are views.
 
 
@@ -107,6 +117,17 @@ def check_type_names(column: pl.Series, options: ReadOptions) -> None:
     for name in (*options.event_weights, *options.owned_events):
         if plain(name) not in present and _root(name) not in _WORDS:
             raise InputError(f"No event has the type {name!r}. {suggestion(name, present)}")
+
+
+def verb_of(column: pl.Series, options: ReadOptions) -> str | None:
+    """What reasons can say that a user did with an item they have, if the types agree on it."""
+    meanings = {text: _meaning(text, options) for text in distinct(as_text(column))}
+    roots = {_root(text) for text, m in meanings.items() if m and m.owns and m.weight > 0}
+    verbs = {
+        next((verb for verb, words in _VERBS.items() if re.search(words, root)), None)
+        for root in roots
+    }
+    return verbs.pop() if len(verbs) == 1 else None
 
 
 def parse_types(column: pl.Series, options: ReadOptions) -> tuple[Array, Array, str]:

@@ -14,7 +14,12 @@ import polars as pl
 from ripplerec.data.cells import GAPS, CellError, as_text, translate
 from ripplerec.data.options import ReadOptions
 from ripplerec.data.reading.columns import plain
-from ripplerec.data.reading.event_types import check_type_names, has_event_types, parse_types
+from ripplerec.data.reading.event_types import (
+    check_type_names,
+    has_event_types,
+    parse_types,
+    verb_of,
+)
 from ripplerec.data.reading.ratings import (
     COUNTS,
     SAMPLE,
@@ -65,6 +70,8 @@ def read_feedback(
     if "type" in roles:
         if first:
             check_type_names(table.frame[roles["type"]], options)
+            verb = options.verb or verb_of(table.frame[roles["type"]], options)
+            options = replace(options, verb=verb)
         weights, stance, meanings = parse_types(table.frame[roles["type"]], options)
         values["weight"] = pl.Series(weights)
         notes.append(f"Event types: {meanings}.")

@@ -17,8 +17,9 @@ GITHUB = "https://raw.githubusercontent.com"
 MKR = f"{GITHUB}/hwwang55/MKR/8c2a343ce3da750940a93cc3726947c4417d4ed5/data/movie"
 MCCLK = f"{GITHUB}/CCIIPLab/MCCLK/51d48f1c6eaa9b5dd362cb5963c68ae386e4da75/data/music"
 PREPARED = ("ratings_final.txt", "kg_final.txt")
-# In the papers any rating is an edge of the graph, and all edges weigh the same.
-PAPERS_READING: dict[str, Any] = {"rating_scale": "none", "counts": "ignore"}
+# In the papers any rating is an edge of the graph, all edges weigh the same, and every attribute
+# is a feature.
+PAPERS_READING: dict[str, Any] = {"rating_scale": "none", "counts": "ignore", "features": "all"}
 
 
 class Download(NamedTuple):

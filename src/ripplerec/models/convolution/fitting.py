@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from ripplerec.data.attributes import item_descriptions
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.features import Features
 from ripplerec.holdout.validation import Validation
@@ -92,7 +93,7 @@ def sides(model: Convolution, data: Dataset, run: Run) -> tuple[Side, Side]:
 
     likes = data.histories.likes.rows
     users = side("users", likes.lengths, Features.of_users(data), data.user_attributes)
-    items = side("items", data.item_degrees, Features.of_items(data), data.item_attributes)
+    items = side("items", data.item_degrees, Features.of_items(data), item_descriptions(data))
     _require_memory(model, data, sum(part.encoder.width for part in (users, items) if part.encoder))
     return users, items
 
