@@ -19,7 +19,7 @@ from ripplerec.models.scorer import Scorer
 from ripplerec.recommender.calibration import Calibration
 from ripplerec.saved import saved
 
-RIDGE = 2.0
+RIDGE = 4.0
 LINK_SHARE = 0.8  # of likeness, where there are attributes too: they say less about who likes what
 MAX_SUPPORT, MIN_SUPPORT = 1500, 20
 TOTAL_SUPPORT = 2_000_000  # shared among the cold items, which bounds time and memory
@@ -36,7 +36,7 @@ class Content:
     """
 
     features: Features
-    links: Sparse  # each fitted item's neighbours in the knowledge graph
+    links: Sparse  # each fitted item's shared neighbours in the knowledge graph
     n_nodes: int
     is_warm: Array  # for each fitted item: whether the model itself scores it
     scale: float  # a factor for every estimate; 0 for a model that is to list no cold item
@@ -44,6 +44,7 @@ class Content:
     cold: NeighborScorer
     calibration: Calibration | None = None
     arrivals: Array | None = None  # for each fitted item: when it came, or NaN if it is not new
+    ridge: float = 2.0
 
     @staticmethod
     def of(data: Dataset, own: Scorer, is_warm: Array, arrivals: Array) -> "Content":
@@ -51,10 +52,12 @@ class Content:
         facts = [] if data.triples is None else [linked_facts(data.triples, data.n_items)]
         graph = Graph.of_facts(data.n_items, facts)
         edges = graph.edges.take(slice(0, data.n_items))
-        links = Rows.of(edges.owners, edges.indices, data.n_items).weighted()
+        links = Rows.of(edges.owners, edges.indices, data.n_items)
+        # A node that one item has to itself would only make that item less like all the others.
+        links = links.keep(np.bincount(links.indices)[links.indices] > 1).weighted()
         nothing = Rows.empty(data.n_items).weighted()
         scale, cold = float(own.personal), NeighborScorer(nothing)
-        blank = Content(features, links, graph.n_nodes, is_warm, scale, nothing, cold)
+        blank = Content(features, links, graph.n_nodes, is_warm, scale, nothing, cold, ridge=RIDGE)
         content = replace(blank.describing(data, np.arange(data.n_items)), arrivals=arrivals)
         return content._calibrated(data, own) if scale else content
 
@@ -96,7 +99,7 @@ class Content:
         """Each of these items as a weighted sum of warm ones."""
         if not len(items):
             return Rows.empty(0).weighted()
-        return ridge_weights(self.vectors, self.width, items, self._support(items, is_warm), RIDGE)
+        return ridge_weights(self.vectors, self.width, items, self._support(items, is_warm), self.ridge)
 
     def _scoring(self, items: Array, sums: Sparse, n_items: int) -> NeighborScorer:
         """The cold scorer, with these sums for these items."""
