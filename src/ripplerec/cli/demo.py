@@ -40,7 +40,7 @@ def demo(
         sides = {"items": folder / "products.csv", "users": folder / "customers.csv"}
         data = rr.read(folder / "sales.csv", **sides)
         tell(data.summary[-1], "Fitting. The first run also compiles, which takes a little longer.")
-        shop = rr.fit(data, retire="POST", onto=folder / "shop.model")
+        shop = rr.fit(data, onto=folder / "shop.model")
         tell(*shop.run.notes, "")
         if serve:
             from ripplerec.cli.serve import serve as run_server

@@ -29,9 +29,7 @@ def fit(
     ] = None,
     retire: Annotated[
         list[str] | None,
-        Option(
-            metavar="ID", help="An item that must never be listed, such as postage. Repeatable."
-        ),
+        Option(metavar="ID", help="An item that must never be listed. Repeatable."),
     ] = None,
     force: Force = False,
     seed: Seed = 0,

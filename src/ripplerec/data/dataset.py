@@ -36,6 +36,7 @@ class Dataset:
     triples: Triples | None = None
     options: ReadOptions = field(default_factory=ReadOptions)
     summary: tuple[str, ...] = ()  # what was read, and what was set aside, in lines for the user
+    catalogue: Vocabulary | None = None  # the ids that the items file had
 
     @staticmethod
     def of_log(log: pl.DataFrame) -> "Dataset":

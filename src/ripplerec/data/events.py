@@ -53,6 +53,11 @@ class Events:
     def liked(self) -> Array:
         return (self.stance & LIKED) != 0
 
+    @property
+    def pairs(self) -> Array:
+        """One number for each (user, item)."""
+        return (self.user.astype(np.int64) << 32) + self.item
+
     def take(self, rows: Selection) -> "Events":
         """Some events, by mask, indices or slice."""
         parts: list[Any] = [None if part is None else part[rows] for part in vars(self).values()]

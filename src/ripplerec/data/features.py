@@ -149,7 +149,7 @@ class Features:
         """Without the values that no row of the table has, and a mask of the features in use."""
         parts = {name: encoder.held_by(table[name]) for name, encoder in self.encoders.items()}
         is_held = np.concatenate([np.empty(0, bool), *(mask for _, mask in parts.values())])
-        return Features({name: encoder for name, (encoder, _) in parts.items()}), is_held
+        return replace(self, encoders={name: part[0] for name, part in parts.items()}), is_held
 
     def encode(self, table: pl.DataFrame) -> Sparse:
         """A row for each of the table's. Missing columns, gaps and new values add nothing."""

@@ -48,7 +48,7 @@ class Side:
     def __init__(self, events: Events, coverage: Coverage) -> None:
         self.events, self.coverage = events, coverage
         self.is_free = np.ones(len(events), bool)
-        self.pairs = pair_keys(events)
+        self.pairs = events.pairs
         self.kinds = self.pairs * _MIX + events.stance
         arrival, basket = events.column("arrival"), events.column("basket")
         self.times = np.where(np.isnan(arrival), events.column("time"), arrival)
@@ -172,8 +172,3 @@ class Matcher:
 
     def _take(self, places: tuple[Array, Array]) -> None:
         self.logged.is_free[places[0]] = self.exported.is_free[places[1]] = False
-
-
-def pair_keys(events: Events) -> Array:
-    """One number for each (user, item)."""
-    return (events.user.astype(np.int64) << 32) + events.item

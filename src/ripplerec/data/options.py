@@ -92,6 +92,11 @@ class ReadOptions:
         flag="--public-attribute",
         default=(),
     )
+    keep: Sequence[str] = _option(
+        "WHAT",
+        "List what a fit would leave out: fees, stale, dropped, all, or an item's id. Repeatable.",
+        default=(),
+    )
     verb: str | None = _option("WORD", "What reasons say that a user did, such as 'watched'.")
     unsold: str | None = _option(
         "auto|new", "Which items without events are new arrivals: the recently added, or all."
@@ -147,7 +152,7 @@ def _checked(name: str, value: Any) -> Any:
             return {key: _number(f"{flag} {key}", x) for key, x in _pairs(flag, value).items()}
         case "attribute_types":
             return {column: _kind(str(kind)) for column, kind in _pairs(flag, value).items()}
-        case "columns" | "owned_events" | "features" | "public_attributes":
+        case "columns" | "owned_events" | "features" | "public_attributes" | "keep":
             return tuple(_words(value))
         case "separator" | "item_separator":
             value = {"tab": "\t", "\\t": "\t", "space": " "}.get(value, value)

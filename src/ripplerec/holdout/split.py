@@ -63,6 +63,9 @@ class Split:
             triples=train.triples and replace(train.triples, linked_item=items.new[linked[0]]),
             summary=(),
         )
+        if method not in ("time", "given"):  # A test from all times asks for old items too.
+            options = replace(train.options, keep=(*train.options.keep, "stale"))
+            known = replace(known, options=options)
         all_users = Vocabulary(train.users.ids[users.old])
         all_items = Vocabulary(train.items.ids[items.old])
         return Split(known, moved(test), all_users, all_items, method, about)

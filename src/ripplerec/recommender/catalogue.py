@@ -121,4 +121,4 @@ def _filtered(snapshot: Snapshot, where: str | None, novelty: float) -> Array:
         except pl.exceptions.PolarsError as error:
             raise InputError(f"--where failed: {str(error).splitlines()[0]}") from None
         boost *= passes.to_numpy()
-    return boost * snapshot.is_active if snapshot.ledger.retired else boost
+    return boost * snapshot.is_active

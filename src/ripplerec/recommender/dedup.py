@@ -8,7 +8,7 @@ import polars as pl
 from ripplerec.data.arrivals import placed
 from ripplerec.data.dataset import Dataset, index_log
 from ripplerec.data.events import DISLIKED, GUEST, LIKED, Events
-from ripplerec.data.matching import SKEW, Coverage, Matcher, Side, pair_keys
+from ripplerec.data.matching import SKEW, Coverage, Matcher, Side
 from ripplerec.data.options import ReadOptions
 from ripplerec.errors import InputError
 from ripplerec.kernels.rows import Array
@@ -92,14 +92,14 @@ def _held(ledger: Ledger, events: Events) -> Side:
     held = ledger.events_of(users[users != GUEST])[0]
     if GUEST in users[:1]:
         held = Events.stack([held, *(part.take(part.user == GUEST) for part in ledger.parts)])
-    return Side(held.take(np.isin(pair_keys(held), pair_keys(events))), ledger.data.coverage)
+    return Side(held.take(np.isin(held.pairs(events))), ledger.data.coverage)
 
 
 def _changes_of_mind(ledger: Ledger, events: Events) -> Array:
     """Rows without a time that undo a like or dislike. They are new, whatever came before."""
     is_deciding = (events.stance & (LIKED | DISLIKED) > 0) & (events.user != GUEST)
     deciding = np.flatnonzero(is_deciding)[::-1]
-    last = deciding[np.unique(pair_keys(events)[deciding], return_index=True)[1]]
+    last = deciding[np.unique(events.pairs[deciding], return_index=True)[1]]
     if ledger.now is not None:
         last = last[np.isnan(events.column("time")[last])]
     users, rows = np.unique(events.user[last], return_inverse=True)

@@ -18,6 +18,7 @@ from ripplerec.recommender.recommender import Recommender
 from ripplerec.recommender.safeguards import (
     model_to_replace,
     require_enough_events,
+    require_most_items,
     require_no_collapse,
     require_same_columns,
 )
@@ -57,16 +58,17 @@ def fit(
         ledger, origin, old = Ledger.of(data), None, None
         if onto is not None and (folder := ModelFolder(onto)).existing():
             with editing(folder) as editor:
-                old = None if force else model_to_replace(folder, editor.manifest)
+                old = model_to_replace(folder, editor.manifest)
                 changes, position = editor.log.read()
             origin = Origin(folder, editor.manifest, position, export=ledger)
             ledger = ledger.applied(*missing_from(ledger, changes)).for_training()
-        if old is not None:
+        if old is not None and not force:
             require_same_columns(old.data.options, data.options)
             require_enough_events(old.data, ledger.data)
+            require_most_items(old.data, data)
         run = Run(seed, device, notes=_unused(model, data))
         snapshot = Snapshot.trained(ledger, model, run, old)
-        if old is not None:
+        if old is not None and not force:
             require_no_collapse(old, snapshot)
         recommender = Recommender(Keeper(snapshot, origin))
         recommender.retire(retire)

@@ -29,6 +29,9 @@ def describe(keeper: Keeper) -> dict[str, Any]:
             "items": data.n_items - fit.n_items,
         },
         "retired": list(ledger.retired),
+        "left_out": {
+            kind: len(items) for kind, items in snapshot.unlisted.current(ledger.last_times).items()
+        },
         "forgotten_users": len(ledger.forgotten),
         "notes": list(fit.run.notes),
     }

@@ -242,7 +242,7 @@ class Recommender:
     def restore(self, items: Ids) -> None:
         keys = keys_of(items, "item")
         if active := [key for key in keys if key not in self.keeper.snapshot.ledger.retired]:
-            warn(f"These were not retired: {listed(active)}.")
+            warn(f"These were not retired: {listed(active)}. What a fit left out needs --keep.")
         self._record("restore", keys)
 
     def forget(self, users: Ids) -> int:

@@ -50,6 +50,18 @@ def require_enough_events(old: Dataset, new: Dataset) -> None:
         )
 
 
+def require_most_items(old: Dataset, new: Dataset) -> None:
+    """What the items file drops leaves the lists, so one that was cut short would empty them."""
+    if not old.catalogue or not new.catalogue or {"dropped", "all"} & {*new.options.keep}:
+        return
+    if len(new.catalogue) < LEAST_SHARE * len(old.catalogue):
+        raise InputError(
+            f"The new items file has {len(new.catalogue):,} items, far fewer than the "
+            f"{len(old.catalogue):,} of the last. To list the others too, pass --keep dropped. "
+            + UNTOUCHED
+        )
+
+
 def require_no_collapse(old: Snapshot, new: Snapshot) -> None:
     before, after = old.fit.run.held_out, new.fit.run.held_out
     # With labels the score is an AUC, which stays near a half even when nothing is learned.

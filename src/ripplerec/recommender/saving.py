@@ -1,16 +1,22 @@
 """Saving a model into a folder that others may have changed since the model last read it."""
 
 from contextlib import closing
+from dataclasses import replace
 
 from ripplerec.errors import InputError
 from ripplerec.recommender.dedup import ledger_of, missing_events, missing_from, new_in_update
 from ripplerec.recommender.editing import Editor, editing
 from ripplerec.recommender.ledger import without_users
 from ripplerec.recommender.loading import Origin, read_generation
-from ripplerec.recommender.safeguards import UNTOUCHED, model_to_replace, require_same_columns
+from ripplerec.recommender.safeguards import (
+    UNTOUCHED,
+    model_to_replace,
+    require_most_items,
+    require_same_columns,
+)
 from ripplerec.recommender.snapshot import Snapshot
 from ripplerec.store.changes import Change, merged_events
-from ripplerec.store.folder import ModelFolder
+from ripplerec.store.folder import Manifest, ModelFolder
 
 
 def save(
@@ -26,8 +32,9 @@ def save(
             snapshot, ours = _with_its_log(snapshot, origin, ours)
             origin = None
         is_new = origin is None or origin.generation is None
+        old = model_to_replace(folder, manifest) if origin is None else None
         if is_new and not force:
-            _require_safe_to_replace(editor, snapshot, origin)
+            _require_safe_to_replace(manifest, old, snapshot, origin)
 
         with editor.log.transaction():
             theirs, _ = editor.log.read(origin.position if origin else 0)
@@ -40,6 +47,9 @@ def save(
         generations, must_erase = manifest.generations, any(c.kind == "forget" for c in ours)
         if is_new:
             whole = snapshot.applied(*_not_in(snapshot, editor, origin, theirs, ours, logged))
+            if old is not None:
+                unlisted = whole.unlisted.after(old.unlisted, old.data, whole.data)
+                whole = replace(whole, unlisted=unlisted)
             is_refit = origin is not None and origin.export is None
             lineage = origin.manifest.lineage if origin and is_refit else None
             whole = whole.scrubbed().for_saving()
@@ -65,11 +75,13 @@ def _with_its_log(
     return snapshot.applied(*later, *redone), carried + ours
 
 
-def _require_safe_to_replace(editor: Editor, snapshot: Snapshot, origin: Origin | None) -> None:
-    if origin is None:
-        if old := model_to_replace(editor.folder, editor.manifest):
-            require_same_columns(old.data.options, snapshot.data.options)
-    elif origin.manifest.lineage != editor.manifest.lineage:
+def _require_safe_to_replace(
+    manifest: Manifest, old: Snapshot | None, new: Snapshot, origin: Origin | None
+) -> None:
+    if old is not None:
+        require_same_columns(old.data.options, new.data.options)
+        require_most_items(old.data, new.data)
+    if origin and origin.manifest.lineage != manifest.lineage:
         raise InputError(
             f"Another fit or a rollback replaced the model while this one trained. {UNTOUCHED}"
         )

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -25,6 +25,7 @@ from ripplerec.recommender.content import Content
 from ripplerec.recommender.extended import Extended
 from ripplerec.recommender.ledger import Ledger
 from ripplerec.recommender.together import Together
+from ripplerec.recommender.unlisted import Unlisted
 from ripplerec.saved import saved
 from ripplerec.store.changes import ID, Change
 
@@ -78,6 +79,7 @@ class Snapshot:
     fit: Fit
     ledger: Ledger
     content: Content | None
+    unlisted: Unlisted = field(default_factory=Unlisted)
 
     @staticmethod
     def trained(
@@ -88,6 +90,10 @@ class Snapshot:
         data.require_likes()
         features = Features.of_items(data)
         run.notes += attribute_notes(data, features)
+        unlisted = Unlisted.of(data)
+        if old is not None:
+            unlisted = unlisted.after(old.unlisted, old.data, data)
+        run.notes += unlisted.notes(data)
         scorer = model.fit(data, run)
         has_labels, content = has_both_labels(data.events), None
         if features.width or data.triples is not None:
@@ -97,7 +103,7 @@ class Snapshot:
             content = Content.of(data, scorer, is_warm, arrivals)
         sizes = data.n_users, data.n_items, len(data.events)
         fit = Fit(model, run, scorer, *sizes, has_labels, started, time.time() - started, None)
-        return Snapshot(fit, ledger, content)
+        return Snapshot(fit, ledger, content, unlisted)
 
     def _as_previous(self) -> Previous:
         return Previous(
@@ -127,9 +133,11 @@ class Snapshot:
 
     @cached_property
     def is_active(self) -> Array:
-        """For each item: whether it is not retired."""
+        """For each item: whether lists may hold it."""
         is_active = np.ones(self.data.n_items + 1, bool)  # An unknown id lands on the spare one.
         is_active[self.data.items.index(self.ledger.retired)] = False
+        for items in self.unlisted.current(self.ledger.last_times).values():
+            is_active[items] = False
         return is_active[:-1]
 
     @property
@@ -170,15 +178,18 @@ class Snapshot:
             return self
         fit, content, data = self.fit, self.content, ledger.data
         described = [change.table[ID] for change in changes if change.kind == "items"]
+        unlisted = self.unlisted
+        if described and len(unlisted.dropped):
+            unlisted = unlisted.describing(data.items.index(pl.concat(described)))
         if data.n_items > self.data.n_items:  # An event may bring a new item, and its name.
             described.append(data.items.ids[self.data.n_items :].cast(pl.String))
         if described and content is not None:
             content = content.describing(data, np.unique(data.items.index(pl.concat(described))))
         if ledger.forgotten == self.ledger.forgotten:
-            return Snapshot(fit, ledger, content)
+            return Snapshot(fit, ledger, content, unlisted)
         n_erased = max(self.ledger.n_events - ledger.n_events, 0)
         fit = replace(fit, n_events=max(fit.n_events - n_erased, 0))
-        return Snapshot(fit, ledger, content).scrubbed()
+        return Snapshot(fit, ledger, content, unlisted).scrubbed()
 
     def scrubbed(self) -> "Snapshot":
         """Without what the scorer holds of forgotten users."""
@@ -190,4 +201,4 @@ class Snapshot:
 
     def for_saving(self) -> "Snapshot":
         fit = replace(self.fit, lookalikes=self.lookalikes)
-        return Snapshot(fit, self.ledger.settled, self.content)
+        return replace(self, fit=fit, ledger=self.ledger.settled)

@@ -162,7 +162,14 @@ def _with_item_attributes(data: Dataset, source: Source) -> Dataset:
         names = listed if names is None else listed.fill_null(names)
     options = replace(data.options, item_kinds=side.kinds)
     table = _gathered(side.table, rows)
-    return _noting(data, *side.summary, item_attributes=table, names=names, options=options)
+    return _noting(
+        data,
+        *side.summary,
+        item_attributes=table,
+        names=names,
+        options=options,
+        catalogue=Vocabulary(side.ids),
+    )
 
 
 def _with_user_attributes(data: Dataset, source: Source) -> Dataset:
