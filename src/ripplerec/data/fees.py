@@ -11,6 +11,7 @@ from ripplerec.kernels.histories import RETURNED, SEEN
 from ripplerec.kernels.rows import Array, Rows
 
 FEWEST_ORDERS = 25
+ENOUGH_SIGNS = 3  # where a strong one counts for more than one
 MOST_LINES = 2_000_000  # the latest, which show a fee as well as all do
 SURPRISE = 10  # a sign counts only if a product would show it with odds of about e^-10
 # `_affinity` is 1 for what goes with anything. Products with close companions reach 10 and more.
@@ -58,13 +59,12 @@ def _are_added_charges(lines: Events, n_items: int) -> Array:
     def is_always(holds: Array) -> Array:
         return (mean(holds) >= 0.98) & (counts * (1 - holds.mean()) >= SURPRISE)
 
-    signs = is_always(lines.column("quantity") == 1).astype(int) + is_always(sizes > 1)
+    is_one_unit, is_never_alone = is_always(lines.column("quantity") == 1), is_always(sizes > 1)
+    signs = is_one_unit.astype(int) + is_never_alone
     # An order with twice the lines is twice as likely to hold a product, but has one fee.
     logs = np.log(sizes)
-    shortfall, of_a_fee = (
-        logs.mean() - mean(logs),
-        logs.mean() - np.average(logs, weights=1 / sizes),
-    )
+    shortfall = logs.mean() - mean(logs)
+    of_a_fee = logs.mean() - np.average(logs, weights=1 / sizes)
     certainty = shortfall * np.sqrt(counts) / max(logs.std(), 1e-9)
     signs += (shortfall > of_a_fee / 2) & (certainty > 5)
     signs += (shortfall > 0.8 * of_a_fee) * np.digitize(certainty, [5, 20])
@@ -75,11 +75,12 @@ def _are_added_charges(lines: Events, n_items: int) -> Array:
         excess = np.maximum(*(mean(end - 1 / sizes, is_long) for end in ends))
         signs += 2 * (is_often_long & (excess > 0.3) & (excess**2 * counts > SURPRISE))
 
-    is_suspect = (signs >= 2) & (counts >= FEWEST_ORDERS) & (mean(sizes == 1) < 0.1)
+    is_suspect = (signs >= ENOUGH_SIGNS) | (is_one_unit & is_never_alone)
+    is_suspect &= (counts >= FEWEST_ORDERS) & (mean(sizes == 1) < 0.1)
     if is_suspect.any():
         baskets = Rows.of(orders, items, int(orders[-1]) + 1)
         for item in np.flatnonzero(is_suspect).tolist():
-            limit = WEAK_AFFINITY if signs[item] > 2 else NO_AFFINITY
+            limit = WEAK_AFFINITY if signs[item] >= ENOUGH_SIGNS else NO_AFFINITY
             is_suspect[item] = _affinity(baskets, item, orders[items == item], counts) < limit
     return is_suspect
 

@@ -92,7 +92,7 @@ def _held(ledger: Ledger, events: Events) -> Side:
     held = ledger.events_of(users[users != GUEST])[0]
     if GUEST in users[:1]:
         held = Events.stack([held, *(part.take(part.user == GUEST) for part in ledger.parts)])
-    return Side(held.take(np.isin(held.pairs(events))), ledger.data.coverage)
+    return Side(held.take(np.isin(held.pairs, events.pairs)), ledger.data.coverage)
 
 
 def _changes_of_mind(ledger: Ledger, events: Events) -> Array:
