@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test programs peers
+.PHONY: demo test lowest programs peers
 
 demo: .venv/run.stamp
 	$(BIN)/ripplerec demo
@@ -28,6 +28,20 @@ else
 	@echo "Some tests will be skipped. On Debian, run: sudo apt-get install $(MISSING)"
 endif
 endif
+
+# The core tests on the lowest versions that pyproject.toml allows. `make lowest PINNED=torch`
+# takes torch's version from requirements.txt instead, as an old one is several GB.
+CORE_TESTS := tests/cli tests/data tests/kernels tests/store tests/training tests/test_process.py \
+	tests/evaluation/test_commands.py tests/evaluation/test_tuning.py \
+	tests/connectors/test_databases.py tests/server/test_reads.py tests/server/test_writes.py \
+	tests/server/test_processes.py tests/server/test_stalls.py
+
+lowest: programs
+	$(PYTHON) -m venv --clear .lowest
+	.lowest/bin/python .ci/lowest.py $(PINNED) > .lowest/constraints.txt
+	.lowest/bin/pip install -q --only-binary :all: -c .lowest/constraints.txt \
+		-e ".[serve,postgresql,tune]" httpx hypothesis pandas pytest xlsxwriter
+	OMP_NUM_THREADS=1 .lowest/bin/pytest -q $(CORE_TESTS)
 
 # The benchmarks' peers, apart from us and from each other, since some need NumPy 1.
 peers: .peers/current .peers/numpy1
