@@ -4,10 +4,12 @@ import time
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
+import polars as pl
 import pytest
 
 import ripplerec as rr
 from ripplerec.data.reading import read_log
+from ripplerec.data.times import _whole_seconds
 
 DAYS = [datetime(2024, 1, 25, tzinfo=UTC) + timedelta(days=n) for n in range(10)]
 FORMS = {
@@ -58,3 +60,14 @@ def test_counters_and_simulated_logs_keep_their_times(times):
     data = rr.read(log(times))
     assert data.events.time.tolist() == times
     assert read_log(log(times[:1]), data.options).table["time"].to_list() == times[:1]
+
+
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%SZ"])
+def test_a_large_logs_dates_agree_with_the_calendar(spelling):
+    seconds = np.random.default_rng(0).integers(10**8, 17 * 10**8, 270_000)
+    texts = pl.from_epoch(pl.Series(seconds)).dt.to_string(spelling)
+    frame = pl.DataFrame({"user": 1, "item": 2, "time": texts})
+    np.testing.assert_array_equal(rr.read(frame).events.time, seconds)
+    for wrong in ("2023-02-29", "2024-13-01", "2024-0x-01"):
+        odd = frame.tail(1).with_columns(time=wrong + pl.col("time").str.slice(10))
+        assert _whole_seconds(odd["time"], len(texts[0])) is None

@@ -3,17 +3,21 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 
 from ripplerec.data.options import ReadOptions
 from ripplerec.errors import InputError
+from ripplerec.kernels.threads import in_blocks
 
 # What exports write for a missing number, in lower case.
 GAPS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nat", "null", "none", "nil", "\\n", "-", "?"})
 # A column shorter than this is not worth a query to find its distinct values.
 FEW = 64
+BLOCK = 2**18  # cells
+
+T = TypeVar("T")
 
 _WHOLE = re.compile(r"([+-]?\d+)(?:[.,](?:00?|0{4,}))?")  # 1,000 and 1.000 may be thousands.
 _FRACTION = re.compile(r"[+-]?\d+[.,]\d+")
@@ -53,6 +57,17 @@ def translate(column: pl.Series, meaning: Callable[[Any], Any], dtype: Any) -> p
     old = pl.Series(distinct(column), dtype=column.dtype)
     new = pl.Series([meaning(value) for value in old.to_list()], dtype=dtype)
     return column.replace_strict(old, new, default=None, return_dtype=dtype)
+
+
+def by_blocks(work: Callable[[pl.Series], T], column: pl.Series) -> list[T]:
+    """The work on each block of a column, on all cores. Polars would use one."""
+    return in_blocks(lambda start, stop: work(column[start:stop]), len(column), BLOCK)
+
+
+def as_floats(column: pl.Series, dtype: Any = pl.Float64) -> pl.Series:
+    if column.dtype == dtype or len(column) <= BLOCK:
+        return column.cast(dtype)
+    return pl.concat(by_blocks(lambda cells: cells.cast(dtype), column), rechunk=False)
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -149,7 +164,11 @@ def _is_fraction(text: str) -> bool:
 
 
 def _has_point_zero(column: pl.Series) -> bool:
-    return column.str.ends_with(".0").any()
+    def found(cells: pl.Series) -> bool:
+        # Only an id that starts with a digit or a sign matters, and that is quicker to see.
+        return (cells < ":").any() and cells.str.ends_with(".0").any()
+
+    return any(by_blocks(found, column))
 
 
 def _all_digits(column: pl.Series) -> bool:

@@ -19,13 +19,15 @@ _COMMA_NUMBER = rf"^[+-]?(\d+|{_GROUPS.replace('MARK', '[.]')})?(,\d+)?([eE][+-]
 
 
 class Numbers(NamedTuple):
-    values: pl.Series  # Float64
+    values: pl.Series  # floats
     words: pl.Series | None = None  # where a cell is neither a number nor a gap, if any is
     decimal: str | None = None  # "," if the cells show decimal commas
 
 
 def try_numbers(column: pl.Series, decimal: str | None) -> Numbers:
     """Numbers with either decimal mark. `decimal` settles those that could have both: 1,234."""
+    if column.dtype.is_float():
+        return Numbers(column)
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
         return Numbers(column.cast(pl.Float64))
     column = as_text(column)

@@ -1,17 +1,21 @@
 """Dates and times, however they are spelt, as Unix seconds."""
 
 from datetime import UTC, datetime
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from ripplerec.data.cells import (
+    BLOCK,
     FEW,
     GAPS,
     AmbiguousCell,
     CellError,
+    as_floats,
     as_text,
+    by_blocks,
     shown,
     translate,
 )
@@ -19,6 +23,7 @@ from ripplerec.data.events import DAY
 from ripplerec.data.numbers import parse_numbers
 from ripplerec.data.options import ReadOptions
 from ripplerec.kernels.rows import Array
+from ripplerec.kernels.text import parse_iso_times
 from ripplerec.kernels.threads import in_blocks
 
 SERIAL_OF_1970 = 25_569
@@ -58,14 +63,12 @@ class Times(NamedTuple):
     time_unit: str | None = None
     placeholders: int = 0  # cells that hold something, but no true time
 
-    @property
-    def span(self) -> tuple[float, float]:
-        return _span(self.seconds)
 
-
-def _span(numbers: pl.Series) -> tuple[float, float]:
-    low, high = numbers.min(), numbers.max()
-    return (low, high) if isinstance(low, float) and isinstance(high, float) else (np.nan, np.nan)
+def span(numbers: pl.Series) -> tuple[float, float]:
+    """The least and the greatest, or NaN."""
+    ends = by_blocks(lambda block: (block.min(), block.max()), numbers)
+    lows, highs = np.array(ends, np.float64).T
+    return float(np.fmin.reduce(lows)), float(np.fmax.reduce(highs))
 
 
 def parse_times(column: pl.Series, options: ReadOptions) -> Times:
@@ -75,7 +78,7 @@ def parse_times(column: pl.Series, options: ReadOptions) -> Times:
     if column.null_count() == len(column):
         return Times(pl.repeat(None, len(column), dtype=pl.Float64, eager=True))
     if column.dtype.is_numeric():
-        return _from_numbers(column, column.cast(pl.Float64), options.time_unit)
+        return _from_numbers(column, as_floats(column), options.time_unit)
     column = as_text(column)
     if (iso := _iso_dates(column)) is not None:
         return Times(iso)
@@ -105,7 +108,7 @@ def _from_numbers(column: pl.Series, numbers: pl.Series, unit: str | None) -> Ti
     """The size of a number tells its unit, as the plausible ranges do not overlap."""
     if column.dtype.is_float() or column.dtype == pl.String:
         numbers = numbers.fill_nan(None)
-    low, high = _span(numbers)
+    low, high = span(numbers)
     if np.isnan(low):
         return Times(numbers)
     if (
@@ -210,16 +213,38 @@ def _iso_dates(column: pl.Series) -> pl.Series | None:
     spelling = _ISO.get(len(first), f"%Y-%m-%d %H:%M:%S%.f{zone}")
     spelling = spelling.replace(" ", "T") if "T" in first else spelling
 
-    def parsed(start: int, stop: int) -> pl.Series:
-        texts = column[start:stop].str
-        return _seconds(texts.to_datetime(spelling, time_unit="us", strict=False, cache=False))
+    if len(column) > BLOCK and (whole := _whole_seconds(column, len(first))) is not None:
+        return whole
 
-    seconds = pl.concat(in_blocks(parsed, len(column), 2**18), rechunk=False)
+    def parsed(texts: pl.Series) -> pl.Series:
+        return _seconds(texts.str.to_datetime(spelling, time_unit="us", strict=False, cache=False))
+
+    seconds = pl.concat(by_blocks(parsed, column), rechunk=False)
     if seconds.null_count() > column.null_count():
         return None
     # Polars takes 01-02-03 for the year 1.
     earliest = seconds.min()
     return seconds if isinstance(earliest, float) and earliest > -3e10 else None
+
+
+def _whole_seconds(texts: pl.Series, width: int) -> pl.Series | None:
+    """For a large log, where Polars would take longer over the dates than over the file."""
+    if width not in (19, 20) or texts.has_nulls():
+        return None
+    seconds, months = np.empty(len(texts)), _month_starts()
+
+    def parse(start: int, stop: int) -> bool:
+        cells = texts[start:stop].cast(pl.Binary).bin.reinterpret(dtype=pl.Array(pl.UInt8, width))
+        return not cells.has_nulls() and parse_iso_times(
+            cells.to_numpy(), months, seconds[start:stop]
+        )
+
+    return pl.Series(texts.name, seconds) if all(in_blocks(parse, len(texts), 2**16)) else None
+
+
+@cache
+def _month_starts() -> Array:
+    return (np.arange(10_000 * 12 + 1) - 1970 * 12).astype("M8[M]").astype("M8[D]").view(np.int64)
 
 
 def _iso_seconds(text: str) -> float:

@@ -7,14 +7,18 @@ import numpy as np
 import polars as pl
 
 from ripplerec.data.cells import AmbiguousCell, CellError, parse_ids, tidy
-from ripplerec.data.filters import sql_filter
+from ripplerec.data.filters import check_numbers, sql_filter
 from ripplerec.data.options import ReadOptions
 from ripplerec.data.reading.dtypes import natural
 from ripplerec.data.times import parse_times
 
 
 def passing(
-    cells: Mapping[str, pl.Series], height: int, roles: Mapping[str, str], options: ReadOptions
+    cells: Mapping[str, pl.Series],
+    height: int,
+    roles: Mapping[str, str],
+    options: ReadOptions,
+    first: bool,
 ) -> tuple[pl.Series, pl.Series, str | None]:
     """Which rows pass, which lack one of the cells, and the order of the dates that it read.
 
@@ -33,6 +37,8 @@ def passing(
             order = times.date_order
         columns[name] = typed
     frame = pl.DataFrame(columns or {"row": np.arange(height)})
+    if first:  # A small update may well hold only words.
+        check_numbers(condition, frame)
     kept = frame.with_columns(sql_filter(condition, frame.schema).alias("\0"))["\0"]
     return kept, frame.select(pl.any_horizontal(pl.all().is_null())).to_series(), order
 

@@ -3,15 +3,14 @@
 import csv
 import io
 import re
-from codecs import BOM_UTF8
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import partial
 from itertools import islice
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
 import polars as pl
 
 from ripplerec.data.options import ReadOptions
@@ -26,16 +25,13 @@ from ripplerec.data.reading.headers import (
     find_start,
     usual_width,
 )
-from ripplerec.data.reading.quoting import Text, find_quoting, unescaped
+from ripplerec.data.reading.quoting import find_quoting, unescaped
+from ripplerec.data.reading.survey import Survey, Text, survey_text
 from ripplerec.data.reading.table import TOO_LONG, Table, check_width, require_room
 from ripplerec.errors import InputError
-from ripplerec.kernels.padding import has_padded_number, may_have_padded_cell
-from ripplerec.kernels.rows import Array
-from ripplerec.kernels.threads import each
 
 SAMPLE_BYTES = 2**20
 BATCH_ROWS = 100_000
-SCAN_BYTES = 2**24
 
 _SPARE = "\x00spare"  # a column past the last, which only a row with too many cells fills
 _INTEGER = re.compile(r"|-?[0-9]{1,18}")
@@ -75,7 +71,14 @@ def read_delimited(
     if "\0" in sample[:4]:
         raise InputError(f"{name} is not UTF-8 text. If it is text, try --encoding utf-16.")
     dialect = find_dialect(sample, shape, options.separator)
-    quoting = _quoting(content, dialect, sample, options.quoting)
+    if dialect.mark != dialect.separator:
+        content = whole(content).replace(dialect.separator.encode(), dialect.mark.encode())
+    text = _mapped(content)
+    survey = survey_text(text, dialect.mark)
+    quoting = "none"  # Polars is faster for knowing that there are none.
+    if survey.has_quotes and (options.quoting or dialect.quoted):
+        width, _ = usual_width(dialect.first_rows(sample))
+        quoting = options.quoting or find_quoting(text, dialect, width)
     if quoting == "backslash":
         content = unescaped(whole(content))
         sample = _first_lines(content)
@@ -91,41 +94,29 @@ def read_delimited(
     height = size_of(content) / len(sample.encode()) * len(sample.splitlines())
     require_room(height, len(wanted), name, size_of(content))
 
-    if dialect.mark != dialect.separator:
-        content = whole(content).replace(dialect.separator.encode(), dialect.mark.encode())
     frame = None
     quote_above = any('"' in cell for row in rows[: start.row] for cell in row)
     if dialect.is_regular(sample) and not quote_above:
-        if shape.amounts and (
-            numbers := _number_types(content, dialect, rows, start, shape.amounts)
-        ):
+        if shape.amounts and (numbers := _number_types(rows, start, shape.amounts, survey)):
             frame = _read_regular(content, dialect, start, wanted, numbers)
         if frame is None:
             frame = _read_regular(content, dialect, start, wanted, {})
     if frame is None:
         frame = _read_by_row(content, name, dialect, start, wanted)
     table = start.table(frame, name)
-    if frame.height > BATCH_ROWS and pl.String in frame.dtypes:
-        table.trimmed = not _scan(may_have_padded_cell, content, dialect)
+    table.tidy = survey.is_tidy
     return table
 
 
-def _quoting(content: Content, dialect: Dialect, sample: str, given: str | None) -> str:
-    with ExitStack() as stack:
-        text: Text = content if isinstance(content, bytes) else b""
-        if isinstance(content, Path):
-            file = stack.enter_context(content.open("rb"))
-            text = stack.enter_context(mmap(file.fileno(), 0, access=ACCESS_READ))
-        if text.find(b'"') < 0:  # Polars is faster for knowing it.
-            return "none"
-        if given or not dialect.quoted:
-            return given or "none"
-        width, _ = usual_width(dialect.first_rows(sample))
-        return find_quoting(text, dialect, width)
+def _mapped(content: Content) -> Text:
+    if isinstance(content, bytes):
+        return content
+    with content.open("rb") as file:
+        return mmap(file.fileno(), 0, access=ACCESS_READ)
 
 
 def _number_types(
-    content: Content, dialect: Dialect, rows: list[list[str]], start: Start, amounts: frozenset[str]
+    rows: list[list[str]], start: Start, amounts: Mapping[str, Any], survey: Survey
 ) -> dict[str, Any]:
     """The columns that can be parsed as numbers without loss, which saves time and memory.
 
@@ -135,25 +126,9 @@ def _number_types(
     tops = {name: top for name, top in zip(start.columns, cells, strict=False) if any(top)}
     integers = [name for name, top in tops.items() if all(map(_INTEGER.fullmatch, top))]
     floats = [n for n in tops if plain(n) in amounts and all(map(_DECIMAL.fullmatch, tops[n]))]
-    if integers and _scan(has_padded_number, content, dialect):
+    if survey.has_padded_numbers:
         integers = []
-    return dict.fromkeys(floats, pl.Float64) | dict.fromkeys(integers, pl.Int64)
-
-
-def _scan(finds: Callable[[Array, np.uint8], bool], content: Content, dialect: Dialect) -> bool:
-    """Run a kernel over the bytes, and over both ends as if a line break lay beyond them."""
-    if isinstance(content, Path):
-        text = np.asarray(np.memmap(content, mode="r"))
-    else:
-        text = np.frombuffer(content, np.uint8)
-    if text[:3].tobytes() == BOM_UTF8:
-        text = text[3:]
-    ends = (b"\n" + text[:3].tobytes(), text[-1:].tobytes() + b"\n")
-    pieces = [np.frombuffer(end, np.uint8) for end in ends]
-    # A kernel looks at three bytes at a time, so pieces overlap by two.
-    pieces += [text[start : start + SCAN_BYTES + 2] for start in range(0, len(text), SCAN_BYTES)]
-    spread = each if len(text) > SCAN_BYTES else map
-    return any(spread(lambda piece: finds(piece, np.uint8(ord(dialect.mark))), pieces))
+    return {name: amounts[plain(name)] for name in floats} | dict.fromkeys(integers, pl.Int64)
 
 
 def _read_regular(
@@ -161,18 +136,21 @@ def _read_regular(
 ) -> pl.DataFrame | None:
     """The fast way, for a file that keeps to RFC 4180. None for any other."""
     schema = {column: numbers.get(column, pl.String) for column in start.columns}
+    read = partial(
+        pl.read_csv,
+        content,
+        has_header=False,
+        separator=dialect.mark,
+        quote_char='"' if dialect.quoted else None,
+        skip_rows=start.row,
+        glob=False,
+    )
+    if wanted == start.columns:  # Only then does Polars itself refuse a row with too many cells.
+        with suppress(pl.exceptions.PolarsError):
+            return read(schema=schema)
     try:
-        frame = pl.read_csv(
-            content,
-            has_header=False,
-            separator=dialect.mark,
-            quote_char='"' if dialect.quoted else None,
-            skip_rows=start.row,
-            schema=schema | {_SPARE: pl.Boolean},
-            columns=[*map(start.columns.index, wanted), len(start.columns)],
-            missing_columns="insert",
-            glob=False,
-        )
+        places = [*map(start.columns.index, wanted), len(start.columns)]
+        frame = read(schema=schema | {_SPARE: pl.Boolean}, columns=places, missing_columns="insert")
     except pl.exceptions.PolarsError:
         return None
     return frame if frame.drop_in_place(_SPARE).null_count() == frame.height else None

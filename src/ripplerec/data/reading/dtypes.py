@@ -82,7 +82,8 @@ def conformed(
     Whole numbers widen to floats rather than lose a fraction.
     """
     if dtype.is_numeric():
-        numbers = _finite(parse_numbers(column, options.decimal, notes=notes).values)
+        numbers = parse_numbers(column, options.decimal, notes=notes).values
+        numbers = _finite(numbers.cast(pl.Float64))
         fitted = numbers.cast(dtype, strict=False)
         return fitted if dtype.is_float() or fitted.cast(pl.Float64).equals(numbers) else numbers
     if dtype in (pl.Date, pl.Datetime):

@@ -11,26 +11,32 @@ import polars as pl
 from ripplerec.data.cells import FEW, as_text
 from ripplerec.data.events import DAY
 from ripplerec.data.options import ReadOptions
-from ripplerec.data.times import CLOCK, EARLIEST_DATE, LATEST_DATE, Times, parse_times
+from ripplerec.data.times import CLOCK, EARLIEST_DATE, LATEST_DATE, Times, parse_times, span
 from ripplerec.kernels.rows import Array
 
 YEAR = 365 * DAY
 COUNTER = 1e7  # Times that are mostly smaller than this count steps, not seconds since 1970.
 
 
-def parse_event_times(column: pl.Series, options: ReadOptions, first: bool) -> Times:
-    """Like `parse_times`, but placeholders and stray times in the future become gaps."""
+def parse_event_times(
+    column: pl.Series, options: ReadOptions, first: bool
+) -> tuple[Times, float | None]:
+    """Like `parse_times`, but placeholders and stray times in the future become gaps.
+
+    It also returns the latest time.
+    """
     times = parse_times(column, options)
-    low, high = times.span
+    low, high = span(times.seconds)
     tomorrow = time.time() + DAY  # Allows for a fast clock, and for local times read as UTC.
     if not (low <= DAY or high > tomorrow):
-        return times
+        return times, None if np.isnan(high) else high
     seconds = times.seconds.to_numpy()
     wrong = _placeholders(seconds, options, first)
     if high > tomorrow and len(real := seconds[~wrong & ~np.isnan(seconds)]):
         wrong |= seconds > _horizon(real, tomorrow, first, options.latest_time)
     kept = times.seconds.set(pl.Series(wrong), None)
-    return times._replace(seconds=kept, placeholders=times.placeholders + int(wrong.sum()))
+    times = times._replace(seconds=kept, placeholders=times.placeholders + int(wrong.sum()))
+    return times, span(kept)[1] if kept.count() else None
 
 
 def with_clock(dates: pl.Series, others: list[pl.Series]) -> pl.Series:

@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
@@ -38,7 +38,7 @@ class Shape:
     is_log: bool = False
     sheet: str | None = None
     # If there are any, integers and the columns of these names may come as numbers instead of text.
-    amounts: frozenset[str] = frozenset()
+    amounts: Mapping[str, Any] = field(default_factory=dict)
 
     def wants(self, path: str, nested: bool) -> bool:
         return ((nested and self.wanted_inside) or self.wanted)(path)

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from ripplerec.data.anonymous import has_only_sessions
-from ripplerec.data.cells import CellError, as_text, parse_ids, role_ids, shown
+from ripplerec.data.cells import CellError, as_floats, as_text, parse_ids, role_ids, shown
 from ripplerec.data.filters import columns_in
 from ripplerec.data.numbers import parse_numbers
 from ripplerec.data.options import ReadOptions
@@ -86,10 +86,14 @@ def _shape(options: ReadOptions, first: bool) -> Shape:
             named or name.lower() in condition or not name_fits(name).keys().isdisjoint(EVENT_ROLES)
         )
 
-    amounts: frozenset[str] = frozenset()
+    amounts: dict[str, Any] = {}
     if first and options.decimal != ",":
-        amounts = spellings(("time", "rating", "quantity"), options)
-        amounts -= spellings(("user", "session", "item", "basket"), options)
+        # A condition such as `rating >= 4.1` must see the number as it was written.
+        small = pl.Float64 if options.where else pl.Float32
+        amounts = dict.fromkeys(spellings(("rating", "quantity"), options), small)
+        amounts |= dict.fromkeys(spellings(("time",), options), pl.Float64)
+        ids = spellings(("user", "session", "item", "basket"), options)
+        amounts = {name: dtype for name, dtype in amounts.items() if name not in ids}
     return Shape(
         "the events",
         names,
@@ -191,7 +195,7 @@ class _LogReader:
         cells = {
             n: frame.get_column(sources[n], default=pl.Series([None] * len(frame))) for n in names
         }
-        kept, lacking, order = passing(cells, frame.height, self.roles, self.options)
+        kept, lacking, order = passing(cells, frame.height, self.roles, self.options, self.first)
         self._settle(date_order=order)
         self.table.drop(~(kept | lacking if self.live else kept), "left out by --where")
 
@@ -202,7 +206,7 @@ class _LogReader:
             if role not in roles:
                 continue
             ids, numeric[role], whole[role], doubt = role_ids(
-                self._column(role), role, self.options, table.trimmed
+                self._column(role), role, self.options, table.tidy
             )
             if doubt:
                 self.notes.append(f"Check the {role} ids: {doubt}")
@@ -261,8 +265,10 @@ class _LogReader:
         if not self.live:
             others = (c for c in self.table.frame if c.name not in self.roles.values())
             column = with_clock(column, [c for c in others if "time" in name_fits(c.name)])
-        seconds, order, unit, placeholders = parse_event_times(column, self.options, self.first)
-        self._settle(date_order=order, time_unit=unit, latest_time=seconds.max())
+        (seconds, order, unit, placeholders), latest = parse_event_times(
+            column, self.options, self.first
+        )
+        self._settle(date_order=order, time_unit=unit, latest_time=latest)
         if order:
             self.notes.append(f"Dates are {order}.")
         if gaps := seconds.null_count():
@@ -278,7 +284,7 @@ class _LogReader:
         strays = None if self.live else self.notes
         numbers, _, decimal = parse_numbers(column, self.options.decimal, advice, strays)
         self._settle(decimal=decimal)
-        amounts = numbers.cast(pl.Float32)
+        amounts = as_floats(numbers, pl.Float32)
         if not math.isfinite(amounts.sum()) and (bad := ~amounts.is_finite()).any():
             raise CellError(column, bad, "is not a finite number.")
         return amounts

@@ -96,7 +96,7 @@ def join_orders(lines: Table, orders: Table, options: ReadOptions) -> tuple[str,
     joined = left.join(right, on=_KEY, how="left", maintain_order="left")
     lines.frame = lines.frame.with_columns(joined[name] for name in fields)
     lines.header = [*(lines.header or ()), *fields]
-    lines.trimmed &= orders.trimmed
+    lines.tidy &= orders.tidy
     note = f"Joined {counted(len(right), 'order')} of {orders.name} by {shown(key)}"
     lost = len(left) - int(left[_KEY].is_in(right[_KEY].implode()).sum())
     return key, note + (f"; it lacks the orders of {counted(lost, 'row')}." if lost else ".")

@@ -8,14 +8,12 @@ import csv
 import re
 from collections.abc import Iterator
 from itertools import dropwhile, islice
-from mmap import mmap
 
 from ripplerec.data.reading.dialects import Dialect
+from ripplerec.data.reading.survey import Text
 
 LINES = 1_000  # that are tried
 MAX_LINE = 2**20
-
-Text = bytes | mmap
 
 
 def find_quoting(text: Text, dialect: Dialect, width: int) -> str:

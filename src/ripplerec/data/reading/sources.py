@@ -99,9 +99,11 @@ def _read_file(path: Path, shape: Shape, options: ReadOptions) -> Table:
     ) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
         raise InputError(f"Cannot read {path}: {cause}.") from None
-    _check_cells(table)
+    if not table.tidy:
+        _check_cells(table)
     if table.from_text:
         _drop_filler(table)
+    if table.from_text and not table.tidy:
         table.frame = unescape_formulas(table.frame)
     if known.finish is not None and table.header == list(known.columns):
         table.frame = known.finish(table.frame)
@@ -182,7 +184,7 @@ def _drop_filler(table: Table) -> None:
         blank = table.frame.filter(rows).select(pl.all_horizontal(cells)).to_series()
         table.drop(rows.scatter(rows.arg_true(), blank), "empty")
     first_two = table.frame[:, :2]
-    if table.header and first_two.dtypes == [pl.String, pl.String]:
+    if table.header and first_two.width == 2 and set(table.frame.dtypes) == {pl.String}:
         copies = first_two[:, 1] == first_two.columns[1]
         if copies.any():
             copies &= first_two[:, 0].str.strip_chars(" \ufeff") == first_two.columns[0]

@@ -39,7 +39,7 @@ class Table:
     header: list[str] | None  # the names of all columns, or None if the file gives none
     declared: dict[str, str] = field(default_factory=dict)  # RecBole's types, by column
     from_text: bool = False  # if so, a column of integers only stands for their text
-    trimmed: bool = False  # whether it is certain that no cell is blank or has spaces around it
+    tidy: bool = False  # whether it is certain that no cell is blank, padded, escaped or too long
     set_aside: Counter[str] = field(default_factory=Counter)  # rows, by reason
     kept: Array | None = None  # the first place of each row, once some have been dropped
 
@@ -65,7 +65,7 @@ class Table:
         require_room(int(lengths.sum()), self.frame.width, self.name)
         self.kept = np.repeat(self.places, lengths)
         self.frame = self.frame.explode(name, empty_as_null=True)
-        self.trimmed = False
+        self.tidy = False
 
     def regroup(self, frame: pl.DataFrame) -> None:
         """Take a frame with one row for each key, which is its first column."""
