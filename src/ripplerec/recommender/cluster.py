@@ -3,44 +3,39 @@
 import logging
 import os
 import shutil
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from ripplerec.data.urls import as_url
-from ripplerec.errors import InputError, ModelFileError, RipplerecError, require_extra
+from ripplerec.errors import InputError, RipplerecError, require_extra
 from ripplerec.progress import hidden
+from ripplerec.recommender.fitting import load
 from ripplerec.recommender.keeper import Keeper
 from ripplerec.recommender.lists import batch_size
-from ripplerec.recommender.loading import read_model
 from ripplerec.recommender.options import Ids, keys_of
 from ripplerec.recommender.people import People, pairs_table
 from ripplerec.recommender.recommender import Recommender
-from ripplerec.store.folder import ModelFolder
 
 TASKS_A_WORKER = 4  # at least, so that a slow or lost worker holds up little
 
 
 class Job(NamedTuple):
-    """What every worker is told."""
+    """What every worker is told, beside the model."""
 
-    model: Path
-    generation: int | None
-    position: int  # Later entries of the log are ignored, so that all parts agree.
     threads: int
     user_type: pl.DataType  # A stranger's id in one part must not give it another type.
     options: dict[str, Any]
 
 
 class Lister:
-    """An actor: it loads the model once, as it stood when the run began."""
+    """An actor. It takes the model from the driver, as a log cannot be shared among machines."""
 
-    def __init__(self, job: Job) -> None:
-        snapshot, origin = read_model(ModelFolder(job.model))
-        if origin.generation != job.generation:
-            raise ModelFileError(f"The model at {job.model} was replaced during the run.")
-        self.job, self.recommender = job, Recommender(Keeper(snapshot))
+    def __init__(self, job: Job, recommender: Callable[[], Recommender]) -> None:
+        self.job, self.recommender = job, recommender()
 
     def __call__(self, batch: Any) -> Any:
         users, job = batch["user"].to_pylist(), self.job
@@ -61,16 +56,17 @@ def recommend_on_ray(
 ) -> int:
     """Write `recommend`'s rows to a new folder of Parquet parts, and return how many.
 
-    Every node must see `model` and `output` at the same paths. Each worker has `threads` cores,
-    one by default. The folder appears only once it is complete.
+    `address` is that of a running cluster, whose nodes must all see `output` at the same path.
+    Each worker has `threads` cores, one by default. The folder appears only once it is complete.
     """
     require_extra("ray", "ray")
     if url := as_url(output):
         raise InputError(f"Ray writes its parts to a folder, not to {url}.")
-    model, output = Path(model).absolute(), Path(output).absolute()
+    output = Path(output).absolute()
     if output.exists():
         raise InputError(f"{output} exists already. The parts go in a new folder.")
-    snapshot, origin = read_model(ModelFolder(model))
+    snapshot = load(model).keeper.snapshot
+    recommender = Recommender(Keeper(snapshot))  # tied to no folder
     # Files are read here, as the workers may not see them.
     if options.get("exclude_pairs") is not None:
         options["exclude_pairs"] = pairs_table(snapshot, options["exclude_pairs"])
@@ -82,15 +78,14 @@ def recommend_on_ray(
     people = People.of(snapshot, users)
     ids = people.known.ids[people.rows]
     # Bad options fail here, in one line, and not on every worker.
-    empty = Recommender(Keeper(snapshot)).recommend([], k, **options)
-    state = origin.generation, origin.position
-    job = Job(model, *state, threads or 1, ids.dtype, options | {"k": k})
+    empty = recommender.recommend([], k, **options)
+    job = Job(threads or 1, ids.dtype, options | {"k": k})
 
     draft = output.with_name(f".{output.name}.{os.urandom(4).hex()}.part")
     draft.mkdir()
     try:
         if len(ids):
-            _run(address, job, ids, draft)
+            _run(address, recommender, job, ids, draft)
         if not any(draft.iterdir()):
             empty.write_parquet(draft / "empty.parquet")
         rows = pl.scan_parquet(list(draft.iterdir()), glob=False).select(pl.len()).collect().item()
@@ -100,13 +95,30 @@ def recommend_on_ray(
     return rows
 
 
-def _run(address: str, job: Job, ids: pl.Series, folder: Path) -> None:
+def _running_cluster(address: str | None) -> str:
+    """Any address for which `ray.init` connects, and starts nothing.
+
+    A cluster that it starts has an API server, even with no dashboard. That server opens ports and
+    asks cloud metadata services where it is, which is the user's to choose.
+    """
+    if not address or address == "auto":
+        address = os.environ.get("RAY_ADDRESS") or "auto"
+    if address == "local":
+        raise InputError(
+            "ripplerec does not start a Ray cluster. Give a running one's address, or leave out "
+            "--ray, since a plain run uses every core of this machine."
+        )
+    return address
+
+
+def _run(address: str, recommender: Recommender, job: Job, ids: pl.Series, folder: Path) -> None:
     import ray
 
     is_ours = not ray.is_initialized()
     try:
         if is_ours:
-            ray.init(address, logging_level=logging.WARNING, log_to_driver=False)
+            ray.init(_running_cluster(address), logging_level=logging.WARNING, log_to_driver=False)
+        stored = ray.put(recommender)  # Each node gets one copy, whose arrays its workers share.
         workers = max(1, int(ray.cluster_resources().get("CPU", 1)) // job.threads)
         size = min(batch_size(job.options["k"]), -(-len(ids) // (TASKS_A_WORKER * workers)))
         blocks = [
@@ -115,7 +127,7 @@ def _run(address: str, job: Job, ids: pl.Series, folder: Path) -> None:
         ]
         lists = ray.data.from_arrow(blocks).map_batches(
             Lister,
-            fn_constructor_args=[job],
+            fn_constructor_args=[job, partial(ray.get, stored)],
             batch_size=size,
             batch_format="pyarrow",
             compute=ray.data.ActorPoolStrategy(min_size=1, max_size=workers),
