@@ -146,10 +146,9 @@ def test_a_cell_may_list_several_items(spelling):
     [
         ["Love Story", "True Love", "Story of True Love", "Up"],
         ["Mug, red", "Mug, blue", "Pot, red, tall", "Tray"],
-        ["1,234", "234", "234,001", "1,001"],
     ],
 )
-def test_names_and_thousands_are_not_lists(items):
+def test_names_are_not_lists(items):
     assert pairs(rr.read([{"user": "u", "item": x} for x in items])) == [("u", x) for x in items]
 
 
@@ -265,6 +264,14 @@ def test_quotes_are_read_by_the_rule_that_wrote_them(file, mark, written, meant,
     rows = [("user", "item", "title"), *[("u", "c", "Plain")] * before]
     rows += [("u", "a", written[0]), ("u", "c", "Plain"), ("u", "b", written[1])]
     assert rr.read(file(*map(mark.join, rows))).names.to_list() == [*meant, "Plain"]
+
+
+def test_what_a_spreadsheet_adds_is_taken_off(file):
+    log = file("order_id;user;item", "1;17 850;22,700", "2;9;700", "Total;17 859;23,400")
+    data = rr.read(log, items=file("item,release_date", "700,45292", name="items.csv"))
+    assert pairs(data) == [("17850", "22700"), ("9", "700")]
+    assert str(data.item_attributes["release_date"][0]) == "2024-01-01"
+    assert "thousands marks, as in 22.700" in told(rr.read(file("user;item", "a;22.700", "b;5")))
 
 
 def test_a_flag_settles_the_quoting(file):

@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 _WHOLE = re.compile(r"([+-]?\d+)(?:[.,](?:00?|0{4,}))?")  # 1,000 and 1.000 may be thousands.
 _FRACTION = re.compile(r"[+-]?\d+[.,]\d+")
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?:[,.'’ \xa0\u202f]\d{3})*")
 _ROUNDED = re.compile(r"\d[.,]\d+[eE]\+\d\d")
 
 
@@ -96,6 +97,7 @@ def tidy(column: pl.Series) -> pl.Series:
     """Text with no spaces around it and one spelling for each accent. Blanks become gaps."""
     text = (
         pl.col("text")
+        .str.strip_chars_end("\0")
         .str.strip_chars()
         .str.normalize("NFC")
         .str.replace_all("\xa0", " ", literal=True)
@@ -138,6 +140,10 @@ def parse_ids(
     written = distinct(column)
     ids = [text.strip() for text in written]
     real = [text for text in ids if not _is_gap(text)]
+    # A spreadsheet's number format turns 22700 into 22,700.
+    marks = set(re.findall(r"\D", "".join(real))) if all(map(_GROUPED.fullmatch, real)) else set()
+    if len(marks) == 1 and "." not in marks and numeric is not False:
+        ids, real = ([text.replace(min(marks), "") for text in texts] for texts in (ids, real))
     all_numbers = bool(real) and all(map(_WHOLE.fullmatch, real))
     if all_numbers if numeric is None else numeric:
         kept = set(real)
@@ -151,6 +157,8 @@ def parse_ids(
         column = translate(column, lambda text: clean[text] or None, pl.String)
     rounded = next(filter(_ROUNDED.fullmatch, real), None)
     doubt = rounded and f"a spreadsheet seems to have rounded some, as in {rounded}."
+    if marks == {"."}:
+        doubt = f"they seem to have thousands marks, as in {max(real, key=len)}, which are kept."
     return Ids(column, all_numbers, whole, doubt)
 
 
@@ -183,7 +191,8 @@ def _is_trimmed(column: pl.Series) -> bool:
 
 
 def _is_word(text: str) -> bool:
-    return not (_is_gap(text) or _WHOLE.fullmatch(text.strip()) or _ROUNDED.fullmatch(text))
+    numbers = (_WHOLE, _GROUPED, _ROUNDED)
+    return not (_is_gap(text) or any(number.fullmatch(text.strip()) for number in numbers))
 
 
 def _is_gap(text: str) -> bool:

@@ -99,7 +99,9 @@ class Content:
         """Each of these items as a weighted sum of warm ones."""
         if not len(items):
             return Rows.empty(0).weighted()
-        return ridge_weights(self.vectors, self.width, items, self._support(items, is_warm), self.ridge)
+        return ridge_weights(
+            self.vectors, self.width, items, self._support(items, is_warm), self.ridge
+        )
 
     def _scoring(self, items: Array, sums: Sparse, n_items: int) -> NeighborScorer:
         """The cold scorer, with these sums for these items."""

@@ -38,7 +38,6 @@ _DECLARED = {
     "float_seq": "ignore",
     "several": "multi",
 }
-_TOTALS = re.compile(r"(?i)(grand |sub)?(total|sum)s?:?")
 
 
 @dataclass(frozen=True)
@@ -212,10 +211,8 @@ def _matches(column: pl.Series, known: Vocabulary) -> int:
 
 
 def _clean_ids(table: Table, key: str, known: Vocabulary, role: str, options: ReadOptions) -> None:
-    if table.frame.height and table.frame[key].dtype == pl.String:
-        last = (table.frame[key][-1] or "").strip()
-        if _TOTALS.fullmatch(last) and known.find(last) == UNKNOWN:
-            table.drop(np.arange(table.frame.height) == table.frame.height - 1, "of totals")
+    if table.frame.height and known.find(table.frame[key][-1]) == UNKNOWN:
+        table.drop_totals(key)
     table.put(role_ids(table.frame[key], role, options).values)
     table.drop(table.frame[key].is_null(), "with no id")
 

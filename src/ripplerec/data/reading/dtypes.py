@@ -1,6 +1,7 @@
 """Natural types for columns that were read as text, so that `price < 10` works."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -10,9 +11,10 @@ from ripplerec.data.cells import GAPS, AmbiguousCell, CellError, shown, tidy
 from ripplerec.data.events import DAY
 from ripplerec.data.numbers import MOSTLY, is_money, parse_numbers, try_numbers
 from ripplerec.data.options import ReadOptions
-from ripplerec.data.times import parse_dates, parse_times
+from ripplerec.data.times import SERIAL_DAYS, parse_dates, parse_times
 
 _LABEL_NAMES = re.compile(r"(?i)zip|post(al)?.?code|phone|isbn|barcode|^(ean|upc|gtin|sku)$")
+_DATE_NAMES = re.compile(r"(?i)date|(added|created|launched|released|published)([ _]?(at|on))?$")
 _LEADING_ZERO_OR_LONG = r"^0\d|^\d{16,}$"
 _DATE = r"^(\w+,? )?\w{1,9}[-/. ]\w{1,9}[-/., ]+\d{2,4}\b"
 _TRUTH = {"true": True, "false": False}
@@ -71,6 +73,8 @@ def _numbers_or_text(
         advice = f"If it is a category, pass --attribute-type {override}."
         numbers = parse_numbers(text, options.decimal, advice, notes).values
     numbers = _finite(numbers)
+    if _DATE_NAMES.search(text.name) and numbers.is_between(*SERIAL_DAYS).all():
+        return _dates(parse_times(numbers, replace(options, time_unit="serial")).seconds)
     return numbers if cells.str.contains(r"[.,]0{1,2}$").any() else _narrowed(numbers)
 
 

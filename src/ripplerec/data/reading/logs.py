@@ -139,6 +139,12 @@ class _LogReader:
             self.notes += carry_order_fields(table, self.roles)
         self._split_items()
         rows = table.frame.height + table.set_aside.total()
+        if (
+            table.from_text
+            and rows
+            and not ("time" in self.roles and self._column("time")[-1:].count())
+        ):
+            table.drop_totals(table.frame.columns[0])
         if self.options.where:
             self._filter(self.options.where)
         values = self._ids()

@@ -1,5 +1,6 @@
 """A table as it was read, which remembers where each of its rows came from."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +19,8 @@ MAX_COLUMNS = 5_000
 MAX_CELL = 100_000  # bytes
 BYTES_PER_CELL = 16
 BYTES_PER_ROW = 60  # what building the dataset takes beyond the cells
+
+_TOTALS = re.compile(r"(?i)\s*(grand |sub)?(total|sum)s?:?\s*")
 
 TOO_LONG = f"is longer than the limit of {MAX_CELL:,} bytes."
 SMALLER = "Read fewer rows, such as the latest year's."
@@ -58,6 +61,12 @@ class Table:
             self.set_aside[reason] += count
             self.frame = self.frame.filter(~mask)
             self.kept = np.flatnonzero(~mask) if self.kept is None else self.kept[~mask]
+
+    def drop_totals(self, name: str) -> None:
+        """Set aside a last row that is labelled as the total in this column."""
+        column = self.frame[name]
+        if column.dtype == pl.String and len(column) and _TOTALS.fullmatch(column[-1] or ""):
+            self.drop(np.arange(len(column)) == len(column) - 1, "of totals")
 
     def explode(self, name: str) -> None:
         """Give each entry of a column of lists its own row. An empty list leaves a gap."""
