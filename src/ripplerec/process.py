@@ -33,13 +33,18 @@ def usable_cores() -> int:
     return cores if cores <= _cpu_limit() else math.ceil(_cpu_limit())
 
 
+def is_forked() -> bool:
+    """Whether this process was forked after the library was first used."""
+    return os.getpid() != _first_process()
+
+
 def require_unforked() -> None:
-    """Stop in a child that was forked after the library was first used, as it could hang.
+    """Stop in a forked child, as it could hang.
 
     It has Polars' thread pools without their threads, perhaps a held lock, and SQLite
     connections that must not cross a fork.
     """
-    if os.getpid() != _first_process():
+    if is_forked():
         raise RipplerecError(
             "This process was forked from one that had used ripplerec, and Polars can hang after "
             "a fork. Start workers with multiprocessing's 'spawn' or 'forkserver', or load the "
