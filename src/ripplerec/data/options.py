@@ -126,6 +126,11 @@ class ReadOptions:
     item_kinds: Mapping[str, str] = field(default_factory=dict)
     user_kinds: Mapping[str, str] = field(default_factory=dict)
 
+    def key(self, role: str, key: str) -> str:
+        """One user's or item's id as a log would have given it: 17850.0 is 17850."""
+        pointed = key.endswith(".0") and key[:-2].lstrip("+-").isdigit()
+        return key[:-2] if pointed and self.whole_ids.get(role) else key
+
     @staticmethod
     def of(**given: Any) -> "ReadOptions":
         """Options from a user's keywords, checked."""
