@@ -132,8 +132,11 @@ rr.fit, rr.load  # Importing alone does not count as use.
 forked(lambda: fitted().recommend(where="item <> 3"))
 shop = fitted()
 forked(lambda: shop.recommend(where="item <> 3"))
+forked(lambda: shop.update([{"user": 1, "item": 2}]))
+forked(lambda: rr.read([{"user": 1, "item": 2}]))
+forked(lambda: rr.load("any.model"))
 """
-    assert python(code) == ["worked", "refused"]
+    assert python(code) == ["worked", *["refused"] * 4]
 
 
 def test_progress_is_logged_and_not_printed(caplog, capsys, monkeypatch):
@@ -150,3 +153,20 @@ def test_the_cli_prints_progress(capsys, monkeypatch, tmp_path):
     (tmp_path / "a.csv").write_text("user,item\na,x\na,y\nb,x\nb,z\n")
     assert run(["fit", "a.csv", "--model", "lightgcn", "--set", "steps=4", "-o", "m"]) == 0
     assert "Training lightgcn: 25%" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_a_pool_of_forks_reports_the_refusal(live, tmp_path):
+    code = f"""
+import multiprocessing, ripplerec as rr
+from ripplerec.data.simulated import simulated_log
+
+rr.fit(simulated_log(30, 20, 200), "popular", onto={str(tmp_path / "m")!r})
+shop = rr.load({str(tmp_path / "m")!r}, live={live})
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    try:
+        pool.apply_async(shop.recommend).get(100)
+    except rr.RipplerecError as error:
+        print(error)
+"""
+    assert "'spawn'" in python(code)

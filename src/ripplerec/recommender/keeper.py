@@ -8,6 +8,7 @@ from contextlib import closing
 from typing import Any
 
 from ripplerec.errors import RipplerecError, warn
+from ripplerec.process import is_forked
 from ripplerec.recommender.editing import editing, needs_repair
 from ripplerec.recommender.loading import Origin, read_model
 from ripplerec.recommender.snapshot import Snapshot
@@ -93,7 +94,7 @@ class LiveKeeper(Keeper):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """All that a live model holds is in its folder, so a copy opens that again."""
-        return LiveKeeper, (self.origin.folder,)
+        return _reopened, (self.origin.folder,)
 
     def record(self, decide: Callable[[Snapshot], list[Change]]) -> list[int]:
         with self._writing:
@@ -169,3 +170,8 @@ class LiveKeeper(Keeper):
             changes, position = self._reader.read(self.origin.position)
             self.snapshot = self.snapshot.applied(*changes)
             self.origin.position, self._log_end = position, end
+
+
+def _reopened(folder: ModelFolder) -> LiveKeeper | None:
+    """A forked child is refused at first use. An error while unpickling would hang its `Pool`."""
+    return None if is_forked() else LiveKeeper(folder)

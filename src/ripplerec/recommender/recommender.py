@@ -17,6 +17,7 @@ from ripplerec.kernels.topk import Limits, Ranking
 from ripplerec.memory import require_memory
 from ripplerec.models.model import Model, Run
 from ripplerec.models.scorer import Scorer
+from ripplerec.process import require_unforked
 from ripplerec.progress import tracked
 from ripplerec.recommender.catalogue import item_boost, item_table
 from ripplerec.recommender.info import describe
@@ -44,7 +45,12 @@ class Recommender:
     """
 
     def __init__(self, keeper: Keeper) -> None:
-        self.keeper = keeper
+        self._keeper = keeper
+
+    @property
+    def keeper(self) -> Keeper:
+        require_unforked()  # Every method passes through here.
+        return self._keeper
 
     @property
     def model(self) -> Model:

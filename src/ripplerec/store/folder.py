@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 
 from ripplerec import __version__
 from ripplerec.errors import InputError, ModelFileError, RipplerecError
+from ripplerec.process import require_unforked
 from ripplerec.store.files import sync, write_durably
 from ripplerec.store.log import EventLog
 from ripplerec.store.migrations import manifest_from_format_1
@@ -52,6 +53,7 @@ class Manifest(NamedTuple):
 
 class ModelFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
+        require_unforked()
         # Or this would make a folder named after the URL, password and all.
         if url := re.match(r"([\w+]{2,}):/", os.fspath(path)):
             raise InputError(f"A model is a folder on a disk, so it cannot be at {url[1]}://.")

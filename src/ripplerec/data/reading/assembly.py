@@ -25,6 +25,7 @@ from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
 from ripplerec.errors import InputError, suggestion
 from ripplerec.kernels.histories import RETURNED
 from ripplerec.kernels.rows import Array
+from ripplerec.process import require_unforked
 
 
 def read(
@@ -51,6 +52,7 @@ def read(
     A path may be the URL of an object, such as `s3://bucket/log.parquet`, or of a database. There
     `query`, `items_query` and `users_query` are the SQL that selects each table.
     """
+    require_unforked()
     chosen = ReadOptions.of(**options)
     events, items, users = with_queries(events, items, users, query, items_query, users_query)
     given = {"items": items, "users": users, "kg": kg, "links": links, "valid": valid}
