@@ -79,6 +79,14 @@ def test_a_renamed_column_in_an_update_is_refused_by_name(file, old):
     assert read_log([{"user": "u", "item": "a", "other": 1}], options).table.height == 1
 
 
+def test_point_zero_names_the_same_id_in_a_request(file):
+    model = rr.fit(rr.read(file(["user,item", "7,1", "7,2", "7,3", "8,1", "ann.0,3"])), "probs")
+    model.retire(["3.0"])
+    assert model.recommend(["8.0"]).select("user", "item").rows() == [("8", "2")]
+    assert model.recommend(history=["2.0"])["item"].to_list() == ["1"]
+    assert model.forget(["8.0", "ann.0"]) == 2
+
+
 def test_a_part_whose_ids_became_floats_joins_the_others(file):
     parts = [file(["user,item", "7,a"], "1.csv"), file(["user,item", "7.0,b", ",c"], "2.csv")]
     assert users_of(rr.read(parts)) == ["7", "7"]

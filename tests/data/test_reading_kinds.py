@@ -126,6 +126,25 @@ def test_a_session_joins_who_signs_in_and_is_otherwise_anonymous(file):
     assert [user for user, _ in pairs(before)] == [None, None, "2", "2", "5", None, "6"]
 
 
+def test_anonymous_users_teach_the_model_but_get_no_mailing(file):
+    rows = ["1,,a", "1,,b", "2,,a", "2,,b", "3,ann,a", "4,,a", "5,bob,c"]
+    model = rr.fit(rr.read(file("session_id,user,item", *rows)), "probs")
+    assert model.info()["users"] == 5
+    assert model.recommend(k=1).filter(item="b")["user"].to_list() == ["ann"]
+    assert set(model.recommend()["user"]) == {"ann", "bob"}
+    assert model.audience("b")["user"].to_list() == ["ann"]
+    assert model.similar("a", k=1, by="basket")["item"].to_list() == ["b"]
+
+
+def test_a_model_of_sessions_alone_lists_for_those_that_are_named(file):
+    path = file("session,item", "7,a", "7,b", "8,a")
+    model = rr.fit(rr.read(path), "probs")
+    assert model.recommend(["8"])["item"].to_list() == ["b"]
+    with pytest.raises(rr.InputError, match="--user-col 'session'"):
+        model.recommend()
+    assert rr.fit(rr.read(path, user_col="session"), "probs").recommend()["user"][0] == "8"
+
+
 def test_sessions_alone_keep_their_ids(file):
     data = rr.read(file("session,item", "7,a", "8,b"))
     assert pairs(data) == [("7", "a"), ("8", "b")]
@@ -272,6 +291,11 @@ def test_what_a_spreadsheet_adds_is_taken_off(file):
     assert pairs(data) == [("17850", "22700"), ("9", "700")]
     assert str(data.item_attributes["release_date"][0]) == "2024-01-01"
     assert "thousands marks, as in 22.700" in told(rr.read(file("user;item", "a;22.700", "b;5")))
+
+
+def test_best_sellers_end_with_what_was_sold_but_not_liked(file):
+    data = rr.read(file("user,item,rating", "u,a,1", "u,b,5"), items={"item": [*"abc"]})
+    assert rr.fit(data, "popular").recommend(history=[])["item"].to_list() == ["b", "a"]
 
 
 def test_a_flag_settles_the_quoting(file):

@@ -18,8 +18,8 @@ def has_only_sessions(options: ReadOptions) -> bool:
     return sessions and not users
 
 
-def are_anonymous(users: pl.Series, options: ReadOptions) -> Array:
-    """For each of a dataset's user ids, whether it stands for a session."""
-    if has_only_sessions(options) or users.dtype != pl.String:
-        return np.full(len(users), has_only_sessions(options))
+def are_anonymous(users: pl.Series) -> Array:
+    """For each user id of a log that has users, whether it stands for a session."""
+    if users.dtype != pl.String:
+        return np.zeros(len(users), bool)
     return users.str.starts_with(PREFIX).fill_null(False).to_numpy()

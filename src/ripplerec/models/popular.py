@@ -11,6 +11,8 @@ from ripplerec.kernels.topk import Limits, Ranking, dense_top, shared_top
 from ripplerec.models.model import Model, Run
 from ripplerec.models.scorer import Contributions, Scorer
 
+UNLIKED = np.float32(1e-9)  # stands for no likes
+
 
 class Popular(Model):
     """The items that the most users like."""
@@ -18,12 +20,14 @@ class Popular(Model):
     name = "popular"
 
     def fit(self, data: Dataset, run: Run) -> "PopularScorer":
-        return PopularScorer.of(data.item_degrees, data.n_users)
+        # An item that was sold, but rated low or sent back, still goes before the end of a list.
+        sold = np.bincount(data.events.item, minlength=data.n_items) > 0
+        return PopularScorer.of(np.maximum(data.item_degrees, sold * UNLIKED), data.n_users)
 
 
 @dataclass(frozen=True, eq=False)
 class PopularScorer(Scorer, tag="scorer.popular"):
-    """An item's score is the share of users who like it. One that nobody likes is not listed."""
+    """An item's score is the share of users who like it. One with no share is not listed."""
 
     additive = True
     personal = False

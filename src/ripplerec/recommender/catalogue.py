@@ -58,7 +58,7 @@ def item_column(snapshot: Snapshot, name: str) -> pl.Series:
 
 def known_items(snapshot: Snapshot, ids: Ids, place: str) -> Array:
     """The indices of the ids that are in the catalogue. A warning names the others."""
-    keys = keys_of(ids, "item")
+    keys = keys_of(ids, "item", snapshot.data.options)
     items = snapshot.data.items.index(keys)
     if len(unknown := np.flatnonzero(items == UNKNOWN)):
         warn(f"Unknown items in {place} were left out: {listed(keys[at] for at in unknown)}.")

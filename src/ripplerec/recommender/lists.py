@@ -96,7 +96,8 @@ def _filled(
     if query.attributes is None or not snapshot.fit.scorer.uses_user_attributes:
         fallback[starts[1:] == starts[:-1]] = True
     items[scores[:, 0] == 0] = -1  # The model has no opinion.
-    if not are_named and (unsold := fallback & (snapshot.ledger.degrees[items] == 0)).any():
+    may_be_unsold = not are_named and snapshot.fit.scorer.personal
+    if may_be_unsold and (unsold := fallback & (snapshot.ledger.degrees[items] == 0)).any():
         order = np.argsort(unsold, axis=1, kind="stable")
         items, scores = (
             np.take_along_axis(part, order, 1) for part in (np.where(unsold, -1, items), scores)

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import polars as pl
 
+from ripplerec.data.options import ReadOptions
 from ripplerec.data.vocabulary import key_of
 from ripplerec.errors import InputError, suggestion
 
@@ -52,8 +53,10 @@ class ListOptions(NamedTuple):
         return options._replace(columns=tuple(columns))
 
 
-def keys_of(ids: Ids, role: Literal["user", "item"]) -> list[str]:
-    """The ids as text, in the order given."""
+def keys_of(
+    ids: Ids, role: Literal["user", "item"], read_as: ReadOptions | None = None
+) -> list[str]:
+    """The ids as text, in the order given, and spelt as in the log that was `read_as` this."""
     if ids is None:
         return []
     if isinstance(ids, str | int | float | np.generic):
@@ -62,7 +65,8 @@ def keys_of(ids: Ids, role: Literal["user", "item"]) -> list[str]:
         from ripplerec.data.reading import read_ids
 
         ids = read_ids(ids, role)
-    return [key_of(value) for value in ids if value is not None]
+    keys = [key_of(value) for value in ids if value is not None]
+    return keys if read_as is None else [read_as.key(role, key) for key in keys]
 
 
 def listed(keys: Iterable[Any], most: int = 5) -> str:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from ripplerec.data.anonymous import are_anonymous, has_only_sessions
 from ripplerec.data.events import DISLIKED, LIKED, SEEN, Events
 from ripplerec.data.query import Query
 from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
@@ -39,14 +40,15 @@ class People(NamedTuple):
         )
         described = _attributes(snapshot, attributes) if attributes else None
         if users is not None:
-            keys = [*dict.fromkeys(keys_of(users, "user"))]
+            keys = [*dict.fromkeys(keys_of(users, "user", snapshot.data.options))]
             indices = [*map(known.find, keys)]
             if UNKNOWN in indices:
                 known = known.extended(pl.Series(keys))
                 indices = [*map(known.find, keys)]
             return People(known, np.array(indices, np.int32), extra, described)
         if extra is None and attributes is None:  # A forgotten user's id is a gap.
-            return People(known, known.ids.is_not_null().arg_true().to_numpy().astype(np.int32))
+            listed = known.ids.is_not_null().to_numpy() & ~anonymous_users(snapshot)
+            return People(known, np.flatnonzero(listed).astype(np.int32))
         nobody = Vocabulary(pl.concat([known.ids, known.ids.clear(1)], rechunk=False))
         return People(nobody, np.array([len(known)], np.int32), extra, described)
 
@@ -72,6 +74,17 @@ class People(NamedTuple):
         if len(table) and (items == UNKNOWN).all():
             raise InputError("No item in the pairs to exclude is in the model's catalogue.")
         return Rows.of(users[real], items[real], len(self.known))
+
+
+def anonymous_users(snapshot: Snapshot) -> Array:
+    """Which users are only sessions, whom no mailing can reach."""
+    data = snapshot.data
+    if has_only_sessions(data.options):
+        raise InputError(
+            "This model's users are all anonymous sessions, which lists for everyone and audiences "
+            f"leave out. Name them, or fit with --user-col {data.options.session_col!r}."
+        )
+    return are_anonymous(data.users.ids)
 
 
 def pairs_table(snapshot: Snapshot, source: Any) -> pl.DataFrame:

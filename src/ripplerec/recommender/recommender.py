@@ -124,7 +124,8 @@ class Recommender:
         """A few users' plain lists as dicts, in order. Quicker than going through a table."""
         snapshot = self.keeper.snapshot
         chosen, known = ListOptions.of(k, {"repeats": True} if repeats else {}), snapshot.data.users
-        indices = [len(known) if index == UNKNOWN else index for index in map(known.find, users)]
+        found = (known.find(snapshot.data.options.key("user", key_of(user))) for user in users)
+        indices = [len(known) if index == UNKNOWN else index for index in found]
         lists = _lists(snapshot, np.array(indices, np.int32), item_boost(snapshot, chosen), chosen)
         return list_records(snapshot, lists)
 
@@ -240,13 +241,13 @@ class Recommender:
 
     def retire(self, items: Ids) -> None:
         """Keep items out of every list, through later fits too, until they are restored."""
-        keys = keys_of(items, "item")
+        keys = keys_of(items, "item", self.keeper.snapshot.data.options)
         if unknown := [key for key in keys if self.keeper.snapshot.data.items.find(key) == UNKNOWN]:
             warn(f"Retired, though not in the catalogue: {listed(unknown)}.")
         self._record("retire", keys)
 
     def restore(self, items: Ids) -> None:
-        keys = keys_of(items, "item")
+        keys = keys_of(items, "item", self.keeper.snapshot.data.options)
         if active := [key for key in keys if key not in self.keeper.snapshot.ledger.retired]:
             warn(f"These were not retired: {listed(active)}. What a fit left out needs --keep.")
         self._record("restore", keys)
@@ -256,9 +257,8 @@ class Recommender:
 
         Returns how many of them the model knew.
         """
-        keys, known = keys_of(users, "user"), self.keeper.snapshot.data.users
-        if self.keeper.snapshot.data.options.whole_ids.get("user"):  # as an export is read
-            keys = [key.removesuffix(".0") for key in keys]
+        data = self.keeper.snapshot.data
+        keys, known = keys_of(users, "user", data.options), data.users
         self._record("forget", [*map(digest, keys)])
         return sum(known.find(key) != UNKNOWN for key in set(keys))
 
@@ -310,7 +310,7 @@ def _lists(snapshot: Snapshot, users: Array, boost: Array, options: ListOptions)
 
 
 def _indices(snapshot: Snapshot, items: Ids) -> Array:
-    keys = keys_of(items, "item")
+    keys = keys_of(items, "item", snapshot.data.options)
     indices = snapshot.data.items.index(keys)
     if unknown := [key for key, index in zip(keys, indices, strict=True) if index == UNKNOWN]:
         raise UnknownIdError(f"The catalogue has no item {listed(unknown)}.")

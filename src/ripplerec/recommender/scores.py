@@ -7,6 +7,7 @@ from ripplerec.data.vocabulary import UNKNOWN
 from ripplerec.errors import warn
 from ripplerec.kernels.rows import Array, Rows, offsets
 from ripplerec.progress import track
+from ripplerec.recommender.people import anonymous_users
 from ripplerec.recommender.snapshot import Snapshot
 
 USERS_AT_A_TIME = 8192
@@ -54,6 +55,7 @@ def best_users(
     Users for whom the model has no evidence are left out. Among equals, the busier come first.
     """
     n_users, name = snapshot.data.n_users, snapshot.data.items.ids[item]
+    anonymous = anonymous_users(snapshot)
     if not _is_known(snapshot, item):
         warn(
             f"The model knows nothing of the item {name!r}, so it has no audience. "
@@ -73,7 +75,7 @@ def best_users(
             pairs = Rows(offsets(is_open), np.full(is_open.sum(), item, np.int32))
             scores[users[is_open]] = snapshot.scorer.score(query, pairs)
             advance(len(users))
-    scores[barred] = 0
+    scores[barred] = scores[anonymous] = 0
     scored = np.flatnonzero(scores)
     best = scored[np.lexsort((-activity[scored], -scores[scored]))[:k]]
     if not len(best):

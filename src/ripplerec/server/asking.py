@@ -74,7 +74,8 @@ def many_lists(recommender: Recommender, asked: schemas.BatchRequest) -> Json:
     found = defaultdict(list)
     for row in table.iter_rows(named=True):
         found[key_of(row.pop("user"))].append(row)
-    lists = [{"user": user, "items": found[key_of(user)]} for user in asked.users]
+    key = recommender.keeper.snapshot.data.options.key
+    lists = [{"user": user, "items": found[key("user", key_of(user))]} for user in asked.users]
     return keywords.noting({"lists": lists})
 
 
