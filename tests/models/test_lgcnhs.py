@@ -144,7 +144,7 @@ def test_a_forgotten_user_is_scored_like_a_stranger(data):
     scorer, query = fit(rr.LGCNHS(**QUICK), data), data.query(np.array([7]))
     stranger = top(scorer, query._replace(users=np.array([-1], np.int32))).scores
     assert not np.array_equal(top(scorer, query).scores, stranger)
-    np.testing.assert_array_equal(top(scorer.forgetting(query.users), query).scores, stranger)
+    np.testing.assert_array_equal(top(scorer.forgetting(query.users, None), query).scores, stranger)
 
 
 def test_the_seed_decides_and_the_run_tells_what_was_chosen(data):

@@ -46,9 +46,17 @@ class ChangeContract(Fitted):
         )
 
     def test_the_same_update_twice_changes_nothing(self, live: Recommender) -> None:
-        later = shop().sales.tail(60).with_columns(pl.col("InvoiceDate") + pl.duration(days=30))
+        later = (
+            shop()
+            .sales.tail(60)
+            .with_columns(
+                pl.col("InvoiceDate") + pl.duration(days=30),
+                InvoiceNo=pl.format("N{}", "InvoiceNo"),
+            )
+        )
         added, lists = live.update(later).events, live.recommend(repeats=True)
-        assert added == (later["Quantity"] > 0).sum()
+        is_kept = (pl.col("Quantity") > 0) | pl.col("CustomerID").is_not_null()
+        assert added == len(later.filter(is_kept))
         assert live.update(later).events == 0
         assert live.info()["since_fit"]["events"] == added
         assert_same_lists(lists, live.recommend(repeats=True))

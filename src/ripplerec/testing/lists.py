@@ -12,9 +12,9 @@ from ripplerec.testing.fixtures import USERS, Fitted, assert_same_lists, bought,
 
 
 def _sold() -> set[str]:
-    """What some customer has kept. Only these can fill a list."""
+    """The products that some customer has kept. Only these can fill a list."""
     data = shop_data()
-    return set(data.items.ids.filter(data.item_degrees > 0))
+    return set(data.items.ids.filter(data.item_degrees > 0)) - {"POST"}
 
 
 class ListContract(Fitted):
