@@ -84,7 +84,7 @@ def test_an_item_that_comes_by_update_is_new_through_a_refit_until_a_month_has_p
     for _ in range(3):
         assert cold_share(rec) > 1 / 16
         rec.refit()
-    rec.update(SALES.drop_nulls().tail(5).with_columns(pl.col("InvoiceDate").dt.offset_by("31d")))
+    rec.update([{"CustomerID": "C001", "StockCode": "P001", "InvoiceDate": "2026-02-05"}])
     rec.refit()
     assert cold_share(rec) < 1 / 40
 

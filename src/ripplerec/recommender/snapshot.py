@@ -181,8 +181,9 @@ class Snapshot:
         unlisted = self.unlisted
         if described and len(unlisted.dropped):
             unlisted = unlisted.describing(data.items.index(pl.concat(described)))
-        if data.n_items > self.data.n_items:  # An event may bring a new item, and its name.
-            described.append(data.items.ids[self.data.n_items :].cast(pl.String))
+        known = self.data.n_items  # An event may bring a new item, and its name.
+        if data.n_items > known and data.names is not None and data.names[known:].count():
+            described.append(data.items.ids[known:].cast(pl.String))
         if described and content is not None:
             content = content.describing(data, np.unique(data.items.index(pl.concat(described))))
         if ledger.forgotten == self.ledger.forgotten:
