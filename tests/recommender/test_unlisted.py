@@ -120,7 +120,8 @@ def test_products_dropped_from_the_items_file_stay_out_until_they_are_back(
     fewer = products.filter(pl.col("StockCode") != "P001")
     assert {"P001", "P002"} <= listed(night(products))  # No file ever had P002.
     for tonight in (fewer, fewer, None, fewer):
-        assert {"P001", "P002"} & listed(model := night(tonight)) == {"P002"}
+        model = night(tonight)
+        assert {"P001", "P002"} & listed(model) == {"P002"}
     model.refit()
     assert "P001" not in listed(model)
     model.update(items=products.head(1))
