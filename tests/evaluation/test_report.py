@@ -63,7 +63,7 @@ def test_the_report_opens_offline_in_a_browser(report, browser):
     assert page.inner_text("td.best").startswith(f"{result.table['ndcg'][0]:.4f} ±")
     drawn = page.eval_on_selector_all("img", "all => all.map(img => img.naturalWidth > 0)")
     assert drawn == [True] * 4
-    assert "because of" in page.inner_text("article li")
+    assert "Because you bought" in page.inner_text("article li")
 
     assert page.locator("script, #mine").count() == 0
     assert MARKUP in page.inner_text("article li")
