@@ -97,6 +97,21 @@ def test_a_column_that_was_passed_over_stays_unused_in_updates(file):
     assert "name" not in read_log(path, rr.read(path).options).table
 
 
+@pytest.mark.parametrize("blank", ["0", "Guest", r"\N"])
+def test_the_customer_of_every_guest_is_nobody(file, blank):
+    rows = [f"{n},{blank if n % 2 else f'c{n}'},a" for n in range(1, 31)]
+    path = file("order_id,customer,item", *rows)
+    data = rr.read(path)
+    assert data.n_users == 15
+    assert (
+        read_log(file("order_id,customer,item", rows[0], name="new.csv"), data.options).table[
+            "user"
+        ][0]
+        is None
+    )
+    assert rr.read(path, blank_ids={"user": ""}).n_users == 16
+
+
 def test_an_orders_fields_reach_its_lines_and_conditions_see_them(file):
     rows = ["1,ann,paid,a", "1,,,b", "2,bob,void,a", "2,,,c", "3,,paid,d", "3,,,a"]
     path = file("order_id,user,status,item", *rows)

@@ -13,6 +13,7 @@ from ripplerec.kernels.threads import in_blocks
 
 # What exports write for a missing number, in lower case.
 GAPS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nat", "null", "none", "nil", "\\n", "-", "?"})
+GAPS |= {"(not set)", "undefined"}
 # A column shorter than this is not worth a query to find its distinct values.
 FEW = 64
 BLOCK = 2**18  # cells

@@ -8,6 +8,7 @@ from typing import Any
 from ripplerec.errors import InputError, suggestion
 from ripplerec.saved import saved
 
+ID_ROLES = ("item", "basket", "session", "user")
 KINDS = ("number", "category", "multi", "text", "ignore")
 CHOICES = {
     "date_order": ("day-first", "month-first", "year-first"),
@@ -45,6 +46,12 @@ class ReadOptions:
     name_col: str | None = _option("COLUMN", "The column of item names, or 'none'.")
     columns: Sequence[str] = _option(
         "A,B,...", "Names for the columns of a log that has no header.", default=()
+    )
+    blank_ids: Mapping[str, str] = _option(
+        "ROLE=ID",
+        "An id that stands for none, as in user=0; with `user=`, none does. Repeatable.",
+        flag="--blank-id",
+        default_factory=dict,
     )
     min_rating: float | None = _option("X", "The lowest rating that counts as a like.")
     rating_scale: str | None = _option(
@@ -155,6 +162,11 @@ def _checked(name: str, value: Any) -> Any:
             return _number(flag, value)
         case "event_weights":
             return {key: _number(f"{flag} {key}", x) for key, x in _pairs(flag, value).items()}
+        case "blank_ids":
+            ids = {role: str(blank) for role, blank in _pairs(flag, value).items()}
+            if odd := next((role for role in ids if role not in ID_ROLES), None):
+                raise InputError(f"Unknown {flag} role {odd!r}. {suggestion(odd, ID_ROLES)}")
+            return ids
         case "attribute_types":
             return {column: _kind(str(kind)) for column, kind in _pairs(flag, value).items()}
         case "columns" | "owned_events" | "features" | "public_attributes" | "keep":

@@ -1,7 +1,8 @@
 """Files and tables as people have them, read right or refused with the cause.
 
 `sources` turns any source into a `Table` of raw cells. `logs`, `catalogue`, `knowledge` and `lists`
-decide what the columns mean, and `assembly` joins them into a `Dataset`.
+decide what the columns mean, and `assembly` joins them into a `Dataset`. `roles` picks a log's
+columns, by their names (`columns`) and their cells (`evidence`).
 """
 
 from ripplerec.data.reading.assembly import commonest_names, read

@@ -229,10 +229,10 @@ def _case_twins(data: Dataset) -> Iterator[str]:
             continue
         table = ids.filter(twin).to_frame("id")
         groups = table.group_by(key=pl.col("id").str.to_lowercase(), maintain_order=True).agg("id")
-        examples = ", ".join(" and ".join(map(shown, ids[:2])) for ids in groups["id"].head(3))
+        examples = "; ".join(" and ".join(map(shown, ids[:2])) for ids in groups["id"].head(3))
         yield (
             f"{counted(len(table), f'{role} id')} differ from another only by case, and count as "
-            f"different {role}s: {examples}{', ...' * (len(groups) > 3)}."
+            f"different {role}s: {examples}{'; and more' * (len(groups) > 3)}."
         )
 
 

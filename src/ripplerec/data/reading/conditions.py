@@ -8,7 +8,7 @@ import polars as pl
 
 from ripplerec.data.cells import AmbiguousCell, CellError, parse_ids, tidy
 from ripplerec.data.filters import check_numbers, sql_filter
-from ripplerec.data.options import ReadOptions
+from ripplerec.data.options import ID_ROLES, ReadOptions
 from ripplerec.data.reading.dtypes import natural
 from ripplerec.data.times import parse_times
 
@@ -25,7 +25,7 @@ def passing(
     `cells` are the columns that the condition names, by those names. It sees their natural types.
     """
     condition, order = options.where or "", None
-    ids = {roles.get(role) for role in ("user", "session", "item", "basket")}
+    ids = {roles.get(role) for role in ID_ROLES}
     dated = re.search(r"'\d{4}-\d\d-\d\d", condition)
     columns = {}
     for name, column in cells.items():

@@ -11,7 +11,8 @@ from ripplerec.data.anonymous import has_only_sessions
 from ripplerec.data.cells import CellError, as_floats, as_text, parse_ids, role_ids, shown
 from ripplerec.data.filters import columns_in
 from ripplerec.data.numbers import parse_numbers
-from ripplerec.data.options import ReadOptions
+from ripplerec.data.options import ID_ROLES, ReadOptions
+from ripplerec.data.reading.blanks import blanked, find_blank_id
 from ripplerec.data.reading.columns import (
     EVENT_ROLES,
     is_none,
@@ -135,6 +136,7 @@ class _LogReader:
             else later_roles(table, self.options, self.live)
         )
         self.notes += notes
+        self._blank_ids()
         if not self.live:
             self.notes += carry_order_fields(table, self.roles)
         self._split_items()
@@ -173,6 +175,17 @@ class _LogReader:
     def _column(self, role: str) -> pl.Series:
         return self.table.frame[self.roles[role]]
 
+    def _blank_ids(self) -> None:
+        blanks = dict(self.options.blank_ids)
+        for role in filter(self.roles.__contains__, ID_ROLES):
+            column = self._column(role)
+            if self.first and role not in blanks and (found := find_blank_id(column, role)):
+                blanks[role] = found
+                self.notes.append(f"The {role} {shown(found)} stands for none (--blank-id).")
+            if blanks.get(role):
+                self.table.put(blanked(column, blanks[role]))
+        self._settle(blank_ids=blanks)
+
     def _split_items(self) -> None:
         unknown = self.first and self.options.item_separator is None
         if unknown and (found := find_separator(self._column("item"))):
@@ -208,7 +221,7 @@ class _LogReader:
     def _ids(self) -> dict[str, pl.Series]:
         """Items come first: a row of totals has none, and its "Total" is not a user."""
         table, roles, numeric, whole = self.table, self.roles, {}, {}
-        for role in ("item", "basket", "session", "user"):
+        for role in ID_ROLES:
             if role not in roles:
                 continue
             ids, numeric[role], whole[role], doubt = role_ids(
@@ -277,6 +290,8 @@ class _LogReader:
         self._settle(date_order=order, time_unit=unit, latest_time=latest)
         if order:
             self.notes.append(f"Dates are {order}.")
+        if self.first and latest is None:  # A first log says so once, when it drops the column.
+            return seconds
         if gaps := seconds.null_count():
             self.notes.append(f"Kept {counted(gaps, 'row')} with no time.")
         if placeholders:
