@@ -202,6 +202,28 @@ def test_nested_records_are_flattened(tmp_path, form):
     assert data.events.rating is None
 
 
+def test_json_in_a_cell_is_flattened_too(file):
+    rows = ['ann,"[{""sku"": ""a"", ""qty"": 2}, {""sku"": ""b""}]"', "bob,", "cat,[]"]
+    data = rr.read(file("user,line_items", *rows))
+    assert (pairs(data), data.events.quantity[0]) == ([("ann", "a"), ("ann", "b")], 2)
+    with pytest.raises(rr.InputError, match=r"row 3, column 'items'.*not valid JSON"):
+        rr.read(file("user,items", rows[0], "bob,[{"))
+
+
+def test_lists_of_one_length_are_unpacked_side_by_side(file):
+    data = rr.read(pl.DataFrame({"user": [1, 2], "item": [[5, 6], [7]], "time": [[1, 2], [3]]}))
+    assert data.events.time.tolist() == [1, 2, 3]
+    data = rr.read(file("user,sku,qty", "1,A|B,1|2", "2,B|C|A,3|4|5", "3,C|A,6|7"))
+    assert data.events.quantity.tolist() == [1, 2, 3, 4, 5, 6, 7]
+
+
+def test_a_products_list_of_variants_gives_rows():
+    variants = [{"sku": "a", "price": "3.00"}, {"sku": "b", "price": "4.00"}]
+    data = rr.read(LOG, items=[{"id": 1, "title": "Tee", "variants": variants}])
+    assert data.names.to_list() == ["Tee", "Tee", None, None]
+    assert data.item_attributes["variants.price"].to_list() == [3, 4, None, None]
+
+
 def test_a_fault_in_a_nested_record_names_its_row():
     rows = [{"user": 1, "events": [{"item": 1, "time": t} for t in ("2024-01-01", last)]}
             for last in ("2024-01-02", "soon")]  # fmt: skip
@@ -249,6 +271,7 @@ def test_a_row_for_each_property_gives_columns_with_the_latest_values(file):
         ("year", ["1999", "2001", "unknown", "2003"], [1999, 2001, None, 2003]),
         ("price", ["$3", "€4", "£5", "$6"], None),
         ("age", ["18-24", "25-34", "18-24", "35-44"], None),
+        ("price_tier", ["T1", "T2", "T1", "T3"], None),
         ("paper", ["A4", "A5", "A3", "A4"], None),
         ("size", ["S", "38", "M", "40"], None),
     ],

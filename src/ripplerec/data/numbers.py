@@ -9,7 +9,7 @@ from ripplerec.data.cells import GAPS, AmbiguousCell, CellError, as_text, shown
 
 MOSTLY = 0.75  # A column is of numbers if this share of its cells is.
 
-_MONEY_NAMES = re.compile(r"(?i)price|cost|amount|msrp|mrp|revenue|prei[sx]|prix|precio|preço")
+_MONEY_NAMES = re.compile(r"(?i)(price|cost|amount|msrp|mrp|preis|prix|precio|preço)( ?\(.*\))?$")
 _SYMBOL = r"\p{Currency_Symbol}"
 # $, AU $, Rs., USD, zł
 _CURRENCY = rf"(\pL{{0,3}} ?{_SYMBOL}|\b\pL{{1,4}}\b\.?|^\pL{{1,4}}\.?|\pL{{1,4}}\.?$)"

@@ -10,6 +10,7 @@ from ripplerec.data.reading.columns import (
     UNNAMED,
     flagged,
     is_none,
+    listing,
     plain,
 )
 from ripplerec.data.reading.evidence import Evidence, Listed
@@ -81,6 +82,12 @@ def _roles(
     roles = find_roles(names, EVENT_ROLES, options, table.name, strict=strict, evidence=evidence)
     roles = {role: column for role, column in roles.items() if column in loaded}
     person = "session" if "session" in roles and "user" not in roles else "user"
+    if person not in roles and "basket" in roles:
+        raise InputError(
+            f"{table.name} has no user column. Name it with --user-col, or join it with --orders. "
+            f"To learn from the orders alone, pass --session-col {shown(roles['basket'])}. "
+            + listing(_header(table))
+        )
     require_roles(roles, (person, "item"), _header(table), table.name)
     if roles[person] == roles["item"]:
         raise InputError(f"The {person} and the item cannot both be column {shown(roles['item'])}.")

@@ -128,14 +128,14 @@ class Evidence:
                 yield name, (max(filled**2, WEAK / 2), blank)
             if role in ("item", "basket") and self._never_repeats(name):
                 yield name, (0.3, "differs in every row")
-            if role == "item" and self._numbers_lines(name):
+            if role == "item" and self._numbers_lines(name, names):
                 yield name, (WEAK, "starts again in every order, as line numbers do")
             if role == "item" and self._share(name, r"\pL \pL|^\pL+$") > 0.5:
                 yield name, (0.75, "holds names")
             if role == "basket" and "user" in found and not self._determines(name, found["user"]):
                 yield name, (0.3, "mixes several users")
         if role == "item" and self.listed is not None:
-            names = [name for name in names if not self._numbers_lines(name)]
+            names = [name for name in names if not self._numbers_lines(name, names)]
             shares = self.listed([self.cells(name) for name in names])
             for name, share in zip(names, shares, strict=True):
                 if share < max(shares) - 0.02:
@@ -158,13 +158,17 @@ class Evidence:
             return False
         return column.drop_nulls().n_unique() == column.count()
 
-    def _numbers_lines(self, name: str) -> bool:
+    def _numbers_lines(self, name: str, rivals: list[str]) -> bool:
         numbers = self.cells(name).cast(pl.Int64, strict=False).drop_nulls()
         if len(numbers) < ENOUGH or (first := numbers.min()) not in (0, 1, 10):
             return False
         restarts = numbers == first
         counting = restarts | (numbers.diff() == (first or 1))
-        return restarts.sum() > 2 and counting.sum() >= 0.9 * len(numbers)
+        if restarts.sum() <= 2 or counting.sum() < 0.9 * len(numbers):
+            return False
+        # A small catalogue that everyone goes through in order counts so too, but keeps its names.
+        filled = [other for other in rivals if other != name and self.cells(other).count()]
+        return not any(self._determines(name, other) for other in filled)
 
     def _holds_numbers(self, name: str) -> bool:
         cells = self.cells(name)

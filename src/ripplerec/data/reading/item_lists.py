@@ -5,17 +5,25 @@ import polars as pl
 from ripplerec.data.reading.table import Table
 
 SAMPLE = 2_000
+OF_EACH_ITEM = ("time", "rating", "label", "quantity", "type", "name")
 _BRACKETS = r"^\s*[\[{].*[\]}]\s*$"
 _THOUSANDS = r"^\d{1,3}([ ,]\d{3})*$"
 
 
-def split_items(table: Table, name: str, separator: str | None) -> None:
-    """Give each item of a list a row of its own."""
-    column = table.frame[name]
-    if column.dtype == pl.String and separator:
-        table.put(_split(column, separator))
-    if table.frame[name].dtype == pl.List:
-        table.explode(name)
+def split_items(table: Table, name: str, others: list[str], separator: str | None) -> None:
+    """Give each item of a list its own row, with its entry in any `others` that list as many."""
+
+    def listed(column: pl.Series) -> pl.Series:
+        return _split(column, separator) if column.dtype == pl.String and separator else column
+
+    if (items := listed(table.frame[name])).dtype != pl.List:
+        return
+    lists = [items]
+    for column in map(listed, table.frame[others]):
+        if column.dtype == pl.List and column.list.len().equals(items.list.len()):
+            lists.append(column)
+    table.frame = table.frame.with_columns(lists)
+    table.explode(*(column.name for column in lists))
 
 
 def find_separator(column: pl.Series) -> str | None:

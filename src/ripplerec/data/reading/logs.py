@@ -27,13 +27,18 @@ from ripplerec.data.reading.evidence import Listed
 from ripplerec.data.reading.frames import from_sparse, is_sparse
 from ripplerec.data.reading.headerless import name_columns
 from ripplerec.data.reading.headers import Shape
-from ripplerec.data.reading.item_lists import find_separator, split_items
+from ripplerec.data.reading.item_lists import OF_EACH_ITEM, find_separator, split_items
+from ripplerec.data.reading.nesting import flatten
 from ripplerec.data.reading.orders import carry_order_fields, join_orders, may_be_key
+from ripplerec.data.reading.records import decode_json_cells
 from ripplerec.data.reading.sessions import users_of_sessions
 from ripplerec.data.reading.sources import Source, is_path, open_table
 from ripplerec.data.reading.stances import parse_labels, read_feedback
 from ripplerec.data.reading.table import Table, counted
 from ripplerec.errors import InputError
+
+# Columns with no role of their own, whose text may be JSON with fields that have one.
+_JSON_COLUMNS = frozenset(["lines", "lineitems", "orderitems", "properties", "eventproperties"])
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,8 @@ def read_log(
     shape = _shape(options, first)
     table = open_table(source, shape, options)
     live = not first and isinstance(source, list) and not is_path(source[0])
+    if not live:
+        table = _with_json_cells(table, source, shape, options)
     reader = _LogReader(table, options, first, live)
     with table.locating_errors():
         if orders is not None:
@@ -105,6 +112,18 @@ def _shape(options: ReadOptions, first: bool) -> Shape:
         sheet=options.sheet if first else None,
         amounts=amounts,
     )
+
+
+def _with_json_cells(table: Table, source: Source, shape: Shape, options: ReadOptions) -> Table:
+    """Decoding is slow, so it is only for text that holds the items."""
+    names = [column for column in table.frame.columns if shape.item_fit(column)]
+    if not names:
+        names = [column for column in table.header or () if plain(column) in _JSON_COLUMNS]
+        if not set(names) <= set(table.frame.columns):
+            more = replace(shape, wanted=lambda name: name in names or shape.wanted(name))
+            table = open_table(source, more, options)
+    decode_json_cells(table, [name for name in names if name in table.frame], shape)
+    return flatten(table, shape)
 
 
 def _orders_shape(lines: Shape) -> Shape:
@@ -194,9 +213,9 @@ class _LogReader:
                 f"Cells of {shown(self.roles['item'])} list items, split at {found!r}."
             )
         mark = self.options.item_separator
-        split_items(
-            self.table, self.roles["item"], None if self.live or is_none(mark or "") else mark
-        )
+        others = [self.roles[role] for role in OF_EACH_ITEM if role in self.roles]
+        separator = None if self.live or is_none(mark or "") else mark
+        split_items(self.table, self.roles["item"], others, separator)
 
     def _filter(self, condition: str) -> None:
         """Apply --where to the columns, under their own names or their roles."""

@@ -74,13 +74,16 @@ def pruned_record(record: Mapping[str, Any], shape: Shape, prefix: str = "") -> 
 
 
 def flatten(table: Table, shape: Shape) -> Table:
-    """Give each wanted field a column. In a log, each record in a list of lines becomes a row."""
+    """Give each wanted field a column. Each record in a list of lines or variants becomes a row."""
     if not any(map(holds_records, table.frame.dtypes)):
         return table
     table.header = list(dict.fromkeys([*paths(table.frame.schema), *(table.header or ())]))
     while True:
         table.frame = pl.DataFrame([c for column in table.frame for c in _fields(column, shape)])
-        if not shape.is_log or (lines := _list_of_lines(table.frame, shape)) is None:
+        lines = (
+            _list_of_lines(table.frame, shape) if shape.is_log else _list_of_variants(table.frame)
+        )
+        if lines is None:
             break
         table.explode(lines)
         _join_twins(table, lines, shape)
@@ -108,6 +111,11 @@ def _list_of_lines(frame: pl.DataFrame, shape: Shape) -> str | None:
             if filled.any() and not any(c.filter(filled).count() == filled.sum() for c in own):
                 fits[column.name] = max(map(shape.item_fit, paths({column.name: column.dtype})))
     return max(filter(fits.get, fits), key=fits.__getitem__, default=None)
+
+
+def _list_of_variants(frame: pl.DataFrame) -> str | None:
+    lists = (column.name for column in frame if holds_records(column.dtype))
+    return next((name for name in lists if plain(name) in ("variants", "variations", "skus")), None)
 
 
 def _join_twins(table: Table, lines: str, shape: Shape) -> None:

@@ -30,7 +30,10 @@ def carry_order_fields(table: Table, roles: Mapping[str, str]) -> list[str]:
     frame = table.frame
     own = {roles.get(role) for role in OF_THE_LINE}
     gappy = [c.name for c in frame if 0 < c.count() < len(c) and c.name not in own]
-    if "basket" not in roles or not gappy or frame[roles["basket"]].dtype.is_nested():
+    # A session that serves as the basket has its own rule for users.
+    if roles.get("basket") in (None, roles.get("session")) or not gappy:
+        return []
+    if frame[roles["basket"]].dtype.is_nested():
         return []
     basket = frame[roles["basket"]]
     shared = [roles[role] for role in OF_THE_ORDER if role in roles]

@@ -4,11 +4,12 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
-from ripplerec.data.cells import shown
+from ripplerec.data.cells import CellError, shown
 from ripplerec.data.reading.columns import name_fits
 from ripplerec.data.reading.frames import frame_table, to_frame
 from ripplerec.data.reading.headers import SAMPLE_ROWS, Shape
@@ -27,6 +28,9 @@ JSON_GROWTH = 4  # memory while reading, for each byte of the file
 # With more fields than this in its first rows, a file has keys that are data, such as ids.
 # Polars would compare every row with every key.
 MAX_FIELDS = 150
+
+_RECORD_TEXT = re.compile(r'\s*\[?\s*\{\s*"[^"]*"\s*:')
+_ROW = "row number"  # keeps a row in which no field is wanted
 
 
 def read_json(content: bytes, name: str, shape: Shape) -> Table:
@@ -63,6 +67,25 @@ def records_table(records: Sequence[Any], name: str, shape: Shape) -> Table:
         fields = (path for record in records[:SAMPLE_ROWS] for path in record_paths(record))
         table.header = list(dict.fromkeys([*table.header, *fields]))
     return table
+
+
+def decode_json_cells(table: Table, names: list[str], shape: Shape) -> None:
+    """A database's JSON column, such as an order's lines, arrives as text."""
+    for column in map(table.frame.get_column, names):
+        cells = column.drop_nulls().head(SAMPLE_ROWS) if column.dtype == pl.String else ()
+        if not any(map(_RECORD_TEXT.match, cells)):
+            continue
+        records = []
+        with table.locating_errors():
+            for row, text in enumerate(column):
+                try:
+                    records.append({column.name: json.loads(text or "null"), _ROW: row})
+                except (json.JSONDecodeError, RecursionError):
+                    raise CellError(column, row, "is not valid JSON, as other cells are.") from None
+        inner = replace(shape, wanted=lambda name: name == _ROW or shape.wanted(name))
+        decoded = records_table(records, table.name, inner).frame.drop(_ROW)
+        table.frame = table.frame.drop(column.name).with_columns(decoded)
+        table.tidy = False
 
 
 def _check_mixing(records: Sequence[Any], kept: list[dict[str, Any]], name: str) -> None:

@@ -68,12 +68,12 @@ class Table:
         if column.dtype == pl.String and len(column) and _TOTALS.fullmatch(column[-1] or ""):
             self.drop(np.arange(len(column)) == len(column) - 1, "of totals")
 
-    def explode(self, name: str) -> None:
+    def explode(self, name: str, *alike: str) -> None:
         """Give each entry of a column of lists its own row. An empty list leaves a gap."""
         lengths = self.frame[name].list.len().fill_null(0).clip(lower_bound=1).to_numpy()
         require_room(int(lengths.sum()), self.frame.width, self.name)
         self.kept = np.repeat(self.places, lengths)
-        self.frame = self.frame.explode(name, empty_as_null=True)
+        self.frame = self.frame.explode(name, *alike, empty_as_null=True)
         self.tidy = False
 
     def regroup(self, frame: pl.DataFrame) -> None:

@@ -76,18 +76,22 @@ def spread_properties(table: Table, key: str, options: ReadOptions) -> list[str]
     values = [column for column in others if _VALUE.fullmatch(plain(column))]
     names = [column for column in others if _PROPERTY.fullmatch(plain(column))]
     times = [column for column in others if "time" in name_fits(column)]
-    if len(values) != 1 or len(names) != 1 or len(others) > 4:
+    if len(values) != 1 or len(names) != 1:
         return []
     frame = table.frame.with_columns(tidy(table.frame[names[0]]), as_text(table.frame[values[0]]))
-    if not frame[key].is_duplicated().any() and plain(names[0]) == "name":
+    # Unless some id has several, `name` and `value` may be the item's own.
+    is_plain = plain(names[0]) != "name" and len(others) <= 2 + len(times)
+    if not is_plain and frame[[key, names[0]]].n_unique() == frame[key].n_unique():
         return []
     if times:  # A log of changes, in which the latest value counts.
         frame = frame.sort(parse_times(frame[times[0]], options).seconds, maintain_order=True)
         frame = frame.unique([key, names[0]], keep="last", maintain_order=True)
     rows = frame.select(id=key, name=names[0], value=values[0]).drop_nulls("name")
     counts = rows.group_by("name").len().sort("len", "name", descending=[True, False])
-    kept = [name for name in counts["name"].head(MAX_PROPERTIES) if name != key]
-    wide = frame.select(pl.col(key).unique(maintain_order=True))
+    rest = [column for column in others if column not in (*names, *values, *times)]
+    own = [c for c in rest if frame[[key, c]].drop_nulls().n_unique() <= frame[key].n_unique()]
+    kept = [name for name in counts["name"].head(MAX_PROPERTIES) if name not in (key, *own)]
+    wide = frame.group_by(key, maintain_order=True).agg(pl.col(own).drop_nulls().first())
     joined = rows.drop_nulls().group_by("name", "id", maintain_order=True).agg(_joined("value"))
     groups = joined.partition_by("name", as_dict=True)
     for name in kept:
