@@ -125,6 +125,9 @@ def test_orders_in_a_second_table_are_joined_or_refused():
     data = rr.read(lines, orders=[{"id": "2", "user": "bob"}, {"id": "1", "user": "ann"}])
     assert pairs(data) == [("ann", "a"), ("bob", "a"), (None, "a")]
     assert "lacks the orders of 1 row" in told(data)
+    model = rr.fit(data, "popular")
+    assert model.update([{"order_id": 4, "item": "b"}], orders=[{"id": 4, "user": "cat"}]).events
+    assert model.info()["users"] == 3
     with pytest.raises(rr.InputError, match=r"--orders matches no line.*'1'.*'9'"):
         rr.read(lines, orders=[{"id": 9, "user": "ann"}])
     with pytest.raises(rr.InputError, match="several rows for order '1'"):

@@ -18,6 +18,7 @@ def update(
     events: Annotated[str | None, Argument(metavar="[EVENTS]", help="New events.")] = None,
     items: Annotated[str | None, Option(metavar="FILE", help="New or changed items.")] = None,
     users: Annotated[str | None, Option(metavar="FILE", help="New or changed users.")] = None,
+    orders: Annotated[str | None, Option(metavar="FILE", help="The events' orders.")] = None,
     query: Annotated[str | None, Option(metavar="SQL", help=QUERIES["query"])] = None,
     items_query: Annotated[str | None, Option(metavar="SQL", help=QUERIES["items_query"])] = None,
     users_query: Annotated[str | None, Option(metavar="SQL", help=QUERIES["users_query"])] = None,
@@ -26,7 +27,9 @@ def update(
     if not (events or items or users):
         raise InputError("Give a file of events, --items or --users.")
     queries = {"query": query, "items_query": items_query, "users_query": users_query}
-    done = rr.load(model, live=True).update(events, items=items, users=users, **queries)
+    done = rr.load(model, live=True).update(
+        events, items=items, users=users, orders=orders, **queries
+    )
     tell(*done.summary, str(done))
 
 

@@ -225,6 +225,7 @@ class Recommender:
         *,
         items: Any = None,
         users: Any = None,
+        orders: Any = None,
         query: str | None = None,
         items_query: str | None = None,
         users_query: str | None = None,
@@ -233,10 +234,11 @@ class Recommender:
         """Take in events and attributes with no retraining, read with the model's saved options.
 
         Events that the model already holds are skipped. `fresh` says that these have just
-        happened, so that only an event id can mark one as a duplicate. `read` explains the queries.
+        happened, so that only an event id can mark one as a duplicate. `read` explains `orders`
+        and the queries.
         """
         events, items, users = with_queries(events, items, users, query, items_query, users_query)
-        incoming = Incoming(self.keeper.snapshot, events, items, users, fresh)
+        incoming = Incoming(self.keeper.snapshot, events, items, users, fresh, orders)
         return incoming.report(self.keeper.record(incoming.decide))
 
     def retire(self, items: Ids) -> None:

@@ -40,7 +40,13 @@ class Incoming:
     """Input that has been read and checked, so that applying it cannot fail halfway."""
 
     def __init__(
-        self, snapshot: Snapshot, events: Any, items: Any, users: Any, fresh: bool
+        self,
+        snapshot: Snapshot,
+        events: Any,
+        items: Any,
+        users: Any,
+        fresh: bool,
+        orders: Any = None,
     ) -> None:
         from ripplerec.data.reading import read_log
         from ripplerec.data.reading.stances import without_stray_returns
@@ -53,7 +59,7 @@ class Incoming:
         if users is not None:
             self._describe(snapshot, "users", users)
         if events is not None:
-            log = read_log(events, snapshot.data.options)
+            log = read_log(events, snapshot.data.options, orders=orders)
             self.summary += log.summary
             rows = without_stray_returns(log.table, snapshot.data.items)
             self.set_aside = log.set_aside.total() + len(log.table) - len(rows)
