@@ -105,6 +105,8 @@ def test_a_misspelt_public_attribute_is_refused():
         ({"quantity": 1}, {}, "bought"),
         ({"plays": 7}, {}, "played"),
         ({"event_type": "view"}, {}, "viewed"),
+        ({"event_type": "purchase"}, {}, "bought"),
+        ({"event_type": "watch"}, {}, "watched"),
         ({"rating": 5}, {"verb": "watched"}, "watched"),
     ],
 )

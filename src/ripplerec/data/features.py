@@ -133,12 +133,6 @@ class Features:
         return sum(map(len, self.encoders.values()))
 
     @property
-    def column_weights(self) -> Array:
-        """For each feature, the weight of its attribute."""
-        weights = [self.weights.get(name, 1) for name in self.encoders]
-        return np.repeat(np.array(weights, np.float32), [*map(len, self.encoders.values())])
-
-    @property
     def labels(self) -> list[tuple[str, str]]:
         """The attribute and the value that each feature stands for."""
         return [

@@ -6,7 +6,7 @@ from ripplerec.data.attributes import item_descriptions
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.features import Features
 from ripplerec.data.graph import Graph, linked_facts
-from ripplerec.kernels.rows import Array, Rows, Sparse
+from ripplerec.kernels.rows import Rows, Sparse
 from ripplerec.models.blend.factors import Portrait, right_singular
 from ripplerec.models.blend.links import ItemLinks, links_through
 from ripplerec.models.blend.signal import Signal
@@ -24,10 +24,10 @@ def content_signals(
 
     The second is the NRH paper's static portrait: the sum of the history's vectors.
     """
-    n_items, (traits, weights) = data.n_items, _traits(data)
+    n_items, traits = data.n_items, _traits(data)
     if not traits.n_rows:
         return ()
-    rarity = (np.log(n_items / traits.lengths) * np.sqrt(weights)).astype(np.float32)
+    rarity = np.log(n_items / traits.lengths).astype(np.float32)
     squares = np.bincount(traits.indices, rarity[traits.owners] ** 2, n_items)
     unit = (1 / np.sqrt(squares + 1)).astype(np.float32)
     narrow = np.flatnonzero(traits.lengths <= COMMON)
@@ -41,8 +41,8 @@ def content_signals(
     )
 
 
-def _traits(data: Dataset) -> tuple[Rows, Array]:
-    """The items of each value of an attribute and of each node of the graph, and its weight."""
+def _traits(data: Dataset) -> Rows:
+    """The items of each value of an attribute, and of each node of the graph."""
     parts, features = [Rows.empty(0).weighted()], Features.of_items(data)
     if features.width:
         parts.append(features.encode(item_descriptions(data)).transposed(features.width))
@@ -53,6 +53,4 @@ def _traits(data: Dataset) -> tuple[Rows, Array]:
         nodes, holders = np.append(edges.indices, items), np.append(edges.owners, items)
         parts.append(Rows.of(nodes, holders, graph.n_nodes).weighted())
     traits = Sparse.stack(parts).rows
-    weights = np.append(features.column_weights, np.ones(traits.n_rows - features.width))
-    telling = np.flatnonzero((traits.lengths > 1) & (traits.lengths < data.n_items))
-    return traits.take(telling), weights[telling]
+    return traits.take(np.flatnonzero((traits.lengths > 1) & (traits.lengths < data.n_items)))
