@@ -94,7 +94,8 @@ def _phrases(
     is_popular, this_week = (holds[items] for holds in _popularity(snapshot))
     phrases = ["Picked for you", "Worth a look", "Popular", "Popular this week"]
     phrase = np.where(weight > 0, -1, 0)
-    weight = 2 * weight  # The few items that were found hold only part of the history's share.
+    # Attributes match the history's items, so their part counts on those items' side.
+    weight = weight + np.maximum(found.others.get("attributes", 0), 0) * (weight > 0)
     for name, part in found.others.items():
         if name in UNWORDED:
             continue
