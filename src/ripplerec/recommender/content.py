@@ -52,9 +52,9 @@ class Content:
         facts = [] if data.triples is None else [linked_facts(data.triples, data.n_items)]
         graph = Graph.of_facts(data.n_items, facts)
         edges = graph.edges.take(slice(0, data.n_items))
-        links = Rows.of(edges.owners, edges.indices, data.n_items)
+        neighbors = Rows.of(edges.owners, edges.indices, data.n_items)
         # A node that one item has to itself would only make that item less like all the others.
-        links = links.keep(np.bincount(links.indices)[links.indices] > 1).weighted()
+        links = neighbors.keep(np.bincount(neighbors.indices)[neighbors.indices] > 1).weighted()
         nothing = Rows.empty(data.n_items).weighted()
         scale, cold = float(own.personal), NeighborScorer(nothing)
         blank = Content(features, links, graph.n_nodes, is_warm, scale, nothing, cold, ridge=RIDGE)
