@@ -17,28 +17,20 @@ from ripplerec.data.reading.columns import (
     EVENT_ROLES,
     is_none,
     name_fits,
-    plain,
-    spellings,
 )
 from ripplerec.data.reading.conditions import passing
 from ripplerec.data.reading.event_columns import first_roles, later_roles
 from ripplerec.data.reading.event_times import parse_event_times, with_clock
 from ripplerec.data.reading.evidence import Listed
-from ripplerec.data.reading.frames import from_sparse, is_sparse
 from ripplerec.data.reading.headerless import name_columns
-from ripplerec.data.reading.headers import Shape
 from ripplerec.data.reading.item_lists import OF_EACH_ITEM, find_separator, split_items
-from ripplerec.data.reading.nesting import flatten
-from ripplerec.data.reading.orders import carry_order_fields, join_orders, may_be_key
-from ripplerec.data.reading.records import decode_json_cells
+from ripplerec.data.reading.log_tables import open_log, open_orders
+from ripplerec.data.reading.orders import carry_order_fields, join_orders
 from ripplerec.data.reading.sessions import users_of_sessions
-from ripplerec.data.reading.sources import Source, is_path, open_table
+from ripplerec.data.reading.sources import Source, is_path
 from ripplerec.data.reading.stances import parse_labels, read_feedback
 from ripplerec.data.reading.table import Table, counted
 from ripplerec.errors import InputError
-
-# Columns with no role of their own, whose text may be JSON with fields that have one.
-_JSON_COLUMNS = frozenset(["lines", "lineitems", "orderitems", "properties", "eventproperties"])
 
 
 @dataclass(frozen=True)
@@ -68,69 +60,13 @@ def read_log(
     if isinstance(source, list) and not source:
         empty = pl.DataFrame(schema={"user": pl.String, "item": pl.String, "stance": pl.UInt8})
         return Log(empty, (), Counter(), options)
-    if is_sparse(source):
-        has_scale = options.rating_scale not in (None, "none") if first else options.rating_col
-        is_rated = has_scale or options.min_rating is not None
-        source = from_sparse(source, "rating" if is_rated else "quantity")
-    shape = _shape(options, first)
-    table = open_table(source, shape, options)
     live = not first and isinstance(source, list) and not is_path(source[0])
-    if not live:
-        table = _with_json_cells(table, source, shape, options)
+    table = open_log(source, options, first, live)
     reader = _LogReader(table, options, first, live)
     with table.locating_errors():
         if orders is not None:
-            reader.join(open_table(orders, _orders_shape(shape), options))
+            reader.join(open_orders(orders, options))
         return reader.read(listed)
-
-
-def _shape(options: ReadOptions, first: bool) -> Shape:
-    names, condition = spellings(EVENT_ROLES, options), (options.where or "").lower()
-
-    def wanted(name: str) -> bool:
-        field = name.rpartition(".")[2]
-        named = plain(name) in names or plain(field) in names
-        return (
-            named or name.lower() in condition or not name_fits(name).keys().isdisjoint(EVENT_ROLES)
-        )
-
-    amounts: dict[str, Any] = {}
-    if first and options.decimal != ",":
-        # A condition such as `rating >= 4.1` must see the number as it was written.
-        small = pl.Float64 if options.where else pl.Float32
-        amounts = dict.fromkeys(spellings(("rating", "quantity"), options), small)
-        amounts |= dict.fromkeys(spellings(("time",), options), pl.Float64)
-        ids = spellings(("user", "session", "item", "basket"), options)
-        amounts = {name: dtype for name, dtype in amounts.items() if name not in ids}
-    return Shape(
-        "the events",
-        names,
-        in_doubt="data" if options.columns else "ask",
-        wanted=wanted,
-        item_col=options.item_col,
-        is_log=True,
-        sheet=options.sheet if first else None,
-        amounts=amounts,
-    )
-
-
-def _with_json_cells(table: Table, source: Source, shape: Shape, options: ReadOptions) -> Table:
-    """Decoding is slow, so it is only for text that holds the items."""
-    names = [column for column in table.frame.columns if shape.item_fit(column)]
-    if not names:
-        names = [column for column in table.header or () if plain(column) in _JSON_COLUMNS]
-        if not set(names) <= set(table.frame.columns):
-            more = replace(shape, wanted=lambda name: name in names or shape.wanted(name))
-            table = open_table(source, more, options)
-    decode_json_cells(table, [name for name in names if name in table.frame], shape)
-    return flatten(table, shape)
-
-
-def _orders_shape(lines: Shape) -> Shape:
-    def wanted(name: str) -> bool:
-        return lines.wanted(name) or may_be_key(name)
-
-    return Shape("the orders", lines.names, "header", wanted=wanted)
 
 
 class _LogReader:
