@@ -150,3 +150,10 @@ def test_stuck_work_holds_up_nothing_else(client, monkeypatch, method, route, bo
         assert not waiting.done()
         freed.set()
         assert waiting.result().status_code == 200
+
+
+def test_one_batch_may_mix_plain_names_with_the_logs_own(client, model):
+    own = {"user": "a", "item": "P001", "InvoiceDate": "2026-01-02T10:00:00Z", "Quantity": 3}
+    send(client, own, {"user": "b", "item": "P002", "time": 1767348000, "quantity": 2})
+    logged = rr.logged_events(model)
+    assert logged["quantity"].to_list() == [3, 2] and logged["time"].n_unique() == 1

@@ -143,3 +143,32 @@ def test_arrivals_move_an_old_models_present_only_once_they_are_many(folder, sal
     live.refit()
     latest = datetime.fromisoformat(live.info()["latest_event"])
     assert (datetime.now(UTC) - latest).total_seconds() < HOUR
+
+
+@pytest.mark.parametrize("route", ["fit", "update"])
+def test_a_batch_posted_late_with_no_times_matches_only_rows_that_are_new(tmp_path, route):
+    export, live = recent_shop(folder := tmp_path / "m"), rr.load(folder, live=True)
+    sale = {"user": "new", "item": "i1"}
+    repeat = {"user": export[-1]["user"], "item": export[-1]["item"]}
+    for event in (repeat, sale):
+        live.update([event], fresh=True)
+    export.append(sale | {"time": time.time() - 1800})
+    rr.fit(export, "popular", onto=folder) if route == "fit" else live.update(export)
+    assert rr.load(folder).info()["events"] == len(export) + 1
+
+
+def test_a_late_post_is_known_by_its_order_but_a_second_line_is_not():
+    model = rr.fit(export := seen(OLD, lambda n, t: {"basket": f"o{n}"}), "popular")
+    line = export[3] | {"basket": "new"}
+    assert [model.update([e], fresh=True).events for e in (export[3], line, line)] == [0, 1, 1]
+
+
+def test_a_rollback_keeps_a_quick_repeat(tmp_path):
+    rr.fit(OLD, "popular", onto=tmp_path / "m")
+    live = rr.load(tmp_path / "m", live=True)
+    live.update([{"user": "u1", "item": "i1", "time": T}], fresh=True)
+    live.refit()
+    live.update([{"user": "u1", "item": "i1", "time": T + 35}], fresh=True)
+    rr.fit(OLD, "popular", onto=tmp_path / "m")
+    rr.rollback(tmp_path / "m")
+    assert rr.load(tmp_path / "m").info()["events"] == len(OLD) + 2

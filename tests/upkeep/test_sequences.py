@@ -71,7 +71,13 @@ class Shop:
     def sell_online(self):
         self.sell_offline()
         [event] = self.export(self.sales[-1:])
-        event["time"] = self.rng.choice([self.now, self.now, None])
+        sale, held = self.sales[-1], self.expected.held()
+        unseen = {(old.user, old.item) for old in self.sales[:-1] if old not in held}
+        # Without a time, it could not be told from an earlier sale that the model has not seen.
+        if (sale.user, sale.item) in unseen or self.rng.random() < 0.6:
+            event["time"] = self.now
+        else:
+            event["time"] = None
         for _ in range(1 + ("event_id" in event)):  # Only an id makes a retry safe.
             self.live.update([event], fresh=True)
         self.expected.log.append(self.sales[-1])

@@ -12,20 +12,27 @@ import numpy as np
 import polars as pl
 
 from ripplerec.data.events import CLOCK_TIMES_START, DAY, Events
+from ripplerec.kernels.rows import Array
 
-# Columns of the log: the wall clock on arrival, and the model's present then. Format 1 kept only
-# the second.
-ARRIVAL, NOT_BEFORE = "arrival", "not_before"
+# Columns of the log, which tell of the moment of arrival. Format 1 kept only the second.
+ARRIVAL = "arrival"  # the wall clock
+NOT_BEFORE = "not_before"  # the model's present
+PREVIOUS = "previous"  # the user's latest event with the item, which this one therefore is not
+STAMPS = (ARRIVAL, NOT_BEFORE, PREVIOUS)
 LONGEST_SILENCE = 30 * DAY
 ENOUGH_DEFERRED = 0.05  # of all events
 
 
-def stamped(log: pl.DataFrame, now: float | None) -> pl.DataFrame:
-    """A clean log, with the arrival of its rows that have no time."""
-    if "time" in log and not log["time"].has_nulls():
-        return log
-    stamps = {ARRIVAL: round(time.time(), 3), NOT_BEFORE: now}
-    return log.hstack([pl.Series(k, [v] * len(log), pl.Float64) for k, v in stamps.items()])
+def lacks_times(log: pl.DataFrame) -> bool:
+    return "time" not in log or log["time"].has_nulls()
+
+
+def stamped(log: pl.DataFrame, now: float | None, previous: Array) -> pl.DataFrame:
+    """A clean log that `lacks_times`, with its stamps."""
+    stamps = [round(time.time(), 3)] * len(log), [now] * len(log), previous
+    return log.hstack(
+        pl.DataFrame(stamps, dict.fromkeys(STAMPS, pl.Float64), orient="col").fill_nan(None)
+    )
 
 
 def placed(events: Events, log: pl.DataFrame, now: float | None) -> Events:
@@ -35,7 +42,7 @@ def placed(events: Events, log: pl.DataFrame, now: float | None) -> Events:
         return replace(events, time=None, arrival=None)
     if not (is_undated := np.isnan(times)).any():
         return replace(events, arrival=None)
-    arrival, earliest = _filled(log, ARRIVAL, np.inf), _filled(log, NOT_BEFORE, now)
+    arrival, earliest = stamp(log, ARRIVAL, np.inf), stamp(log, NOT_BEFORE, now)
     is_soon = arrival <= np.maximum(earliest, now) + LONGEST_SILENCE
     moments = np.where(is_soon, np.maximum(arrival, earliest), earliest)
     times, arrival = np.where(is_undated, moments, times), np.where(is_undated, arrival, np.nan)
@@ -52,7 +59,7 @@ def caught_up(events: Events) -> Events:
     return replace(events, time=np.where(is_deferred, events.arrival, events.time))
 
 
-def _filled(log: pl.DataFrame, name: str, gap: float) -> np.ndarray:
+def stamp(log: pl.DataFrame, name: str, gap: float) -> Array:
     if name not in log:
         return np.full(len(log), gap)
     return log[name].cast(pl.Float64).fill_null(gap).to_numpy()

@@ -48,6 +48,7 @@ class Side:
     def __init__(self, events: Events, coverage: Coverage) -> None:
         self.events, self.coverage = events, coverage
         self.is_free = np.ones(len(events), bool)
+        self.previous: Array | float = -np.inf  # See `arrivals.PREVIOUS`.
         self.pairs = events.pairs
         self.kinds = self.pairs * _MIX + events.stance
         arrival, basket = events.column("arrival"), events.column("basket")
@@ -84,7 +85,7 @@ class Matcher:
         logged, exported = self._sides
         self.match_ids()
         self._drop_if_foreign("event_id")
-        self._match_orders()
+        self.match_orders()
         self._drop_if_foreign("basket")
         self._take(self._by_time(logged.window(), exported.window()))
         if exported.coverage.end >= CLOCK_TIMES_START:
@@ -95,7 +96,7 @@ class Matcher:
     def _sides(self) -> tuple[Side, Side]:
         return self.logged, self.exported
 
-    def _match_orders(self) -> None:
+    def match_orders(self) -> None:
         """The same item in the same order, at any time. Views share a session, and may repeat."""
         logged = self.logged
         keys = [side.kinds * _MIX + side.labels["basket"] for side in self._sides]
@@ -142,10 +143,12 @@ class Matcher:
         logged, exported = self._sides
         placed, arrival = logged.events.column("time"), logged.events.column("arrival")
         is_deferred = placed < arrival  # See `arrivals.py`. It followed all that the model held.
-        starts = np.where(is_deferred, np.nextafter(placed, np.inf), arrival - DAY)
-        asked = is_deferred | (~np.isnan(arrival) & self._covered())
+        # Unless the export goes on past the arrival, it may lack the event and hold an earlier one.
+        earliest = np.where(self._covered(), -np.inf, np.nextafter(logged.previous, np.inf))
+        starts = np.maximum(arrival - DAY, earliest)
+        starts = np.where(is_deferred, np.nextafter(placed, np.inf), starts)
         moments = np.c_[exported.times, exported.times]
-        self._take(self._by_time(np.c_[starts, arrival + ZONE], moments, asked))
+        self._take(self._by_time(np.c_[starts, arrival + ZONE], moments))
 
     def _covered(self, shift: float = 0) -> Array:
         unit, start, end = self.exported.coverage

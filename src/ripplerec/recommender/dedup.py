@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from ripplerec.data.arrivals import placed
+from ripplerec.data.arrivals import PREVIOUS, placed, stamp
 from ripplerec.data.dataset import Dataset, index_log
 from ripplerec.data.events import DISLIKED, GUEST, LIKED, Events
 from ripplerec.data.matching import SKEW, Coverage, Matcher, Side
@@ -14,24 +14,43 @@ from ripplerec.errors import InputError
 from ripplerec.kernels.rows import Array
 from ripplerec.recommender.ledger import Ledger
 from ripplerec.store.changes import ID, Change, merged_events
+from ripplerec.store.log import EventLog
 
 
 def new_in_update(ledger: Ledger, change: Change) -> Change:
-    """Without the events that the ledger holds. Of fresh events, only an id can show that."""
-    log = change.table
-    # The log itself refuses an id that it has taken, so only those of the export are in question.
-    has_ids = "event_id" in log and ledger.data.events.event_id is not None
-    if log.is_empty() or (change.is_fresh and not has_ids):
+    """Without the events that the ledger holds."""
+    if not change.keys:
         return change
-    events = replace(_indexed(ledger, log), arrival=None)
-    incoming = Side(events, Coverage.of(events))
-    matcher = Matcher(_held(ledger, events), incoming)
     if change.is_fresh:
-        matcher.match_ids()
-    else:
-        matcher.match_all()
-        incoming.is_free[_changes_of_mind(ledger, events)] = True
+        return _not_in_the_fit(ledger, change)
+    events = replace(_indexed(ledger, change.table), arrival=None)
+    incoming = Side(events, Coverage.of(events))
+    Matcher(Side(_held(ledger, events), ledger.data.coverage), incoming).match_all()
+    incoming.is_free[_changes_of_mind(ledger, events)] = True
     return change.keep(incoming.is_free.tolist())
+
+
+def previous_times(ledger: Ledger, log: pl.DataFrame) -> Array:
+    """For each row, when its user last had an event with its item, or NaN."""
+    events = _indexed(ledger, log)
+    held, (pairs, places) = _held(ledger, events), np.unique(events.pairs, return_inverse=True)
+    latest = np.full(len(pairs), np.nan)
+    np.fmax.at(latest, np.searchsorted(pairs, held.pairs), held.column("time"))
+    return latest[places]
+
+
+def _not_in_the_fit(ledger: Ledger, change: Change) -> Change:
+    """A post may be delayed until after the export. Only its id or its order can show that."""
+    log, fitted = change.table, ledger.data.events
+    if all(name not in log or getattr(fitted, name) is None for name in ("event_id", "basket")):
+        return change
+    events = _indexed(ledger, log)
+    if not len(held := _held(replace(ledger, recent=None), events)):
+        return change
+    matcher = Matcher(*(Side(side, Coverage.of(side)) for side in (held, events)))
+    matcher.match_ids()
+    matcher.match_orders()
+    return change.keep(matcher.exported.is_free.tolist())
 
 
 def missing_events(export: Ledger, change: Change) -> Change:
@@ -41,11 +60,22 @@ def missing_events(export: Ledger, change: Change) -> Change:
     change = _judged_again(change, export.data.options)
     log = change.table
     events = placed(_indexed(export, log), log, export.now)
-    logged, exported = Side(events, Coverage.of(events)), _held(export, events)
+    logged = Side(events, Coverage.of(events))
+    logged.previous = stamp(log, PREVIOUS, -np.inf)
+    exported = Side(_held(export, events), export.data.coverage)
     # The export's last event may be dated a little before its twin in the log.
     exported.coverage = exported.coverage._replace(end=exported.coverage.end + SKEW)
     Matcher(logged, exported).match_all()
     return change.keep(logged.is_free.tolist())
+
+
+def missing_later_events(export: Ledger, log: EventLog, position: int, later: Change) -> Change:
+    """`missing_events` among those past a position. The earlier ones take their matches first."""
+    if not later.keys:
+        return later
+    earlier = log.read(until=position, kind="events")[0]
+    missing = {*missing_events(export, merged_events([*earlier, later])).keys}
+    return later.keep([key in missing for key in later.keys])
 
 
 def missing_from(export: Ledger, changes: list[Change]) -> list[Change]:
@@ -86,13 +116,13 @@ def _indexed(ledger: Ledger, log: pl.DataFrame) -> Events:
     return index_log(log, data.users.extended(log["user"]), data.items, baskets)
 
 
-def _held(ledger: Ledger, events: Events) -> Side:
+def _held(ledger: Ledger, events: Events) -> Events:
     """The ledger's events that could match these: those of the same user and item."""
     users = np.unique(events.user)
     held = ledger.events_of(users[users != GUEST])[0]
     if GUEST in users[:1]:
         held = Events.stack([held, *(part.take(part.user == GUEST) for part in ledger.parts)])
-    return Side(held.take(np.isin(held.pairs, events.pairs)), ledger.data.coverage)
+    return held.take(np.isin(held.pairs, events.pairs))
 
 
 def _changes_of_mind(ledger: Ledger, events: Events) -> Array:

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import polars as pl
 
-from ripplerec.data.arrivals import ARRIVAL, NOT_BEFORE
+from ripplerec.data.arrivals import ARRIVAL, NOT_BEFORE, STAMPS
 from ripplerec.store.changes import merged_events
 from ripplerec.store.folder import ModelFolder
 
@@ -31,4 +31,4 @@ def logged_events(path: PathLike) -> pl.DataFrame:
         table = table.with_columns(time=microseconds.cast(pl.Datetime("us", "UTC")))
     if "type" in table:  # An event that came without a type counted as a purchase.
         table = table.with_columns(pl.col("type").fill_null("purchase"))
-    return table.drop("stance", "weight", ARRIVAL, NOT_BEFORE, strict=False)
+    return table.drop("stance", "weight", *STAMPS, strict=False)

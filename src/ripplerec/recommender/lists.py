@@ -51,7 +51,7 @@ def make_lists(
 def _made(
     snapshot: Snapshot, top: Top, query: Query, limits: Limits, options: ListOptions
 ) -> Lists:
-    n_items, filled = len(limits.boost), partial(_filled, snapshot, top, options.only is not None)
+    n_items, filled = len(limits.boost), partial(_filled, snapshot, top, options)
     k = min(options.k, n_items)
     if not options.variety and not options.max_per:
         return filled(query, limits, k, k)
@@ -79,11 +79,17 @@ def _made(
 
 
 def _filled(
-    snapshot: Snapshot, top: Top, are_named: bool, query: Query, limits: Limits, n: int, n_own: int
+    snapshot: Snapshot,
+    top: Top,
+    options: ListOptions,
+    query: Query,
+    limits: Limits,
+    n: int,
+    n_own: int,
 ) -> Lists:
     """The model's best `n_own` of each row, followed by popular items up to n.
 
-    No fallback is an unsold item, unless the caller named the items to rank.
+    No fallback is an unsold item, unless the caller narrowed the choice and nothing else is left.
     """
     items, scores = top(query, n_own, limits)
     if n > n_own:
@@ -96,7 +102,7 @@ def _filled(
     if query.attributes is None or not snapshot.fit.scorer.uses_user_attributes:
         fallback[starts[1:] == starts[:-1]] = True
     items[scores[:, 0] == 0] = -1  # The model has no opinion.
-    may_be_unsold = not are_named and snapshot.fit.scorer.personal
+    may_be_unsold = options.only is None and snapshot.fit.scorer.personal
     if may_be_unsold and (unsold := fallback & (snapshot.ledger.degrees[items] == 0)).any():
         order = np.argsort(unsold, axis=1, kind="stable")
         items, scores = (
@@ -108,7 +114,7 @@ def _filled(
         n_listed = (own >= 0).sum(axis=1, keepdims=True)
         barred = limits.excluded.take(short).union(Rows.from_padded(own))
         best_sellers = snapshot.popular
-        if are_named:
+        if options.only is not None or options.where is not None:
             best_sellers = PopularScorer(best_sellers.shares.clip(UNSOLD))
         popular = best_sellers.top(query, n, Limits(limits.boost, barred))
         popular.scores[snapshot.ledger.degrees[popular.items] == 0] = 0

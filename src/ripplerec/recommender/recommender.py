@@ -234,7 +234,7 @@ class Recommender:
         """Take in events and attributes with no retraining, read with the model's saved options.
 
         Events that the model already holds are skipped. `fresh` says that these have just
-        happened, so that only an event id can mark one as a duplicate. `read` explains `orders`
+        happened, so that only ids and orders can mark a duplicate. `read` explains `orders`
         and the queries.
         """
         events, items, users = with_queries(events, items, users, query, items_query, users_query)

@@ -3,7 +3,7 @@
 import os
 
 from ripplerec.errors import InputError
-from ripplerec.recommender.dedup import missing_events
+from ripplerec.recommender.dedup import missing_later_events
 from ripplerec.recommender.editing import Editor, editing
 from ripplerec.recommender.loading import read_generation
 from ripplerec.store.changes import merged_events
@@ -27,7 +27,7 @@ def _ready_for_the_log(editor: Editor, spare: Generation) -> Generation:
     snapshot = read_generation(editor.folder, spare)
     changes, position = editor.log.read(spare.position)
     events = merged_events(changes)
-    missing = missing_events(snapshot.ledger, events)
+    missing = missing_later_events(snapshot.ledger, editor.log, spare.position, events)
     if len(missing.keys) == len(events.keys):
         return spare
     snapshot = snapshot.applied(*(c for c in changes if c.kind != "events"), missing)

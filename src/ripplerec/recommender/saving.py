@@ -4,7 +4,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from ripplerec.errors import InputError
-from ripplerec.recommender.dedup import ledger_of, missing_events, missing_from, new_in_update
+from ripplerec.recommender.dedup import ledger_of, missing_from, missing_later_events, new_in_update
 from ripplerec.recommender.editing import Editor, editing
 from ripplerec.recommender.ledger import without_users
 from ripplerec.recommender.loading import Origin, read_generation
@@ -115,11 +115,8 @@ def _not_in(
     if origin is None:
         return missing_from(snapshot.ledger, theirs)
     events = merged_events(theirs)
-    if events.keys and origin.export is not None:
-        # Matching is one to one, so the events that came before must take their matches first.
-        earlier = editor.log.read(until=origin.position, kind="events")[0]
-        missing = {*missing_events(origin.export, merged_events([*earlier, events])).keys}
-        events = events.keep([key in missing for key in events.keys])
+    if origin.export is not None:
+        events = missing_later_events(origin.export, editor.log, origin.position, events)
     taken, own = {key for change in logged for key in change.keys}, merged_events(ours)
     if (twins := own.keep([key not in taken for key in own.keys])).keys:
         events = new_in_update(ledger_of(twins), events)

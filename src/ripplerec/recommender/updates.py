@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 import polars as pl
 
-from ripplerec.data.arrivals import stamped
-from ripplerec.recommender.dedup import new_in_update
+from ripplerec.data.arrivals import lacks_times, stamped
+from ripplerec.recommender.dedup import new_in_update, previous_times
 from ripplerec.recommender.snapshot import Snapshot
 from ripplerec.store.changes import ID, NAME, Change
 
@@ -78,7 +78,11 @@ class Incoming:
         if changes and (events := changes[-1]).kind == "events":
             self.n_events = len(events.keys)
             events = new_in_update(ledger, events)
-            changes[-1] = events._replace(table=stamped(events.table, ledger.now))
+            if events.keys and lacks_times(log := events.table):
+                events = events._replace(
+                    table=stamped(log, ledger.now, previous_times(ledger, log))
+                )
+            changes[-1] = events
         return changes
 
     def report(self, sizes: list[int]) -> Update:

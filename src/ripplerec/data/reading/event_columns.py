@@ -3,7 +3,9 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from ripplerec.data.cells import shown
+import polars as pl
+
+from ripplerec.data.cells import as_text, shown
 from ripplerec.data.options import FLAGS, ReadOptions
 from ripplerec.data.reading.columns import (
     EVENT_ROLES,
@@ -49,6 +51,7 @@ def later_roles(table: Table, options: ReadOptions, live: bool) -> Choice:
     offered = [c for c in header if plain(c) not in unused or c in certain]
     roles = _roles(table, offered, options, None)
     if live:
+        _merge_plain_names(table, roles)
         return Choice(roles, options, [])
     known = unused | set(map(plain, roles.values()))
     new = [c for c in header if plain(c) not in known and not UNNAMED.fullmatch(c)]
@@ -66,6 +69,16 @@ def later_roles(table: Table, options: ReadOptions, live: bool) -> Choice:
             )
         notes.append(f"There is no {role} column, as {shown(before)} was at first.")
     return Choice(roles, options, notes)
+
+
+def _merge_plain_names(table: Table, roles: dict[str, str]) -> None:
+    """One batch may hold records from several senders, with the log's own names or plain ones."""
+    for role, column in roles.items():
+        if role in table.frame.columns and role not in roles.values():
+            own, other = table.frame[column], table.frame[role]
+            if own.dtype != other.dtype:
+                own, other = as_text(own), as_text(other)
+            table.put(pl.select(pl.coalesce(own, other)).to_series())
 
 
 def _header(table: Table) -> list[str]:
