@@ -31,9 +31,9 @@ endif
 
 # The core tests on the lowest versions that pyproject.toml allows. `make lowest PINNED=torch`
 # takes torch's version from requirements.txt instead, as an old one is several GB.
-CORE_TESTS := tests/cli tests/data tests/kernels tests/store tests/training tests/test_process.py \
+CORE_TESTS := tests/cli tests/data tests/io/test_*.py tests/kernels tests/store tests/training tests/test_process.py \
 	tests/evaluation/test_commands.py tests/evaluation/test_tuning.py \
-	tests/connectors/test_databases.py tests/server/test_reads.py tests/server/test_writes.py \
+	tests/io/connectors/test_databases.py tests/server/test_reads.py tests/server/test_writes.py \
 	tests/server/test_processes.py tests/server/test_stalls.py
 
 lowest: programs

@@ -12,11 +12,11 @@ import numpy as np
 
 import ripplerec as rr
 from benchmarks.harness import DATA, print_table, verdict
-from ripplerec.holdout.labelled import asked_pairs, auc, labelled_split
-from ripplerec.holdout.measures import measure
-from ripplerec.holdout.split import Split
-from ripplerec.holdout.splits import given_split, lgcnhs_split, random_split, time_split
-from ripplerec.kernels.topk import Limits
+from ripplerec.evaluation.metrics import measure
+from ripplerec.kernels.topk import ItemFilter
+from ripplerec.splitting.labelled import asked_pairs, auc, labelled_split
+from ripplerec.splitting.split import Split
+from ripplerec.splitting.strategies import given_split, lgcnhs_split, random_split, time_split
 
 Row = dict[str, Any]
 
@@ -34,7 +34,7 @@ def fitted(model: rr.Model, split: Split) -> rr.Scorer:
 
 
 def measured(scorer: rr.Scorer, split: Split, k: int) -> dict[str, float]:
-    return measure(split, scorer.top(split.query, k, split.limits))
+    return measure(split, scorer.top(split.query, k, split.item_filter))
 
 
 def gowalla() -> Iterator[Row]:
@@ -54,8 +54,8 @@ def movielens() -> Iterator[Row]:
     # The target is a point on the trade-off: the most novelty that keeps the paper's recall.
     everyone, name = split.train.query(), "MovieLens 100K"
     for novelty in NOVELTIES:
-        limits = Limits((1 + split.train.item_degrees) ** -novelty, everyone.excluded)
-        novel = measure(split, scorer.top(everyone, 30, limits))
+        item_filter = ItemFilter((1 + split.train.item_degrees) ** -novelty, everyone.excluded)
+        novel = measure(split, scorer.top(everyone, 30, item_filter))
         if novel["recall"] < 0.42:
             break
         found, name = novel, f"MovieLens 100K, novelty {novelty}"

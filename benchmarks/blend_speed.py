@@ -10,8 +10,8 @@ import numpy as np
 
 import ripplerec as rr
 from benchmarks.harness import DATA, peak_gib, print_table, run_apart, seconds, timed, verdict
-from ripplerec.holdout.measures import user_accuracy
-from ripplerec.holdout.splits import given_split
+from ripplerec.evaluation.metrics import user_accuracy
+from ripplerec.splitting.strategies import given_split
 
 MAX_GIB = 1.5
 

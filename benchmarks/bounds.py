@@ -14,9 +14,9 @@ from unittest.mock import patch
 
 import ripplerec as rr
 from benchmarks.harness import DATA, print_table
-from ripplerec.holdout.labelled import asked_pairs, auc, labelled_split
-from ripplerec.holdout.measures import measure
-from ripplerec.holdout.splits import user_split
+from ripplerec.evaluation.metrics import measure
+from ripplerec.splitting.labelled import asked_pairs, auc, labelled_split
+from ripplerec.splitting.strategies import user_split
 
 Row = dict[str, Any]
 
@@ -30,7 +30,7 @@ def lists(label: str, model: rr.Model, constants: dict[str, int] | None = None) 
         for name, value in (constants or {}).items():
             stack.enter_context(patch(f"ripplerec.models.{name}", value))
         scorer = model.fit(split.train, rr.Run())
-    found = measure(split, scorer.top(split.query, 20, split.limits))
+    found = measure(split, scorer.top(split.query, 20, split.item_filter))
     return {"model": model.name, "bound": label} | {key: found[key] for key in ("recall", "ndcg")}
 
 

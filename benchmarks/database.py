@@ -10,8 +10,8 @@ from adbc_driver_postgresql import dbapi
 
 from benchmarks.harness import peak_gib, print_table, run_apart, timed, verdict
 from ripplerec.data.options import ReadOptions
-from ripplerec.data.reading import read, read_log
 from ripplerec.data.simulated import simulated_log
+from ripplerec.io.reading import read, read_log
 from tests.servers import postgres
 
 ROWS = 5_000_000

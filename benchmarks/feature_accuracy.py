@@ -11,9 +11,9 @@ import polars as pl
 
 import ripplerec as rr
 from benchmarks.harness import DATA, print_table, verdict
-from ripplerec.holdout.measures import user_accuracy
-from ripplerec.holdout.splits import lgcnhs_split, time_split
-from ripplerec.kernels.rows import Rows
+from ripplerec.evaluation.metrics import user_accuracy
+from ripplerec.kernels.csr import CSRPattern
+from ripplerec.splitting.strategies import lgcnhs_split, time_split
 
 DAY = 86_400
 SEEDS = range(5)
@@ -26,7 +26,7 @@ def cold_items(model: str) -> Iterator[dict]:
         withheld = np.random.default_rng(seed).permutation(data.n_items)[: data.n_items // 10]
         hidden = np.isin(data.events.item, withheld)
         rec = rr.fit(data.with_events(data.events.take(~hidden)), model)
-        truth = Rows.of(data.events.user[hidden], data.events.item[hidden], data.n_users)
+        truth = CSRPattern.of(data.events.user[hidden], data.events.item[hidden], data.n_users)
         users = np.flatnonzero(truth.lengths)
         lists = rec.rank(users, 10, only=data.items.ids[withheld]).items
         recalls.append(user_accuracy(lists, truth.take(users))["recall"].mean())
@@ -65,7 +65,9 @@ def audiences(model: str) -> Iterator[dict]:
     active = np.argsort(-np.bincount(recent.user, minlength=train.n_users), kind="stable")
     for repeats in (False, True):
         judged = split.with_repeats() if repeats else split
-        buyers = Rows.of(judged.truth.indices, judged.users[judged.truth.owners], train.n_items)
+        buyers = CSRPattern.of(
+            judged.truth.indices, judged.users[judged.truth.owners], train.n_items
+        )
         items = np.random.default_rng(0).permutation(np.flatnonzero(buyers.lengths >= 10))[:40]
         seen, shares = train.histories.seen, []
         for item in items.tolist():

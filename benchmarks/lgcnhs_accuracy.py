@@ -11,11 +11,11 @@ import numpy as np
 
 import ripplerec as rr
 from benchmarks.harness import DATA, peak_gib, print_table, verdict
+from ripplerec.evaluation.metrics import measure
 from ripplerec.evaluation.reproduce.published import LGCNHS_COLUMNS, LGCNHS_TABLES
-from ripplerec.holdout.measures import measure
-from ripplerec.holdout.split import Split
-from ripplerec.holdout.splits import given_split, lgcnhs_split
-from ripplerec.kernels.topk import Limits
+from ripplerec.kernels.topk import ItemFilter
+from ripplerec.splitting.split import Split
+from ripplerec.splitting.strategies import given_split, lgcnhs_split
 
 Row = dict[str, Any]
 
@@ -40,8 +40,8 @@ def fitted(model: rr.Model, split: Split, seed: int = 0) -> Any:
 def measured(scorer: rr.Scorer, split: Split, k: int) -> dict[str, float]:
     """Everyone gets a list, since the paper's H and I cover all users."""
     query = split.train.query()
-    limits = Limits.excluding(query.excluded, split.train.n_items)
-    return measure(split, scorer.top(query, k, limits))
+    item_filter = ItemFilter.excluding(query.excluded, split.train.n_items)
+    return measure(split, scorer.top(query, k, item_filter))
 
 
 def row(name: str, scorer: rr.Scorer, split: Split, k: int) -> Row:

@@ -15,14 +15,14 @@ import numpy as np
 
 import ripplerec as rr
 from benchmarks.harness import DATA, peak_gib, print_table, run_apart, seconds, timed, verdict
-from ripplerec.holdout.measures import user_accuracy
-from ripplerec.holdout.split import Split
-from ripplerec.holdout.splits import given_split, user_split
+from ripplerec.evaluation.metrics import user_accuracy
+from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.kernels.factors import Factors
-from ripplerec.kernels.rows import Array, Rows
-from ripplerec.kernels.topk import Limits
-from ripplerec.models.convolution.fitting import sides
-from ripplerec.models.convolution.network import Network
+from ripplerec.kernels.topk import ItemFilter
+from ripplerec.models.lightgcn.fitting import sides
+from ripplerec.models.lightgcn.network import Network
+from ripplerec.splitting.split import Split
+from ripplerec.splitting.strategies import given_split, user_split
 from ripplerec.training.loop import Adam
 from ripplerec.training.session import session
 
@@ -88,7 +88,7 @@ def gowalla(folder: Path) -> Iterator[Row]:
     split, fits = gowalla_split(), []
     took = seconds(lambda: fits.append(rr.LightGCN().fit(split.train, rr.Run(device="cpu"))))
     scorer, path = fits[0], written(split, folder)
-    found = recall(scorer.top(split.query, 20, split.limits).items, split)
+    found = recall(scorer.top(split.query, 20, split.item_filter).items, split)
     epoch = recbole("steps", path)
     yield compared(
         "Gowalla: a whole default fit, run once",
@@ -109,8 +109,8 @@ def top_20(split: Split, path: Path, factors: Path) -> Row:
     theirs = run_apart("peers.implicit_factors", path, factors, peers="current")
     theirs["recall"] = recall(np.array(theirs["lists"], np.int32)[split.users], split)
     users, items = np.load(factors).values()
-    limits, lists = Limits.excluding(split.train.query().excluded, len(items)), []
-    ours = timed(lambda: lists.append(Factors(items).top(users, 20, limits).items), runs=3)
+    item_filter, lists = ItemFilter.excluding(split.train.query().excluded, len(items)), []
+    ours = timed(lambda: lists.append(Factors(items).top(users, 20, item_filter).items), runs=3)
     ours["recall"] = recall(lists[0][split.users], split)
     return compared(f"Gowalla: top 20 from {factors.stem} factors", ours, "implicit", theirs, 2)
 
@@ -121,12 +121,14 @@ def movielens(folder: Path) -> Iterator[Row]:
     known = split.train.events
     inner = user_split(split.train, 1 / 9)
     held = inner.all_items.ids[inner.test.item]
-    valid = Rows.of(inner.test.user, split.train.items.index(held), split.train.n_users)
+    valid = CSRPattern.of(inner.test.user, split.train.items.index(held), split.train.n_users)
     is_valid = valid.find(known.user, known.item) >= 0
     train = split.train.with_events(known.take(~is_valid), known.take(is_valid))
     fits = []
     ours = timed(lambda: fits.append(rr.LightGCN().fit(train, rr.Run(device="cpu"))), runs=3)
-    ours["recall"] = recall(fits[0].top(train.query(split.users), 20, split.limits).items, split)
+    ours["recall"] = recall(
+        fits[0].top(train.query(split.users), 20, split.item_filter).items, split
+    )
     theirs = recbole("fit", written(replace(split, train=train), folder))
     no_worse = ours["recall"] >= theirs["recall"]
     yield compared("MovieLens 100K: fit to early stop", ours, "RecBole", theirs, 20, no_worse)

@@ -2,14 +2,14 @@
 
 import ripplerec as rr
 from benchmarks.harness import DATA, print_table, verdict
-from ripplerec.holdout.measures import user_accuracy
-from ripplerec.holdout.split import Split
-from ripplerec.holdout.splits import given_split
+from ripplerec.evaluation.metrics import user_accuracy
+from ripplerec.splitting.split import Split
+from ripplerec.splitting.strategies import given_split
 
 
 def recall(split: Split, mix: float, neighbors: int | None) -> float:
     scorer = rr.HybridS(mix=mix, neighbors=neighbors).fit(split.train, rr.Run())
-    lists = scorer.top(split.query, 20, split.limits).items
+    lists = scorer.top(split.query, 20, split.item_filter).items
     return float(user_accuracy(lists, split.truth)["recall"].mean())
 
 

@@ -15,8 +15,8 @@ from benchmarks.harness import DATA, peak_gib, print_table, run_apart, seconds, 
 from benchmarks.nrh_accuracy import scores_of
 from ripplerec import progress
 from ripplerec.data.graph import Graph
-from ripplerec.holdout.labelled import auc, labelled_split
-from ripplerec.kernels.rows import Sparse
+from ripplerec.kernels.csr import CSRMatrix
+from ripplerec.splitting.labelled import auc, labelled_split
 
 
 def hide_edges(graph: Graph) -> tuple[sparse.csr_array, np.ndarray]:
@@ -61,7 +61,9 @@ def main(name: str = "book-crossing") -> None:
     data, model = rr.read(DATA / name), rr.Node2vecSide()
     edges, hidden = hide_edges(Graph.of(data))
     vectors = []
-    ours = timed(lambda: vectors.append(model.embed(Sparse.from_scipy(edges), 32, seed=0)), runs=1)
+    ours = timed(
+        lambda: vectors.append(model.embed(CSRMatrix.from_scipy(edges), 32, seed=0)), runs=1
+    )
     our_peak, our_auc = peak_gib(), link_auc(np.hsplit(vectors[0], 2), hidden)
     costs, spaces = peer_spaces(edges, model)
     peer, peer_auc = sum(cost["seconds"] for cost in costs), link_auc(spaces, hidden)

@@ -11,7 +11,7 @@ import numpy as np
 import ripplerec as rr
 from benchmarks.harness import DATA, print_table, verdict
 from ripplerec import progress
-from ripplerec.holdout import labelled
+from ripplerec.splitting import labelled
 
 # The folder, then its preset and the AUC that each model must reach.
 SETS = {

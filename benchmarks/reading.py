@@ -9,8 +9,8 @@ import polars as pl
 
 from benchmarks.harness import peak_gib, print_table, run_apart, timed, verdict
 from ripplerec.data.options import ReadOptions
-from ripplerec.data.reading import read, read_log
 from ripplerec.data.simulated import simulated_log
+from ripplerec.io.reading import read, read_log
 
 ROWS = 20_000_000
 TARGETS = {"parse": 1.5, "dataset": 5.0}

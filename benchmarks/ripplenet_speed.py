@@ -11,10 +11,10 @@ import numpy as np
 import ripplerec as rr
 from benchmarks.harness import DATA, peak_gib, print_table, run_apart, timed, verdict
 from ripplerec.data.graph import Graph
-from ripplerec.holdout.labelled import with_negatives
-from ripplerec.models.ripples.fitting import Lessons
-from ripplerec.models.ripples.groups import WIDEST, Groups
-from ripplerec.models.ripples.network import Network
+from ripplerec.models.ripplenet.fitting import TrainingSet
+from ripplerec.models.ripplenet.groups import WIDEST, Groups
+from ripplerec.models.ripplenet.network import Network
+from ripplerec.splitting.labelled import with_negatives
 from ripplerec.training.loop import Adam
 from ripplerec.training.session import session
 
@@ -29,7 +29,7 @@ def step_seconds(data: rr.Dataset, widest: int) -> dict[str, float]:
     groups = Groups.of(rows.user, rows.item, rows.label, rng, widest)
     with session(0, "cpu") as device:
         network = Network(*MODEL.start(data, Graph.of(data), rng), device, MODEL.frozen_weights())
-        lessons = Lessons(MODEL, network, data, groups)
+        lessons = TrainingSet(MODEL, network, data, groups)
         optimizer = Adam(network, MODEL.learning_rate)
         return timed(lambda: optimizer.descend(lessons.next_loss()), runs=21)
 

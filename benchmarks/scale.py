@@ -14,7 +14,7 @@ import polars as pl
 import ripplerec as rr
 from benchmarks.harness import peak_gib, print_table, run_apart, seconds
 from ripplerec.data.simulated import simulated_log
-from ripplerec.data.writing import write_tables
+from ripplerec.io.writing import write_tables
 
 # Users, items and events. The first two are Table 1 of the LGCNHS paper.
 SHAPES = {

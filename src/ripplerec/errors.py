@@ -109,6 +109,13 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."
 
 
+def listed(keys: Iterable[Any], most: int = 5) -> str:
+    """A few ids, for a message."""
+    keys = list(dict.fromkeys(keys))
+    shown = ", ".join(repr(key[:60]) if isinstance(key, str) else repr(key) for key in keys[:most])
+    return shown + (f" and {len(keys) - most:,} more" if len(keys) > most else "")
+
+
 def require_extra(extra: str, module: str) -> None:
     """Stop with the install command if `module`, which the extra brings, is missing."""
     if find_spec(module) is None:

@@ -11,14 +11,14 @@ import pytest
 import ripplerec as rr
 from ripplerec.data.histories import Histories
 from ripplerec.data.simulated import simulated_shop
-from ripplerec.holdout.accuracy import hits, ndcg
-from ripplerec.holdout.labelled import asked_pairs, auc, labelled_split
-from ripplerec.holdout.splits import random_split, time_split
-from ripplerec.kernels.rows import Rows
+from ripplerec.kernels.csr import CSRPattern
 from ripplerec.kernels.threads import using_threads
-from ripplerec.kernels.topk import Limits
+from ripplerec.kernels.topk import ItemFilter
+from ripplerec.metrics.accuracy import hits, ndcg
 from ripplerec.models.blend import advisers
-from ripplerec.models.blend.recipe import Recipe
+from ripplerec.models.blend.config import FeatureConfig
+from ripplerec.splitting.labelled import asked_pairs, auc, labelled_split
+from ripplerec.splitting.strategies import random_split, time_split
 
 QUICK = rr.Blend(networks=1, hidden=24, candidates=60)
 
@@ -28,11 +28,11 @@ def read(**columns):
 
 
 def lists(scorer, query, n_items, k=10):
-    return scorer.top(query, k, Limits.excluding(query.excluded, n_items))
+    return scorer.top(query, k, ItemFilter.excluding(query.excluded, n_items))
 
 
-def mark(scorer, split):
-    found = hits(scorer.top(split.query, 10, split.limits).items, split.truth)
+def evaluate(scorer, split):
+    found = hits(scorer.top(split.query, 10, split.item_filter).items, split.truth)
     return ndcg(found, split.truth.lengths).mean()
 
 
@@ -57,8 +57,10 @@ def shop():
 def test_beats_ease_and_popularity_on_a_shop(shop, repeats):
     split, scorer, _ = shop
     split = split.with_repeats(repeats)
-    peers = [mark(model.fit(split.train, rr.Run()), split) for model in (rr.EASE(), rr.Popular())]
-    assert mark(scorer, split) > 1.02 * max(peers)
+    peers = [
+        evaluate(model.fit(split.train, rr.Run()), split) for model in (rr.EASE(), rr.Popular())
+    ]
+    assert evaluate(scorer, split) > 1.02 * max(peers)
 
 
 def test_tells_the_user_how_it_did(shop):
@@ -89,7 +91,7 @@ def test_filters_and_boosts_act_before_the_cut_and_change_no_score(shop):
     boost = np.zeros(data.n_items, np.float32)
     rarest = np.argsort(data.item_degrees)[:8]
     boost[rarest] = np.linspace(0.1, 1, 8)
-    ranking = scorer.top(query, 8, Limits(boost, Rows.empty(30)))
+    ranking = scorer.top(query, 8, ItemFilter(boost, CSRPattern.empty(30)))
     assert (np.sort(ranking.items) == np.sort(rarest)).all()
     expected = scorer.score_all(query, data.n_items) * boost
     assert ranking.scores == pytest.approx(np.take_along_axis(expected, ranking.items, 1), 1e-3)
@@ -106,7 +108,7 @@ def test_the_named_item_matters_more_than_another(shop):
     split, scorer, _ = shop
     query = split.query.take(np.flatnonzero(split.query.histories.likes.rows.lengths > 3))
     likes, best = query.histories.likes.rows, lists(scorer, query, split.train.n_items, k=1)
-    pairs = Rows.from_padded(best.items)
+    pairs = CSRPattern.from_padded(best.items)
     found = scorer.contributions(query, pairs, 1)
 
     def without(items):
@@ -124,9 +126,9 @@ def test_a_forgotten_user_leaves_the_panel_and_the_attributes(shop):
     _, scorer, _ = shop
 
     def held(scorer):
-        signals = {signal.topic: signal for signal in scorer.evidence.signals}
-        peers, lookalikes = signals["similar users"], signals["user attributes"]
-        return [7 in peers.members, len(peers.likes.indices), lookalikes.known.rows.lengths[7]]
+        signals = {signal.topic: signal for signal in scorer.pipeline.signals}
+        peers, similar_items = signals["similar users"], signals["user attributes"]
+        return [7 in peers.members, len(peers.likes.indices), similar_items.known.rows.lengths[7]]
 
     member, n_likes, n_attributes = held(scorer)
     assert member and n_attributes
@@ -141,7 +143,7 @@ def test_a_stranger_gets_what_users_with_their_attributes_like():
     people = pl.DataFrame({"user": np.arange(400), "club": ["chess", "rowing"] * 200})
     data = rr.read(pl.DataFrame({"user": users, "item": items}), users=people)
     attributes = pl.DataFrame({"club": ["chess", "rowing"]})
-    query = rr.Query(Histories.of_likes(Rows.empty(2)), np.full(2, -1), attributes=attributes)
+    query = rr.Query(Histories.of_likes(CSRPattern.empty(2)), np.full(2, -1), attributes=attributes)
     chess, rowing = lists(QUICK.fit(data, rr.Run()), query, 40).items
     assert chess.max() < 20 <= rowing.min()
 
@@ -150,8 +152,8 @@ def test_lists_are_at_chance_on_a_log_without_structure():
     users, items = distinct_pairs(1500, 100, 15_000, np.random.default_rng(0))
     split, run = random_split(read(user=users, item=items)), rr.Run()
     scorer = QUICK.fit(split.train, run)
-    chance = mark(rr.Popular().fit(split.train, rr.Run()), split)
-    assert mark(scorer, split) == pytest.approx(chance, abs=0.015)
+    chance = evaluate(rr.Popular().fit(split.train, rr.Run()), split)
+    assert evaluate(scorer, split) == pytest.approx(chance, abs=0.015)
     assert run.held_out < 1.4 * chance
 
 
@@ -187,8 +189,8 @@ def test_labels_give_calibrated_probabilities(labelled):
 
 def test_no_signal_counts_rows_of_label_0(labelled):
     def features(data):
-        evidence = Recipe.of(data, 50, seed=0).evidence(data, aim=0)
-        return evidence.describe(evidence.read(data.query(users)), pairs).features
+        pipeline = FeatureConfig.of(data, 50, seed=0).pipeline(data, aim=0)
+        return pipeline.describe(pipeline.read(data.query(users)), pairs).features
 
     train, test = labelled
     users, pairs, _ = asked_pairs(test, train.n_users)
@@ -234,6 +236,6 @@ def test_an_adviser_is_one_more_signal_and_is_saved_with_the_model(tmp_path, mon
     sales = simulated_shop(120).sales
     plain = rr.fit(sales, QUICK)
     advised = rr.fit(sales, QUICK.model_copy(update={"adviser": "lgcnhs"}), onto=tmp_path / "m")
-    topics = [{signal.topic for signal in rec.scorer.evidence.signals} for rec in (plain, advised)]
+    topics = [{signal.topic for signal in rec.scorer.pipeline.signals} for rec in (plain, advised)]
     assert topics[1] - topics[0] == {"LGCNHS"}
     assert advised.recommend("C001", explain=True)["score"].is_finite().all()

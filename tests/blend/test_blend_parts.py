@@ -8,21 +8,21 @@ from scipy.sparse import csr_array, random_array
 import ripplerec as rr
 from ripplerec.data.simulated import simulated_log
 from ripplerec.kernels import signals
-from ripplerec.kernels.rows import Rows, Sparse
-from ripplerec.models.blend import links
-from ripplerec.models.blend.emphasis import Emphasis
+from ripplerec.kernels.csr import CSRMatrix, CSRPattern
+from ripplerec.models.blend import item_knn as links
 from ripplerec.models.blend.factors import right_singular
 from ripplerec.models.blend.holdouts import Plan, repeat_share
-from ripplerec.models.blend.lessons import Lessons
-from ripplerec.models.blend.network import Network
+from ripplerec.models.blend.ranker import MLPRanker
+from ripplerec.models.blend.training_set import TrainingSet
+from ripplerec.models.blend.weighting import HistoryWeighting
 
 N_ITEMS = 30
 rng = np.random.default_rng(0)
 LINKS = random_array((N_ITEMS, N_ITEMS), density=0.4, dtype=np.float32, rng=rng).toarray()
 VECTORS = rng.standard_normal((N_ITEMS, 12), np.float32)
-LIKES = Rows(np.array([0, 5, 5, 6]), np.array([1, 4, 9, 20, 29, 4], np.int32))
+LIKES = CSRPattern(np.array([0, 5, 5, 6]), np.array([1, 4, 9, 20, 29, 4], np.int32))
 WEIGHTS = rng.random((6, 2), np.float32)
-PAIRS = Rows(np.array([0, 3, 4, 6]), np.array([0, 9, 17, 3, 2, 28], np.int32))
+PAIRS = CSRPattern(np.array([0, 3, 4, 6]), np.array([0, 9, 17, 3, 2, 28], np.int32))
 TERMS = LIKES.take(PAIRS.owners)
 
 
@@ -40,7 +40,7 @@ def summed_terms(kernel, *arguments):
 
 
 def test_neighbor_sums_and_their_terms():
-    arguments = *LIKES, WEIGHTS, *Sparse.from_scipy(csr_array(LINKS)), *PAIRS, N_ITEMS
+    arguments = *LIKES, WEIGHTS, *CSRMatrix.from_scipy(csr_array(LINKS)), *PAIRS, N_ITEMS
     sums = signals.neighbor_sums(*arguments)
     expected = [
         [*terms.sum(axis=0), np.linalg.norm(terms[:, 0]), terms[:, 0].max(initial=0)]
@@ -82,7 +82,7 @@ def test_gather_distinct():
 
 def test_the_randomised_svd_finds_the_singular_values():
     _, strengths = right_singular(
-        Sparse.from_scipy(csr_array(LINKS)), LINKS.shape[1], 5, np.random.default_rng(0)
+        CSRMatrix.from_scipy(csr_array(LINKS)), LINKS.shape[1], 5, np.random.default_rng(0)
     )
     assert strengths == pytest.approx(np.linalg.svd(LINKS)[1][:5], 0.02)
 
@@ -92,9 +92,9 @@ def test_gradients_match_finite_differences(labelled):
     rng = np.random.default_rng(0)
     features, liked = rng.standard_normal((5, 8)), np.array([1.0, 0, 0, 0, 0, 0, 1, 0])
     # No crowd: the level's term is part of the gradient, but not of the reported loss.
-    lessons = Lessons(np.array([0, 3, 8]), np.zeros(2), features.T, liked, rng.random(8))
-    batch = features, lessons.label_loss if labelled else lessons.list_loss
-    network = Network.random([5, 6, 4], rng)
+    examples = TrainingSet(np.array([0, 3, 8]), np.zeros(2), features.T, liked, rng.random(8))
+    batch = features, examples.label_loss if labelled else examples.list_loss
+    network = MLPRanker.random([5, 6, 4], rng)
     for biases in network.biases:
         biases += 0.1  # Off the ReLU's corner.
     loss, gradients = network.gradients(batch)
@@ -111,10 +111,10 @@ def test_gradients_match_finite_differences(labelled):
 def test_later_items_weigh_more_and_ties_weigh_alike():
     log = {"user": [0, 0, 0, 0, 1], "item": [0, 1, 2, 3, 0], "time": [50, 90, 10, 90, 20]}
     data = rr.read(pl.DataFrame(log))
-    emphasis = Emphasis(data.item_degrees, span=80)
+    weighting = HistoryWeighting(data.item_degrees, span=80)
     later = np.array([2, 0, 3, 0, 0])
-    assert emphasis.latest(data.histories) == pytest.approx((1 + later / 8) ** -2)
-    assert emphasis.recent(data.histories) == pytest.approx([2**-4, 1, 2**-8, 1, 1])
+    assert weighting.latest(data.histories) == pytest.approx((1 + later / 8) ** -2)
+    assert weighting.recent(data.histories) == pytest.approx([2**-4, 1, 2**-8, 1, 1])
 
 
 def timed_log(users):
@@ -155,7 +155,7 @@ def test_the_share_of_repeats():
 
 def test_with_every_item_as_a_neighbour_local_ease_is_the_closed_form(monkeypatch):
     data = rr.read(simulated_log(300, N_ITEMS, 2000))
-    everyone_else = Rows.of(*np.nonzero(1 - np.eye(N_ITEMS)), N_ITEMS)
+    everyone_else = CSRPattern.of(*np.nonzero(1 - np.eye(N_ITEMS)), N_ITEMS)
     monkeypatch.setattr(links, "_penalty", lambda *_: 8.0)  # The local one takes half.
     local = links.local_ease_links(data, everyone_else).to_scipy(N_ITEMS).toarray()
     monkeypatch.setattr(links, "_penalty", lambda *_: 4.0)

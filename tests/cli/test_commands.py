@@ -142,7 +142,7 @@ def test_the_demo_runs_and_recommending_needs_neither_torch_nor_a_reader(cli):
     script = (
         "import sys; from ripplerec.cli import run\n"
         "assert run(['recommend', 'shop/shop.model', '--user', 'C001']) == 0\n"
-        "assert not {'torch', 'ripplerec.data.reading'} & set(sys.modules)"
+        "assert not {'torch', 'ripplerec.io.reading'} & set(sys.modules)"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

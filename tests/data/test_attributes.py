@@ -9,7 +9,7 @@ import pytest
 import ripplerec as rr
 from ripplerec.data.attributes import infer_kind, item_kinds, tokens
 from ripplerec.data.features import Features
-from ripplerec.data.reading import read_attributes
+from ripplerec.io.reading import read_attributes
 
 LOG = {"user": [1, 1, 2], "item": [1, 2, 3]}
 PRODUCTS = """item,title,price,zip,tags,brand_id,added,in stock,page

@@ -9,10 +9,10 @@ import pytest
 
 import ripplerec as rr
 from ripplerec.data.options import ReadOptions
-from ripplerec.data.reading import read_log
-from ripplerec.holdout.splits import time_folds
-from ripplerec.holdout.validation import Validation
+from ripplerec.io.reading import read_log
 from ripplerec.kernels.histories import DISLIKED, LIKED, RETURNED, SEEN
+from ripplerec.splitting.strategies import time_folds
+from ripplerec.splitting.validation import Validation
 
 START = 1_700_000_000
 
@@ -57,7 +57,7 @@ def test_the_scale_is_inferred(counts, scale, disliked):
     data = rated(counts)
     given = np.repeat(list(counts), list(counts.values()))
     assert data.options.rating_scale == scale
-    assert set(given[data.events.stance & DISLIKED > 0]) == disliked
+    assert set(given[data.events.feedback & DISLIKED > 0]) == disliked
     assert set(given[~data.events.liked]) == disliked
     assert any("--rating-scale" in line for line in data.summary)
 
@@ -66,9 +66,9 @@ def test_a_scale_can_be_given_or_turned_off():
     counts = {1: 1, 3: 1, 5: 1}
     assert rated(counts, rating_scale="1..10").events.liked.tolist() == [False] * 3
     assert rated(counts, rating_scale="none").events.liked.all()
-    stances = rated(counts, rating_scale="none", min_rating=4).events.stance
-    assert stances.tolist() == [SEEN, SEEN, LIKED | SEEN]
-    assert (rated(counts, min_rating=4).events.stance & DISLIKED > 0).tolist() == [1, 0, 0]
+    feedback_bits = rated(counts, rating_scale="none", min_rating=4).events.feedback
+    assert feedback_bits.tolist() == [SEEN, SEEN, LIKED | SEEN]
+    assert (rated(counts, min_rating=4).events.feedback & DISLIKED > 0).tolist() == [1, 0, 0]
     with pytest.raises(rr.InputError, match=r"such as 1\.\.5"):
         rated(counts, rating_scale="5..1")
 
@@ -82,7 +82,7 @@ def test_a_products_average_rating_is_nobodys_dislike():
 
 def test_an_update_is_read_on_the_first_logs_scale():
     def liked(options):
-        return read_log([{"user": 1, "item": 1, "rating": 4}], options).table["stance"][0] & LIKED
+        return read_log([{"user": 1, "item": 1, "rating": 4}], options).table["feedback"][0] & LIKED
 
     assert not liked(rated({3: 1, 9: 3}).options)
     assert liked(rated({3: 1, 5: 3}).options)
@@ -91,7 +91,7 @@ def test_an_update_is_read_on_the_first_logs_scale():
 def test_a_model_stored_without_these_options_reads_as_it_did():
     rows = [{"rating": 1}, {"quantity": -1}, {"type": "return"}]
     log = read_log([{"user": 1, "item": 1} | row for row in rows], ReadOptions())
-    assert log.table["stance"].to_list() == [LIKED | SEEN]
+    assert log.table["feedback"].to_list() == [LIKED | SEEN]
 
 
 @pytest.mark.parametrize("options", [{}, {"min_rating": 4}])
@@ -148,7 +148,7 @@ def test_a_return_by_its_type(events, stands):
 def test_a_return_that_can_have_no_purchase_is_set_aside():
     rows = [(1, "u", "mug", 2), (2, "u", "mug", -1), (3, None, "mug", -1), (4, "u", "discount", -1)]
     data = read("order_id user item quantity", rows)
-    assert data.events.stance.tolist() == [LIKED | SEEN, RETURNED]
+    assert data.events.feedback.tolist() == [LIKED | SEEN, RETURNED]
     assert data.items.ids.to_list() == ["mug"]
 
 
@@ -172,7 +172,7 @@ def test_counts_weigh_alike_as_a_column_as_rows_and_as_ratings():
 
 
 @pytest.mark.parametrize(
-    ("words", "weight", "stance"),
+    ("words", "weight", "feedback"),
     [
         ("clicks,Views,Product Viewed,item_view,select_item,browsing,page_views", 0.2, LIKED),
         ("carts,added_to_cart,Product Added to Wishlist,saves,favourited", 0.5, LIKED),
@@ -181,10 +181,10 @@ def test_counts_weigh_alike_as_a_column_as_rows_and_as_ratings():
         ("returns,Order Refunded,canceled,cancelled", 1, RETURNED),
     ],
 )
-def test_the_forms_of_a_word_mean_the_same(words, weight, stance):
+def test_the_forms_of_a_word_mean_the_same(words, weight, feedback):
     rows = [("u", "a", word) for word in ["buy", *words.split(",")]]
     events = read("user item type", rows).events.take(slice(1, None))
-    assert events.stance.tolist() == [stance] * (len(rows) - 1)
+    assert events.feedback.tolist() == [feedback] * (len(rows) - 1)
     assert events.weight == pytest.approx(weight)
 
 
@@ -192,7 +192,7 @@ def test_a_flag_covers_the_forms_of_its_word():
     rows = [("u", "a", "clicks"), ("u", "b", "carts")]
     events = read("user item type", rows, event_weights={"click": 0.7}, owned_events="cart").events
     assert events.weight == pytest.approx([0.7, 0.5])
-    assert events.stance.tolist() == [LIKED, LIKED | SEEN]
+    assert events.feedback.tolist() == [LIKED, LIKED | SEEN]
 
 
 def test_unknown_types_are_refused_unless_they_describe_items_or_users():

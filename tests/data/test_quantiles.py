@@ -8,7 +8,7 @@ from ripplerec.errors import InputError
 
 # User u likes u + 1 items.
 USERS, ITEMS = np.tril_indices(11)
-DATA = Dataset.of_log(pl.DataFrame({"user": USERS, "item": ITEMS, "stance": 3}))
+DATA = Dataset.of_log(pl.DataFrame({"user": USERS, "item": ITEMS, "feedback": 3}))
 
 
 @pytest.mark.parametrize("band", [(0.5, 0.8), (0.8, 0.5)])

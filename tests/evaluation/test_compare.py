@@ -7,8 +7,8 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 import ripplerec as rr
+from ripplerec.evaluation.metrics import measure
 from ripplerec.evaluation.statistics import against
-from ripplerec.holdout.measures import measure
 
 SMALL = pl.DataFrame(
     [

@@ -11,9 +11,9 @@ import pytest
 
 import ripplerec as rr
 from ripplerec.data.simulated import simulated_log
+from ripplerec.evaluation.metrics import measure
 from ripplerec.evaluation.report.page import Table
 from ripplerec.evaluation.reproduce import lgcnhs, nrh, plan, reproduce, sources
-from ripplerec.holdout.measures import measure
 
 N_USERS, N_ITEMS = 40, 120
 LOG = simulated_log(N_USERS, N_ITEMS, 1200).unique(["user", "item"], maintain_order=True)

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from ripplerec.kernels import factors
+from ripplerec.kernels.csr import CSRPattern
 from ripplerec.kernels.factors import Factors
-from ripplerec.kernels.rows import Rows
 from ripplerec.kernels.threads import using_threads
-from ripplerec.kernels.topk import Limits
+from ripplerec.kernels.topk import ItemFilter
 
 
 @pytest.fixture(autouse=True)
@@ -22,7 +22,9 @@ def test_top_equals_a_dense_sort_with_ties_broken_by_index(n, boosts):
     items = (rng.integers(-2, 3, (500, 9)) * rng.integers(0, 5, (500, 1))).astype(np.float32)
     barred, boost = rng.random((90, 500)) < 0.2, rng.choice(boosts, 500).astype(np.float32)
     with using_threads(2):
-        found = Factors(items).top(users, n, Limits(boost, Rows.of(*np.nonzero(barred), 90)))
+        found = Factors(items).top(
+            users, n, ItemFilter(boost, CSRPattern.of(*np.nonzero(barred), 90))
+        )
     for row, user in enumerate(users):
         allowed = np.flatnonzero(~barred[row] & (boost > 0))
         products = items[allowed] @ user
@@ -35,13 +37,19 @@ def test_top_equals_a_dense_sort_with_ties_broken_by_index(n, boosts):
 def test_scores_are_the_same_bits_alone_in_a_batch_and_as_pairs():
     rng = np.random.default_rng(0)
     users, items = rng.normal(size=(2, 300, 64)).astype(np.float32)
-    limits, table = Limits.excluding(Rows.empty(300), 300), Factors(items)
-    batch, alone = table.top(users, 10, limits), table.top(users[:1], 10, limits.take(slice(0, 1)))
+    item_filter, table = ItemFilter.excluding(CSRPattern.empty(300), 300), Factors(items)
+    batch, alone = (
+        table.top(users, 10, item_filter),
+        table.top(users[:1], 10, item_filter.take(slice(0, 1))),
+    )
     np.testing.assert_array_equal(batch.scores[:1], alone.scores)
-    pairs = Rows.from_padded(batch.items)
+    pairs = CSRPattern.from_padded(batch.items)
     np.testing.assert_array_equal(batch.scores.ravel(), table.at(users, pairs))
 
 
 def test_a_row_of_zeros_has_no_opinion():
-    table, limits = Factors(np.eye(3, dtype=np.float32)), Limits.excluding(Rows.empty(1), 3)
-    assert table.top(np.zeros((1, 3), np.float32), 2, limits).items.tolist() == [[-1, -1]]
+    table, item_filter = (
+        Factors(np.eye(3, dtype=np.float32)),
+        ItemFilter.excluding(CSRPattern.empty(1), 3),
+    )
+    assert table.top(np.zeros((1, 3), np.float32), 2, item_filter).items.tolist() == [[-1, -1]]

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
+from ripplerec.kernels.csr import CSRMatrix, CSRPattern
 from ripplerec.kernels.products import product_at, product_terms, product_top
-from ripplerec.kernels.rows import Rows, Sparse
 from ripplerec.kernels.threads import using_threads
-from ripplerec.kernels.topk import Limits, dense_top, listed_top
+from ripplerec.kernels.topk import ItemFilter, dense_top, listed_top
 
 seeds = st.integers(0, 10**6)
 
@@ -16,12 +16,12 @@ seeds = st.integers(0, 10**6)
 def random_limits(rng, shape):
     barred = rng.random(shape) < 0.2
     boost = rng.choice([0, 0.5, 1, 1], shape[1]).astype(np.float32)
-    return Limits(boost, Rows.of(*np.nonzero(barred), shape[0])), ~barred & (boost > 0)
+    return ItemFilter(boost, CSRPattern.of(*np.nonzero(barred), shape[0])), ~barred & (boost > 0)
 
 
 def random_matrix(rng, shape, density):
     dense = (rng.integers(1, 4, shape) * (rng.random(shape) < density)).astype(np.float32)
-    return dense, Sparse.from_scipy(csr_array(dense))
+    return dense, CSRMatrix.from_scipy(csr_array(dense))
 
 
 def assert_best(ranking, scores, allowed):
@@ -35,22 +35,26 @@ def assert_best(ranking, scores, allowed):
 def test_dense_and_listed_top_sort_by_score_then_index(seed, width, n):
     rng = np.random.default_rng(seed)
     scores = rng.integers(-20, 20, (3, width)).astype(np.float32)
-    limits, allowed = random_limits(rng, scores.shape)
-    boosted = np.where(scores >= 0, scores * limits.boost, scores / np.maximum(limits.boost, 0.5))
-    assert_best(dense_top(scores.copy(), n, limits), boosted, allowed)
-    listed = Rows.of(*np.nonzero(allowed), 3).weighted(scores[allowed])
-    assert_best(listed_top(listed, n, limits.boost), boosted, allowed)
+    item_filter, allowed = random_limits(rng, scores.shape)
+    boosted = np.where(
+        scores >= 0, scores * item_filter.boost, scores / np.maximum(item_filter.boost, 0.5)
+    )
+    assert_best(dense_top(scores.copy(), n, item_filter), boosted, allowed)
+    listed = CSRPattern.of(*np.nonzero(allowed), 3).weighted(scores[allowed])
+    assert_best(listed_top(listed, n, item_filter.boost), boosted, allowed)
 
 
 @given(seeds, st.integers(1, 60), st.sampled_from([0.01, 0.1, 0.6]))
 def test_products_equal_the_dense_product(seed, n, density):
     rng = np.random.default_rng(seed)
     (a, left), (b, right) = random_matrix(rng, (6, 40), 0.2), random_matrix(rng, (40, 500), density)
-    limits, allowed = random_limits(rng, (6, 500))
-    assert_best(product_top(left, right, n, limits), a @ b * limits.boost, allowed & (a @ b > 0))
+    item_filter, allowed = random_limits(rng, (6, 500))
+    assert_best(
+        product_top(left, right, n, item_filter), a @ b * item_filter.boost, allowed & (a @ b > 0)
+    )
 
     rows, columns = np.nonzero(rng.random((6, 500)) < 0.02)
-    pairs = Rows.of(rows, columns, 6)
+    pairs = CSRPattern.of(rows, columns, 6)
     assert product_at(left, right, pairs, 500).tolist() == (a @ b)[rows, columns].tolist()
     terms = a[rows] * b.T[columns]
     assert_best(product_terms(left, right, pairs, 3, 500), terms, terms > 0)
@@ -58,10 +62,12 @@ def test_products_equal_the_dense_product(seed, n, density):
 
 def test_results_are_identical_at_any_thread_count():
     rng = np.random.default_rng(0)
-    left = Sparse.from_scipy(csr_array(rng.random((1500, 80)) * (rng.random((1500, 80)) < 0.1)))
-    right = Sparse.from_scipy(csr_array(rng.random((80, 90))))
+    left = CSRMatrix.from_scipy(csr_array(rng.random((1500, 80)) * (rng.random((1500, 80)) < 0.1)))
+    right = CSRMatrix.from_scipy(csr_array(rng.random((80, 90))))
     rankings = []
     for count in (1, 2, 5):
         with using_threads(count):
-            rankings.append(product_top(left, right, 9, Limits.excluding(Rows.empty(1500), 90)))
+            rankings.append(
+                product_top(left, right, 9, ItemFilter.excluding(CSRPattern.empty(1500), 90))
+            )
     assert all(np.array_equal(ranking, rankings[0]) for ranking in rankings)

@@ -9,14 +9,14 @@ import torch
 
 import ripplerec as rr
 from ripplerec.data.histories import Histories
-from ripplerec.holdout.measures import measure
-from ripplerec.holdout.splits import lgcnhs_split
-from ripplerec.holdout.validation import Validation
-from ripplerec.kernels.rows import Rows
-from ripplerec.kernels.topk import Limits
-from ripplerec.models.convolution.fitting import sides
-from ripplerec.models.convolution.network import Network
+from ripplerec.evaluation.metrics import measure
+from ripplerec.kernels.csr import CSRPattern
+from ripplerec.kernels.topk import ItemFilter
 from ripplerec.models.lgcnhs import _shifted_top, sweep_mix
+from ripplerec.models.lightgcn.fitting import sides
+from ripplerec.models.lightgcn.network import Network
+from ripplerec.splitting.strategies import lgcnhs_split
+from ripplerec.splitting.validation import Validation
 
 N_USERS, N_ITEMS, TASTES = 120, 60, 3
 QUICK = {"steps": 20, "dimensions": 16}
@@ -29,7 +29,7 @@ HAS = np.random.default_rng(0).random(SUITS.shape) < np.where(SUITS, 0.45, 0.02)
 
 def dataset(has):
     users, items = np.nonzero(has)
-    return rr.Dataset.of_log(pl.DataFrame({"user": users, "item": items, "stance": 3}))
+    return rr.Dataset.of_log(pl.DataFrame({"user": users, "item": items, "feedback": 3}))
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +52,7 @@ def all_scores(scorer, data):
 
 
 def top(scorer, query, n=5):
-    return scorer.top(query, n, Limits.excluding(query.excluded, N_ITEMS))
+    return scorer.top(query, n, ItemFilter.excluding(query.excluded, N_ITEMS))
 
 
 def share_that_suits(scorer, data):
@@ -96,7 +96,7 @@ def test_shifting_the_mix_equals_building_the_matrix_again(data):
     validation = Validation.of(data, seed=0)
     scorer = fit(rr.LGCNHS(mix=0.4, **QUICK), validation.train)
     [rebuilt] = sweep_mix(scorer, validation.train, [0.9])
-    expected = rebuilt.top(validation.query, 20, validation.limits)
+    expected = rebuilt.top(validation.query, 20, validation.item_filter)
     assert expected.scores.any()
     shifted = _shifted_top(scorer, validation, 0.5)
     np.testing.assert_allclose(shifted.scores, expected.scores, rtol=1e-5)
@@ -126,14 +126,14 @@ def test_training_on_samples_of_the_edges_finds_them_too(data, loss):
 @pytest.mark.parametrize("model", [rr.LightGCN, rr.LGCNHS])
 def test_someone_new_is_scored_from_a_history_or_from_attributes(data, model):
     scorer = fit(model(**QUICK), data)
-    histories = Histories.of_likes(Rows.of(np.array([0, 0]), np.array([1, 4]), 3))
+    histories = Histories.of_likes(CSRPattern.of(np.array([0, 0]), np.array([1, 4]), 3))
     attributes = pl.DataFrame({"club": [None, "blue", None]})
     query = rr.Query(histories, np.full(3, -1, np.int32), attributes=attributes)
     found = top(scorer, query)
     assert ITEM_TASTE[found.items[:2]].tolist() == [[1] * 5, [2] * 5]
     assert (found.items[2] == -1).all()
 
-    pairs = Rows.from_padded(found.items)
+    pairs = CSRPattern.from_padded(found.items)
     history, others = scorer.contributions(query, pairs, 2)
     np.testing.assert_array_equal(scorer.score(query, pairs), found.scores[:2].ravel())
     total = history.scores.sum(1) + sum(others.values())
@@ -205,5 +205,5 @@ def test_a_saved_model_recommends_without_torch(data, tmp_path):
 
 def test_it_beats_the_papers_movielens_figures(real_data):
     split = lgcnhs_split(rr.read(real_data / "ml-100k", rating_scale="none"))
-    found = measure(split, fit(rr.LGCNHS(), split.train).top(split.query, 30, split.limits))
+    found = measure(split, fit(rr.LGCNHS(), split.train).top(split.query, 30, split.item_filter))
     assert found["recall"] >= 0.45 and found["hamming"] > 0.84 and found["intra_similarity"] < 0.382

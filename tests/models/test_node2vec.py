@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 from sklearn.metrics import roc_auc_score
 
 import ripplerec as rr
-from ripplerec.kernels.rows import Sparse
+from ripplerec.kernels.csr import CSRMatrix
 from ripplerec.kernels.threads import using_threads
 from ripplerec.kernels.walks import random_walks
 
@@ -17,7 +17,7 @@ WEIGHTS = np.array(
 @pytest.mark.parametrize(("p", "q"), [(1, 1), (4, 0.25), (0.5, 3), (3, 2)])
 def test_walks_follow_the_transition_rule(p, q):
     starts = np.arange(20_000, dtype=np.int32) % 5
-    walks = random_walks(Sparse.from_scipy(csr_array(WEIGHTS)), starts, 20, p, q, seed=1)
+    walks = random_walks(CSRMatrix.from_scipy(csr_array(WEIGHTS)), starts, 20, p, q, seed=1)
     counts = np.zeros((5, 5, 5))
     np.add.at(counts, (walks[:, :-2], walks[:, 1:-1], walks[:, 2:]), 1)
     for before, here in np.argwhere(WEIGHTS):
@@ -30,7 +30,7 @@ def test_walks_follow_the_transition_rule(p, q):
 
 
 def test_a_dead_end_is_padded_with_no_node():
-    line = Sparse.from_scipy(csr_array(np.eye(3, k=1)))
+    line = CSRMatrix.from_scipy(csr_array(np.eye(3, k=1)))
     walks = random_walks(line, np.array([0, 2], np.int32), 4, 1, 1, seed=0)
     assert walks.tolist() == [[0, 1, 2, -1], [2, -1, -1, -1]]
 

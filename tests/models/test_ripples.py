@@ -10,13 +10,13 @@ from scipy.special import expit, softmax
 
 import ripplerec as rr
 from ripplerec.data.histories import Histories
-from ripplerec.holdout.labelled import accuracy, asked_pairs, auc, labelled_split
-from ripplerec.kernels.rows import Rows
+from ripplerec.kernels.csr import CSRPattern
 from ripplerec.kernels.threads import using_threads
-from ripplerec.kernels.topk import Limits
-from ripplerec.models.ripples import losses
-from ripplerec.models.ripples.design import FUSION_PACE
+from ripplerec.kernels.topk import ItemFilter
+from ripplerec.models.ripplenet import losses
+from ripplerec.models.ripplenet.design import FUSION_PACE
 from ripplerec.models.scorer import Scorer
+from ripplerec.splitting.labelled import accuracy, asked_pairs, auc, labelled_split
 
 N_ITEMS, N_LINKED = 90, 84
 QUICK = {"dimensions": 8, "ripple_size": 6, "epochs": 1}
@@ -55,7 +55,7 @@ def fitted(data):
 
 def query_of(*histories):
     owners = np.repeat(np.arange(len(histories)), [len(history) for history in histories])
-    likes = Rows.of(owners, np.concatenate(histories).astype(int), len(histories))
+    likes = CSRPattern.of(owners, np.concatenate(histories).astype(int), len(histories))
     return rr.Query(Histories.of_likes(likes), np.full(len(histories), -1, np.int32))
 
 
@@ -164,15 +164,15 @@ def test_only_fine_tuning_moves_the_side_vectors(fitted):
 @pytest.mark.parametrize("name", ["ripplenet", "nrh", "hybrid prediction alone"])
 def test_a_shortlist_finds_what_the_whole_catalogue_would(data, fitted, name):
     query = data.query()
-    limits = Limits.excluding(query.excluded, N_ITEMS)
-    exact = Scorer.top(fitted[name], query, 5, limits)
-    assert fitted[name].top(query, 5, limits).scores == pytest.approx(exact.scores, abs=1e-6)
-    short = replace(fitted[name], shortlist=20).top(query, 5, limits)
+    item_filter = ItemFilter.excluding(query.excluded, N_ITEMS)
+    exact = Scorer.top(fitted[name], query, 5, item_filter)
+    assert fitted[name].top(query, 5, item_filter).scores == pytest.approx(exact.scores, abs=1e-6)
+    short = replace(fitted[name], shortlist=20).top(query, 5, item_filter)
     assert np.mean(short.items == exact.items) > 0.97
 
 
 def test_contributions_account_for_a_score(fitted):
-    query, pairs = query_of([0, 6, 13, 88]), Rows.of(np.zeros(2, int), np.array([12, 31]), 1)
+    query, pairs = query_of([0, 6, 13, 88]), CSRPattern.of(np.zeros(2, int), np.array([12, 31]), 1)
     for name, rest in [("ripplenet", 0.5), ("nrh", -fitted["nrh"].shift)]:
         scorer = replace(fitted[name], mix=float(name == "nrh"))
         history, others = scorer.contributions(query, pairs, 4)
@@ -207,7 +207,7 @@ def test_labelled_rows_teach_the_families(data, model, device):
 def test_likes_alone_teach_a_bare_history_its_family(data):
     scorer = rr.RippleNet(dimensions=8, ripple_size=8).fit(data, rr.Run())
     query = query_of([1, 7], [])
-    best = scorer.top(query, 5, Limits.excluding(query.excluded, N_ITEMS)).items
+    best = scorer.top(query, 5, ItemFilter.excluding(query.excluded, N_ITEMS)).items
     assert (best[0] % 6 == 1).all()
     assert (best[1] == -1).all()
 

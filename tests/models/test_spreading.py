@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import ripplerec as rr
 from ripplerec.data.simulated import simulated_log
-from ripplerec.kernels.rows import Rows
+from ripplerec.kernels.csr import CSRPattern
 from ripplerec.models import ease, neighbors
 
 
@@ -81,7 +81,7 @@ def test_hybrids_chooses_its_mix_then_fits_on_every_event():
 
 def test_a_bots_history_is_thinned_and_others_are_not():
     size = 3 * neighbors.MAX_GROUP + 1
-    groups = Rows(np.array([0, 4, 4 + size]), np.arange(4 + size, dtype=np.int32))
+    groups = CSRPattern(np.array([0, 4, 4 + size]), np.arange(4 + size, dtype=np.int32))
     short, long = neighbors.thinned(groups).lengths
     assert short == 4
     assert neighbors.MAX_GROUP / 2 < long <= neighbors.MAX_GROUP

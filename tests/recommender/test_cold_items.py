@@ -6,7 +6,7 @@ import pytest
 
 import ripplerec as rr
 from ripplerec.data.simulated import simulated_shop
-from ripplerec.recommender import content
+from ripplerec.models.cold_start import content
 
 FILMS = pl.DataFrame({"user": [1, 1, 2, 2, 3, 4], "item": [*"abab", "a", "c"]})
 FACTS = [(film, "language", "English") for film in "abc"]
@@ -18,7 +18,7 @@ def test_cold_scores_are_kernel_ridge_regression_on_attributes():
     cold = ["P003", "P100", "P222"]
     data = rr.read(shop.sales.filter(~pl.col("StockCode").is_in(cold)), items=shop.products)
     rec = rr.fit(data, "probs")
-    fitted = rec.keeper.snapshot.content
+    fitted = rec.manager.snapshot.content
     vectors = fitted.vectors.to_scipy(fitted.width).toarray()
     kernel = vectors @ vectors.T
     for item in cold:

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import ripplerec as rr
-from ripplerec.holdout.labelled import has_both_labels
+from ripplerec.splitting.labelled import has_both_labels
 
 DAY, START = 86_400, 1_700_000_000
 RNG = random.Random(0)

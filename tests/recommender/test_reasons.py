@@ -4,8 +4,8 @@ import pytest
 
 import ripplerec as rr
 from ripplerec.data.options import ReadOptions
+from ripplerec.data.public_attributes import public_noun
 from ripplerec.data.simulated import simulated_shop
-from ripplerec.recommender.public import public_noun
 
 
 class GraphProbS(rr.ProbS):

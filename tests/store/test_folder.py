@@ -11,7 +11,7 @@ import pytest
 import ripplerec as rr
 from ripplerec.data.simulated import simulated_log
 from ripplerec.store import folder as folder_module
-from ripplerec.store import trees
+from ripplerec.store import serialization
 
 LOG = simulated_log(60, 40, 600)
 
@@ -29,7 +29,7 @@ def edit_manifest(folder, edit):
 
 
 @pytest.mark.parametrize("failure", [OSError(errno.ENOSPC, "No space left"), KeyboardInterrupt()])
-@pytest.mark.parametrize("module", [trees, folder_module])
+@pytest.mark.parametrize("module", [serialization, folder_module])
 def test_a_failed_save_leaves_things_as_they_were(folder, monkeypatch, failure, module):
     before, other = rr.load(folder).recommend(), rr.fit(LOG, "heats")
 
@@ -51,7 +51,7 @@ def test_a_failed_save_leaves_things_as_they_were(folder, monkeypatch, failure, 
 
 def test_a_process_killed_while_saving_leaves_the_old_model(folder):
     script = (
-        "import os, sys, ripplerec as rr, ripplerec.store.trees as trees\n"
+        "import os, sys, ripplerec as rr, ripplerec.store.serialization as trees\n"
         "trees.sync = lambda path: os._exit(9)\n"
         "rr.load(sys.argv[1], live=True).refit()"
     )
@@ -97,7 +97,7 @@ def test_a_newer_format_is_neither_read_nor_replaced(folder):
 def test_loading_builds_only_registered_classes(folder):
     tree = json.dumps({"tag": "os:system", "fields": {"command": "true"}}).encode()
     (folder / "generations" / "1" / "tree.json").write_bytes(tree)
-    forged = {"checksum": trees.checksum(tree), "model": "this:s"}
+    forged = {"checksum": serialization.checksum(tree), "model": "this:s"}
     edit_manifest(folder, lambda content: content["generations"][0].update(forged))
     with pytest.raises(rr.ModelFileError, match="not registered"):
         rr.load(folder)
@@ -125,7 +125,9 @@ def test_a_live_model_outlasts_a_broken_replacement(folder):
 def test_arrays_of_any_layout_come_back_equal_and_writable(tmp_path):
     table = np.arange(12.0).reshape(3, 4)
     arrays = [table, table.T, table[:, ::2], table > 4, np.empty((0, 3), np.int32), np.array(7)]
-    loaded = trees.read_tree(tmp_path / "t", trees.write_tree(arrays, tmp_path / "t"), "popular")
+    loaded = serialization.read_tree(
+        tmp_path / "t", serialization.write_tree(arrays, tmp_path / "t"), "popular"
+    )
     for before, after in zip(arrays, loaded, strict=True):
         np.testing.assert_array_equal(after, before, strict=True)
         assert after.flags.writeable

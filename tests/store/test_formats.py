@@ -17,7 +17,7 @@ from polars.testing import assert_frame_equal
 import ripplerec as rr
 from ripplerec import saved
 from ripplerec.models.registry import MODELS, model_class
-from ripplerec.store import trees
+from ripplerec.store import serialization
 from ripplerec.store.migrations import FORMAT_1_TAGS
 
 ARCHIVES = sorted(Path(__file__).with_name("formats").glob("*.tar.xz"))
@@ -72,7 +72,7 @@ def test_a_renamed_class_with_a_renamed_field_still_opens(tmp_path, monkeypatch)
     class Before:
         old: int
 
-    checksum = trees.write_tree(Before(7), tmp_path / "tree")
+    checksum = serialization.write_tree(Before(7), tmp_path / "tree")
     monkeypatch.delitem(saved.CLASSES, "test.thing")
 
     @saved.saved("test.thing", new="old")
@@ -81,7 +81,7 @@ def test_a_renamed_class_with_a_renamed_field_still_opens(tmp_path, monkeypatch)
         new: int
         added: int = 1
 
-    assert trees.read_tree(tmp_path / "tree", checksum, "popular") == After(7)
+    assert serialization.read_tree(tmp_path / "tree", checksum, "popular") == After(7)
     with pytest.raises(TypeError, match="same tag"):
         saved.saved("test.thing")(Before)
 

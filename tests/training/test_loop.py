@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from ripplerec.errors import InputError
-from ripplerec.kernels.rows import Rows
+from ripplerec.kernels.csr import CSRPattern
 from ripplerec.kernels.threads import using_threads
 from ripplerec.training.loop import Schedule, train
 from ripplerec.training.sampling import Negatives, batches
@@ -76,7 +76,7 @@ def test_an_epoch_of_batches_holds_each_row_once():
 
 def test_negatives_are_uniform_over_what_a_user_lacks():
     has = np.array([[1, 0, 1, 1, 0], [1, 1, 1, 1, 1], [0, 0, 0, 0, 0], [0, 1, 1, 1, 1]], bool)
-    negatives = Negatives(Rows.of(*np.nonzero(has), 4), 5, CPU)
+    negatives = Negatives(CSRPattern.of(*np.nonzero(has), 4), 5, CPU)
     with session(0, "cpu"):
         items, real = negatives.draw(torch.arange(4).repeat(5000, 1))
     assert real.all(0).tolist() == real.any(0).tolist() == [True, False, True, True]

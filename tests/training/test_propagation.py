@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from ripplerec.kernels.rows import Rows
+from ripplerec.kernels.csr import CSRPattern
 from ripplerec.training import losses
 from ripplerec.training.losses import SampledSoftmax, Triples, bpr_loss
 from ripplerec.training.propagation import Matrix, layer_sums
@@ -23,7 +23,7 @@ def graph(n_users=9, n_items=13):
     """The first user and the first item have no edges."""
     has = np.random.default_rng(0).random((n_users, n_items)) < 0.3
     has[0] = has[:, 0] = False
-    return has, Rows.of(*np.nonzero(has), n_users)
+    return has, CSRPattern.of(*np.nonzero(has), n_users)
 
 
 def vectors(device, *counts):
@@ -68,7 +68,7 @@ def test_a_users_own_likes_are_shut_out_of_sampled_negatives(device, monkeypatch
     monkeypatch.setattr(losses, "GROUP", 4)
     monkeypatch.setattr(losses, "POPULARITY_POWER", 0)
     # Each user points at their only like, and at right angles to every other item.
-    likes, axes = Rows.of(np.arange(30), np.arange(30), 30), torch.eye(30, device=device)
+    likes, axes = CSRPattern.of(np.arange(30), np.arange(30), 30), torch.eye(30, device=device)
     softmax = SampledSoftmax(likes, np.ones(30, np.float32), 11, 0.2, device)
     for _ in range(10):
         assert np.log(6) - 1e-4 < softmax(axes, axes).item() + 5 < np.log(7) + 1e-4

@@ -90,10 +90,10 @@ def evaluate(
     device: Device = "auto",
 ) -> None:
     """Compare models with each other, and with best-sellers, on events that they never saw."""
-    from ripplerec.data.writing import FORMATS, checked_target
     from ripplerec.evaluation.compare import DEFAULT_MODELS
     from ripplerec.evaluation.groups import item_groups, user_groups
     from ripplerec.evaluation.tuning import read_tuned
+    from ripplerec.io.writing import FORMATS, checked_target
 
     named = models or ([] if settings or lists else DEFAULT_MODELS)
     entrants = [*_models(list(named), parse_settings(set_)), *map(read_tuned, settings or ())]

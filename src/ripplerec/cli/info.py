@@ -14,7 +14,7 @@ def info(
     model: ModelPath, as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False
 ) -> None:
     """Show what a model was fitted on, and how much has arrived since."""
-    from ripplerec.data.writing import printable
+    from ripplerec.io.writing import printable
     from ripplerec.store.folder import ModelFolder
 
     facts = rr.load(model).info() | {"size_mib": round(ModelFolder(model).size() / 2**20, 1)}

@@ -8,8 +8,8 @@ from typer import Argument, Option
 import ripplerec as rr
 from ripplerec.cli.options import Count, ModelPath, Output, Repeats, Threads, key_values
 from ripplerec.cli.output import emit, tell
-from ripplerec.data.urls import located
 from ripplerec.errors import InputError
+from ripplerec.io.urls import located
 
 FILTERS = "Filters and dials"
 Texts = list[str] | None
@@ -76,8 +76,9 @@ def recommend(
     ] = None,
 ) -> None:
     """List the best items for some users, for a bare history, or for everyone."""
+    from ripplerec.errors import listed
     from ripplerec.kernels.threads import using_threads
-    from ripplerec.recommender.options import keys_of, listed
+    from ripplerec.recommender.options import keys_of
 
     named = keys_of(user, "user") + keys_of(located(users), "user")
     request: dict[str, Any] = {
@@ -99,7 +100,7 @@ def recommend(
         tell(f"Wrote {rows:,} rows to {output}.")
         return
     recommender = rr.load(model)
-    known = recommender.keeper.snapshot.data.users
+    known = recommender.manager.snapshot.data.users
     if strangers := [key for key in named if known.find(key) < 0]:
         tell(f"Unknown users get the list for a stranger: {listed(strangers)}.")
     with using_threads(threads):
@@ -174,7 +175,7 @@ def explain(
     as_json: Annotated[bool, Option("--json", help="Print every part and path as JSON.")] = False,
 ) -> None:
     """Say why an item scores as it does for someone, in a list with these dials."""
-    from ripplerec.data.writing import printable
+    from ripplerec.io.writing import printable
 
     if user is None and not history and not attribute:
         raise InputError("Say whom to explain it for, with --user or --history.")

@@ -15,7 +15,7 @@ TERMINAL_ROWS = 200
 
 
 def tell(*lines: str) -> None:
-    from ripplerec.data.writing import printable
+    from ripplerec.io.writing import printable
 
     for line in lines:
         print(printable(without_passwords(line)), file=sys.stderr)
@@ -23,7 +23,7 @@ def tell(*lines: str) -> None:
 
 def emit(batches: Iterable["pl.DataFrame"], path: str | Path | None = None) -> None:
     """Write to the file if there is one. Otherwise a terminal gets a table, and a pipe CSV."""
-    from ripplerec.data.writing import checked_target, write_tables
+    from ripplerec.io.writing import checked_target, write_tables
 
     if path is None and sys.stdout.isatty():
         _show_start(batches)
@@ -71,7 +71,7 @@ def _show_start(batches: Iterable["pl.DataFrame"]) -> None:
 
 
 def _cell(value: Any) -> str:
-    from ripplerec.data.writing import printable
+    from ripplerec.io.writing import printable
 
     match value:
         case None:

@@ -10,7 +10,7 @@ from ripplerec.cli.output import tell
 from ripplerec.errors import InputError
 
 if TYPE_CHECKING:
-    from ripplerec.holdout.split import Split
+    from ripplerec.splitting.split import Split
 
 
 def _option(flag: str, metavar: str, help: str) -> Any:
@@ -48,7 +48,7 @@ def open_splits(
 ) -> list["Split"]:
     """Read a written split, or else read a log and split it. There is one for each fold."""
     from ripplerec.evaluation.splitfiles import is_split
-    from ripplerec.holdout.splits import TEST_SHARE
+    from ripplerec.splitting.strategies import TEST_SHARE
 
     how = {"test": test, "share": share, "at": start, "seed": seed}
     if is_split(events):

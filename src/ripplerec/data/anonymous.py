@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from ripplerec.data.options import ReadOptions
-from ripplerec.kernels.rows import Array
+from ripplerec.kernels.csr import Array
 
 # Goes before a session's id in a log that has users too, as both are often numbered from 1.
 PREFIX = "session:"

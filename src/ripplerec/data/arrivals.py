@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from ripplerec.data.events import CLOCK_TIMES_START, DAY, Events
-from ripplerec.kernels.rows import Array
+from ripplerec.kernels.csr import Array
 
 # Columns of the log, which tell of the moment of arrival. Format 1 kept only the second.
 ARRIVAL = "arrival"  # the wall clock

@@ -9,7 +9,7 @@ import polars as pl
 
 from ripplerec.data.cells import tidy
 from ripplerec.data.numbers import try_numbers
-from ripplerec.kernels.rows import Array
+from ripplerec.kernels.csr import Array
 
 if TYPE_CHECKING:
     from ripplerec.data.dataset import Dataset

@@ -14,8 +14,8 @@ from ripplerec.data.query import Query
 from ripplerec.data.triples import Triples
 from ripplerec.data.vocabulary import Vocabulary
 from ripplerec.errors import InputError
+from ripplerec.kernels.csr import Array
 from ripplerec.kernels.matching import hash_texts
-from ripplerec.kernels.rows import Array
 from ripplerec.saved import saved
 
 
@@ -117,8 +117,8 @@ def index_log(
         optional["basket"] = baskets.index(log["basket"])
     if "event_id" in log.columns:
         optional["event_id"] = _hashes(log["event_id"])
-    stance = np.require(log["stance"].to_numpy(), np.uint8, ["C", "W"])
-    return Events(users.index(log["user"]), items.index(log["item"]), stance, **optional)
+    feedback = np.require(log["feedback"].to_numpy(), np.uint8, ["C", "W"])
+    return Events(users.index(log["user"]), items.index(log["item"]), feedback, **optional)
 
 
 def _hashes(ids: pl.Series) -> Array:

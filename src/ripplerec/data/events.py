@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ripplerec.kernels.csr import Array, Selection
 from ripplerec.kernels.histories import DISLIKED, LIKED, SEEN
-from ripplerec.kernels.rows import Array, Selection
 from ripplerec.saved import saved
 
 __all__ = ["CLOCK_TIMES_START", "DAY", "DISLIKED", "GUEST", "LIKED", "OPTIONAL", "SEEN", "Events"]
@@ -29,14 +29,14 @@ OPTIONAL: dict[str, tuple[type, float]] = {
 }
 
 
-@saved("events", stance="feedback")
+@saved("events")
 @dataclass(frozen=True, eq=False)
 class Events:
     """One entry for each row of the log, repeats included."""
 
     user: Array  # int32; GUEST for a row that has a basket but no user
     item: Array  # int32
-    stance: Array  # uint8 bits: LIKED | SEEN for a purchase, SEEN for a low rating, and so on
+    feedback: Array  # uint8 bits: LIKED | SEEN for a purchase, SEEN for a low rating, and so on
     time: Array | None = None  # Unix seconds
     rating: Array | None = None
     label: Array | None = None
@@ -51,7 +51,7 @@ class Events:
 
     @property
     def liked(self) -> Array:
-        return (self.stance & LIKED) != 0
+        return (self.feedback & LIKED) != 0
 
     @property
     def pairs(self) -> Array:
@@ -75,6 +75,6 @@ class Events:
         return Events(
             np.concatenate([part.user for part in parts]),
             np.concatenate([part.item for part in parts]),
-            np.concatenate([part.stance for part in parts]),
+            np.concatenate([part.feedback for part in parts]),
             **{name: np.concatenate([part.column(name) for part in parts]) for name in present},
         )

@@ -21,7 +21,7 @@ from ripplerec.data.dataset import Dataset
 from ripplerec.data.relevance import HeldOutPairs
 from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
 from ripplerec.errors import InputError, suggestion
-from ripplerec.kernels.rows import Array, Rows, Sparse, offsets
+from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern, offsets
 from ripplerec.saved import saved
 
 MAX_VALUES = 20_000  # of one attribute; the commonest are kept
@@ -145,7 +145,7 @@ class Features:
         is_held = np.concatenate([np.empty(0, bool), *(mask for _, mask in parts.values())])
         return replace(self, encoders={name: part[0] for name, part in parts.items()}), is_held
 
-    def encode(self, table: pl.DataFrame) -> Sparse:
+    def encode(self, table: pl.DataFrame) -> CSRMatrix:
         """A row for each of the table's. Missing columns, gaps and new values add nothing."""
         blocks, start = [], 0
         for name, encoder in self.encoders.items():
@@ -155,11 +155,11 @@ class Features:
                 blocks.append((rows, features + start, weights / lengths[rows]))
             start += len(encoder)
         if not blocks:
-            return Rows.empty(table.height).weighted()
+            return CSRPattern.empty(table.height).weighted()
         rows, features, weights = map(np.concatenate, zip(*blocks, strict=True))
         order = np.lexsort((features, rows))
         indptr = offsets(np.bincount(rows, minlength=table.height))
-        return Rows(indptr, features[order].astype(np.int32)).weighted(weights[order])
+        return CSRPattern(indptr, features[order].astype(np.int32)).weighted(weights[order])
 
 
 _SELECTED: WeakKeyDictionary[Dataset, Features] = WeakKeyDictionary()  # One fit asks several times.

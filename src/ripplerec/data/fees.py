@@ -7,8 +7,8 @@ in large orders and is sometimes all that an order holds. A charge is added by t
 import numpy as np
 
 from ripplerec.data.events import Events
+from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.kernels.histories import RETURNED, SEEN
-from ripplerec.kernels.rows import Array, Rows
 
 FEWEST_ORDERS = 25
 ENOUGH_SIGNS = 3  # where a strong one counts for more than one
@@ -24,8 +24,8 @@ def find_fees(events: Events, n_items: int) -> Array:
         return np.empty(0, np.int64)
     events = events.take(slice(-MOST_LINES, None))
     events = events.take(events.column("basket") >= 0)
-    bought = events.take(events.liked & (events.stance & SEEN != 0))
-    returned = events.take(events.stance == RETURNED)
+    bought = events.take(events.liked & (events.feedback & SEEN != 0))
+    returned = events.take(events.feedback == RETURNED)
     is_fee = _are_adjustments(bought, returned, n_items)
     if len(bought):
         is_fee |= _are_added_charges(bought, n_items)
@@ -78,7 +78,7 @@ def _are_added_charges(lines: Events, n_items: int) -> Array:
     is_suspect = (signs >= ENOUGH_SIGNS) | (is_one_unit & is_never_alone)
     is_suspect &= (counts >= FEWEST_ORDERS) & (mean(sizes == 1) < 0.1)
     if is_suspect.any():
-        baskets = Rows.of(orders, items, int(orders[-1]) + 1)
+        baskets = CSRPattern.of(orders, items, int(orders[-1]) + 1)
         for item in np.flatnonzero(is_suspect).tolist():
             limit = WEAK_AFFINITY if signs[item] >= ENOUGH_SIGNS else NO_AFFINITY
             is_suspect[item] = _affinity(baskets, item, orders[items == item], counts) < limit
@@ -91,7 +91,7 @@ def _are_sorted(items: Array, orders: Array) -> bool:
     return bool(len(steps)) and max(np.mean(steps >= 0), np.mean(steps <= 0)) > 0.98
 
 
-def _affinity(baskets: Rows, item: int, holders: Array, counts: Array) -> float:
+def _affinity(baskets: CSRPattern, item: int, holders: Array, counts: Array) -> float:
     """How much more often than by chance two of an item's orders share another item."""
     own = baskets.take(np.unique(holders))
     own = own.keep(own.indices != item)

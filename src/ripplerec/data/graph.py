@@ -11,7 +11,7 @@ from ripplerec.data.dataset import Dataset
 from ripplerec.data.features import Features
 from ripplerec.data.triples import Triples
 from ripplerec.data.vocabulary import Vocabulary
-from ripplerec.kernels.rows import Array, Rows, offsets
+from ripplerec.kernels.csr import Array, CSRPattern, offsets
 from ripplerec.saved import saved
 
 SAME_AS = "same as"
@@ -39,7 +39,8 @@ class Graph:
     """
 
     n_items: int
-    edges: Rows  # each node's neighbours, ascending; one stands twice if two relations lead to it
+    # Each node's neighbours, ascending; one stands twice if two relations lead to it.
+    edges: CSRPattern
     relations: Array  # int32, for each edge
     entity_names: pl.Series  # of node `n_items` and onward
     relation_names: tuple[str, ...]  # of each pair of directions
@@ -74,7 +75,9 @@ class Graph:
         table = table.filter(pl.col("head") != pl.col("tail")).unique().sort(table.columns)
         head, tail, relation = (column.to_numpy(writable=True) for column in table)
         indptr = offsets(np.bincount(head, minlength=n_items + len(entity_names)))
-        return Graph(n_items, Rows(indptr, tail), relation, entity_names, tuple(relation_names))
+        return Graph(
+            n_items, CSRPattern(indptr, tail), relation, entity_names, tuple(relation_names)
+        )
 
     @property
     def n_nodes(self) -> int:
@@ -97,7 +100,7 @@ def linked_facts(triples: Triples, n_items: int) -> Facts:
     One that several items share stays a node, one edge away from each. Copying its triples to
     every one of them would be quadratic.
     """
-    links = Rows.of(triples.linked_entity, triples.linked_item, len(triples.entities))
+    links = CSRPattern.of(triples.linked_entity, triples.linked_item, len(triples.entities))
     is_item = links.lengths == 1
     nodes = (n_items + np.cumsum(~is_item) - 1).astype(np.int32)
     nodes[is_item] = links.indices[links.indptr[:-1][is_item]]

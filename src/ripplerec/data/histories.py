@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ripplerec.data.events import Events
+from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern, Selection, locate
 from ripplerec.kernels.histories import (
     LIKED,
     RETURNED,
@@ -13,7 +14,6 @@ from ripplerec.kernels.histories import (
     group_by_owner,
     weigh_by_counts,
 )
-from ripplerec.kernels.rows import Array, Rows, Selection, Sparse, locate
 from ripplerec.kernels.undoing import contested_events, undo_likes
 
 _NO_TIMES = np.empty(0, np.float64)
@@ -32,26 +32,26 @@ def net_events(events: Events, n_users: int) -> Events:
     if not _may_undo(events):
         return events
     indptr, order = by_user(events, n_users)
-    stance = events.stance.copy()
-    stance[order] = _netted(events.take(order), indptr).stance
-    return replace(events, stance=stance)
+    feedback = events.feedback.copy()
+    feedback[order] = _netted(events.take(order), indptr).feedback
+    return replace(events, feedback=feedback)
 
 
 def _may_undo(events: Events) -> bool:
     """RETURNED and RATED_LOW are the highest bits."""
-    return bool(events.stance.max(initial=0) >= RETURNED)
+    return bool(events.feedback.max(initial=0) >= RETURNED)
 
 
 def _netted(events: Events, indptr: Array) -> Events:
     """Apply returns and low ratings to the stances and quantities of events that are sorted."""
     if not _may_undo(events):
         return events
-    places, pairs = contested_events(indptr, events.item, events.stance)
+    places, pairs = contested_events(indptr, events.item, events.feedback)
     if not len(places):
         return events
     contested = events.take(places)
     time, is_rated = contested.column("time"), ~np.isnan(contested.column("rating"))
-    is_return, quantity = contested.stance & RETURNED > 0, contested.column("quantity")
+    is_return, quantity = contested.feedback & RETURNED > 0, contested.column("quantity")
     # Where times do not tell, people buy, then rate, and then send back.
     phase = is_rated + 2 * is_return
     order = np.lexsort(
@@ -60,14 +60,14 @@ def _netted(events: Events, indptr: Array) -> Events:
     # A purchase with no quantity is of one unit. A review is no purchase.
     units = np.where(np.isnan(quantity) & ~is_return, ~is_rated, np.abs(quantity))[order]
     places = places[order]
-    stands = undo_likes(pairs[order], events.stance[places], units)
+    stands = undo_likes(pairs[order], events.feedback[places], units)
 
-    stance, left = events.stance.copy(), events.quantity
-    stance[places[~stands]] &= ~np.uint8(LIKED)
+    feedback, left = events.feedback.copy(), events.quantity
+    feedback[places[~stands]] &= ~np.uint8(LIKED)
     if left is not None:
         left = left.copy()
         left[places] = np.where(np.isnan(quantity[order]), np.nan, units)
-    return replace(events, stance=stance, quantity=left)
+    return replace(events, feedback=feedback, quantity=left)
 
 
 class Histories(NamedTuple):
@@ -76,13 +76,13 @@ class Histories(NamedTuple):
     The arrays after `likes` have one entry for each like.
     """
 
-    likes: Sparse  # the value is the strongest event's weight, scaled by counts if they weigh
+    likes: CSRMatrix  # the value is the strongest event's weight, scaled by counts if they weigh
     counts: Array  # float32: how many events
     ratings: Array | None  # float32: the latest rating, or NaN
     first_times: Array | None  # float64 Unix seconds, or NaN
     last_times: Array | None
-    seen: Rows  # what the user knows: purchases, returns, ratings and dislikes, but not views
-    disliked: Rows
+    seen: CSRPattern  # what the user knows: purchases, returns, ratings and dislikes, but not views
+    disliked: CSRPattern
 
     @staticmethod
     def of(events: Events, n_users: int) -> "Histories":
@@ -98,33 +98,33 @@ class Histories(NamedTuple):
         pointers, items, amounts, spans = fold_events(
             indptr,
             events.item,
-            events.stance,
+            events.feedback,
             _NO_TIMES if time is None else time,
             _NO_AMOUNTS if rating is None else rating,
             weight,
         )
         n_liked, n_seen, n_disliked = pointers[:, -1].tolist()
-        likes = Sparse(pointers[0], items[0, :n_liked], amounts[1, :n_liked])
+        likes = CSRMatrix(pointers[0], items[0, :n_liked], amounts[1, :n_liked])
         # Where every like is one bare event, the counts are all alike.
         if weigh_counts and (events.quantity is not None or n_liked < len(events)):
             quantity = _NO_AMOUNTS if events.quantity is None else events.quantity
-            weigh_by_counts(indptr, events.item, events.stance, weight, quantity, *likes)
+            weigh_by_counts(indptr, events.item, events.feedback, weight, quantity, *likes)
         return Histories(
             likes,
             amounts[0, :n_liked],
             None if rating is None else amounts[2, :n_liked],
             None if time is None else spans[0, :n_liked],
             None if time is None else spans[1, :n_liked],
-            Rows(pointers[1], items[1, :n_seen]),
-            Rows(pointers[2], items[2, :n_disliked]),
+            CSRPattern(pointers[1], items[1, :n_seen]),
+            CSRPattern(pointers[2], items[2, :n_disliked]),
         )
 
     @staticmethod
-    def of_likes(likes: Rows) -> "Histories":
+    def of_likes(likes: CSRPattern) -> "Histories":
         """Bare histories: each item was liked once."""
         weighted = likes.weighted()
         return Histories(
-            weighted, weighted.values, None, None, None, likes, Rows.empty(likes.n_rows)
+            weighted, weighted.values, None, None, None, likes, CSRPattern.empty(likes.n_rows)
         )
 
     @property
@@ -146,6 +146,6 @@ class Histories(NamedTuple):
             None if column is None else column[places]
             for column in (self.ratings, self.first_times, self.last_times)
         )
-        likes = Sparse(indptr, self.likes.indices[places], self.likes.values[places])
+        likes = CSRMatrix(indptr, self.likes.indices[places], self.likes.values[places])
         counts = self.counts[places]
         return Histories(likes, counts, ratings, first_times, last_times, self.seen, self.disliked)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ripplerec.data.events import CLOCK_TIMES_START, DAY, LIKED, SEEN, Events
+from ripplerec.kernels.csr import Array
 from ripplerec.kernels.matching import pair_off
-from ripplerec.kernels.rows import Array
 
 HOUR = 3600
 UNITS = (DAY, HOUR, 60, 1)  # seconds, to which exports cut their times
@@ -50,7 +50,7 @@ class Side:
         self.is_free = np.ones(len(events), bool)
         self.previous: Array | float = -np.inf  # See `arrivals.PREVIOUS`.
         self.pairs = events.pairs
-        self.kinds = self.pairs * _MIX + events.stance
+        self.kinds = self.pairs * _MIX + events.feedback
         arrival, basket = events.column("arrival"), events.column("basket")
         self.times = np.where(np.isnan(arrival), events.column("time"), arrival)
         self.units = np.full(len(events), FINEST)
@@ -101,7 +101,7 @@ class Matcher:
         logged = self.logged
         keys = [side.kinds * _MIX + side.labels["basket"] for side in self._sides]
         rows = [np.c_[side.always(), side.fields()] for side in self._sides]
-        is_view = logged.events.stance & (LIKED | SEEN) == LIKED
+        is_view = logged.events.feedback & (LIKED | SEEN) == LIKED
         self._take(self._pair(keys, rows, (logged.labels["basket"] != 0) & ~is_view))
 
     def _drop_if_foreign(self, name: str) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import polars as pl
 
 from ripplerec.data.histories import Histories
-from ripplerec.kernels.rows import Array, Rows, Selection
+from ripplerec.kernels.csr import Array, CSRPattern, Selection
 
 
 class Query(NamedTuple):
@@ -25,7 +25,7 @@ class Query(NamedTuple):
         return len(self.users)
 
     @property
-    def excluded(self) -> Rows:
+    def excluded(self) -> CSRPattern:
         """The items that each row's list must leave out."""
         return self.histories.disliked if self.repeats else self.histories.seen
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ripplerec.data.dataset import Dataset
-from ripplerec.kernels.rows import Array, Sparse
+from ripplerec.kernels.csr import Array, CSRMatrix
 
 DRAWS = 50_000
 # Below these, a useful attribute could fail the test.
@@ -49,7 +49,7 @@ class HeldOutPairs(NamedTuple):
             return None
         return HeldOutPairs(items, *np.divmod(keys, len(items)), true, control)
 
-    def relevance(self, vectors: Sparse, width: int) -> float:
+    def relevance(self, vectors: CSRMatrix, width: int) -> float:
         """How much more alike true pairs are, in standard deviations, less what chance explains.
 
         `vectors` has a row of length 1 for each of `items`. The standard error counts each

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ripplerec.kernels.rows import Array
+from ripplerec.kernels.csr import Array
 
 # The first two goods of each category get used up, so customers buy them again.
 GOODS = {

@@ -7,7 +7,7 @@ log itself says how long a silence is final, if any is.
 import numpy as np
 
 from ripplerec.data.events import CLOCK_TIMES_START, DAY, Events
-from ripplerec.kernels.rows import Array, Rows
+from ripplerec.kernels.csr import Array, CSRPattern
 
 SILENCES = (90, 120, 180, 270)  # days
 LATELY = 60  # days
@@ -24,7 +24,7 @@ def find_stale(events: Events, n_items: int, now: float | None) -> tuple[Array, 
     items, ages = events.item[is_like], ((now - events.time[is_like]) // DAY).astype(np.int64)
     # Days on which the shop sold nothing at all are not counted against any item.
     open_days = np.cumsum(np.bincount(ages, minlength=1) > 0)
-    days = Rows.of(items, ages, n_items)  # on which each item sold, the latest first
+    days = CSRPattern.of(items, ages, n_items)  # on which each item sold, the latest first
     owners, active = days.owners, days.indices
     is_latest = np.diff(owners, prepend=-1) != 0
     silences, gaps = open_days[active[is_latest]], np.diff(open_days[active])[~is_latest[1:]]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ripplerec.data.vocabulary import Vocabulary
-from ripplerec.kernels.rows import Array
+from ripplerec.kernels.csr import Array
 from ripplerec.saved import saved
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ripplerec.kernels.rows import Array
+from ripplerec.kernels.csr import Array
 from ripplerec.saved import saved
 
 UNKNOWN = -1

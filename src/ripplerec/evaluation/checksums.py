@@ -7,8 +7,8 @@ import polars as pl
 
 from ripplerec.data.events import GUEST, Events
 from ripplerec.data.vocabulary import Vocabulary
-from ripplerec.holdout.split import Split
-from ripplerec.kernels.rows import Array
+from ripplerec.kernels.csr import Array
+from ripplerec.splitting.split import Split
 
 ODD = np.uint64(0x9E3779B97F4A7C15)
 
@@ -36,7 +36,7 @@ def _id_hashes(vocabulary: Vocabulary) -> Array:
 
 def _row_hashes(events: Events, users: Array, items: Array) -> Array:
     hashes = users[events.user] << np.uint64(32) | items[events.item]
-    for column in (events.stance, *map(events.column, ("time", "rating", "label", "weight"))):
+    for column in (events.feedback, *map(events.column, ("time", "rating", "label", "weight"))):
         hashes *= ODD
         hashes ^= hashes >> np.uint64(29)
         hashes += np.nan_to_num(column.astype(np.float64), nan=-1).view(np.uint64)

@@ -20,13 +20,13 @@ from ripplerec.evaluation.protocol import (
 )
 from ripplerec.evaluation.results import BASELINE, Evaluation
 from ripplerec.evaluation.tuning import Tuned, search_space, tune
-from ripplerec.holdout.accuracy import PER_USER
-from ripplerec.holdout.split import Split
 from ripplerec.kernels.threads import using_threads
+from ripplerec.metrics.accuracy import PER_USER
 from ripplerec.models.model import Model, Run
 from ripplerec.models.popular import Popular
 from ripplerec.models.registry import as_model
 from ripplerec.progress import track
+from ripplerec.splitting.split import Split
 
 Entrant: TypeAlias = str | Model | Tuned
 

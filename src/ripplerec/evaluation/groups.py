@@ -11,7 +11,7 @@ import polars as pl
 from ripplerec.data.attributes import item_kinds, magnitudes, tokens, user_kinds
 from ripplerec.data.dataset import Dataset
 from ripplerec.errors import InputError, suggestion
-from ripplerec.kernels.rows import Array
+from ripplerec.kernels.csr import Array
 
 ACTIVITY, POPULARITY = "activity", "popularity"
 UNKNOWN = "(not given)"

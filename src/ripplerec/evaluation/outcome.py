@@ -11,14 +11,19 @@ from ripplerec.data.attributes import item_kinds, tokens
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.events import Events
 from ripplerec.evaluation.groups import genre_column
-from ripplerec.holdout.diversity import exposure, hamming, novelty
-from ripplerec.holdout.labelled import genre_diversity, has_both_labels
-from ripplerec.holdout.measures import list_diversity, mean_accuracy, measure_labels, user_accuracy
-from ripplerec.holdout.split import Split
-from ripplerec.kernels.rows import Array, Rows
+from ripplerec.evaluation.metrics import (
+    list_diversity,
+    mean_accuracy,
+    measure_labels,
+    user_accuracy,
+)
+from ripplerec.kernels.csr import Array, CSRPattern
+from ripplerec.metrics.diversity import exposure, hamming, novelty
 from ripplerec.models.model import Model, Run
 from ripplerec.recommender.fitting import fit
 from ripplerec.recommender.recommender import Recommender
+from ripplerec.splitting.labelled import genre_diversity, has_both_labels
+from ripplerec.splitting.split import Split
 
 NOVELTIES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 1.0)
 FRONTIER_USERS = 1000
@@ -90,12 +95,14 @@ def classification(recommender: Recommender, split: Split) -> dict[str, float]:
     return measure_labels(score, split.train, split.test) if has_both_labels(split.test) else {}
 
 
-def genre_rows(data: Dataset) -> Rows | None:
+def genre_rows(data: Dataset) -> CSRPattern | None:
     """The genres of each item, if the items have any."""
     if data.item_attributes is None or (name := genre_column(data)) is None:
         return None
     pairs = tokens(data.item_attributes[name], item_kinds(data)[name])
-    return Rows.of(pairs["row"].to_numpy(), pairs["value"].rank("dense").to_numpy(), data.n_items)
+    return CSRPattern.of(
+        pairs["row"].to_numpy(), pairs["value"].rank("dense").to_numpy(), data.n_items
+    )
 
 
 def sample_users(split: Split) -> Array:

@@ -6,16 +6,16 @@ import polars as pl
 from ripplerec.data.cells import role_ids
 from ripplerec.data.numbers import parse_numbers
 from ripplerec.data.options import ReadOptions
-from ripplerec.data.reading import Source
-from ripplerec.data.reading.columns import find_column, spellings
-from ripplerec.data.reading.headers import Shape
-from ripplerec.data.reading.lists import PAIR
-from ripplerec.data.reading.roles import find_roles, require_roles
-from ripplerec.data.reading.sources import open_table
-from ripplerec.data.reading.table import samples
 from ripplerec.errors import InputError
-from ripplerec.holdout.split import Split
-from ripplerec.kernels.rows import Array
+from ripplerec.io.reading import Source
+from ripplerec.io.reading.columns import find_column, spellings
+from ripplerec.io.reading.headers import Shape
+from ripplerec.io.reading.lists import PAIR
+from ripplerec.io.reading.roles import find_roles, require_roles
+from ripplerec.io.reading.sources import open_table
+from ripplerec.io.reading.table import samples
+from ripplerec.kernels.csr import Array
+from ripplerec.splitting.split import Split
 
 
 def read_lists(source: Source, split: Split, k: int) -> tuple[Array, list[str]]:

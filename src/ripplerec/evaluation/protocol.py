@@ -5,11 +5,12 @@ from dataclasses import replace
 from datetime import datetime
 
 from ripplerec.data.dataset import Dataset
-from ripplerec.data.reading import Source, read, read_log
 from ripplerec.errors import InputError, suggestion
-from ripplerec.holdout.labelled import has_both_labels, labelled_split
-from ripplerec.holdout.split import Split
-from ripplerec.holdout.splits import (
+from ripplerec.io.reading import Source, read, read_log
+from ripplerec.models.model import Model
+from ripplerec.splitting.labelled import has_both_labels, labelled_split
+from ripplerec.splitting.split import Split
+from ripplerec.splitting.strategies import (
     TEST_SHARE,
     given_split,
     lgcnhs_split,
@@ -17,7 +18,6 @@ from ripplerec.holdout.splits import (
     time_split,
     user_split,
 )
-from ripplerec.models.model import Model
 
 METHODS = ("auto", "time", "random", "user", "lgcnhs", "nrh")
 HOLDOUTS = {"time": "time", "random": "random", "user": "random", "lgcnhs": "random"}

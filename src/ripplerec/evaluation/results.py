@@ -11,15 +11,15 @@ import numpy as np
 import polars as pl
 
 from ripplerec import __version__
-from ripplerec.data.writing import replacing
 from ripplerec.evaluation import groups
 from ripplerec.evaluation.checksums import checksums
 from ripplerec.evaluation.labels import LABELS
 from ripplerec.evaluation.outcome import Outcome
 from ripplerec.evaluation.statistics import against, margin
-from ripplerec.holdout.accuracy import PER_USER, f1
-from ripplerec.holdout.split import Split
-from ripplerec.kernels.rows import Array
+from ripplerec.io.writing import replacing
+from ripplerec.kernels.csr import Array
+from ripplerec.metrics.accuracy import PER_USER, f1
+from ripplerec.splitting.split import Split
 
 BASELINE = "popular"
 

@@ -11,13 +11,13 @@ import polars as pl
 
 from ripplerec.data.dataset import Dataset, index_log
 from ripplerec.data.events import OPTIONAL, Events
-from ripplerec.data.formulas import escape_formulas, unescape_formulas
 from ripplerec.data.vocabulary import Vocabulary
 from ripplerec.errors import InputError, ModelFileError
 from ripplerec.evaluation.checksums import checksums
-from ripplerec.holdout.split import Split
+from ripplerec.io.formulas import escape_formulas, unescape_formulas
 from ripplerec.kernels.histories import DISLIKED, LIKED, RATED_LOW, RETURNED, SEEN
-from ripplerec.store.trees import read_tree, write_tree
+from ripplerec.splitting.split import Split
+from ripplerec.store.serialization import read_tree, write_tree
 
 MANIFEST, CATALOGUE = "split.json", "catalogue"
 PLACE = "place"  # of a return among all the rows of its side
@@ -91,7 +91,7 @@ def _returns_beside(path: Path) -> Path:
 
 def _write_side(events: Events, split: Split, path: Path) -> None:
     """Returns go in a file of their own, because other tools take every row for a purchase."""
-    log, is_return = escape_formulas(_as_log(events, split)), events.stance & RETURNED > 0
+    log, is_return = escape_formulas(_as_log(events, split)), events.feedback & RETURNED > 0
     log.filter(~is_return).write_csv(path)
     if is_return.any():
         log.with_row_index(PLACE).filter(is_return).write_csv(_returns_beside(path))
@@ -119,7 +119,7 @@ def _as_log(events: Events, split: Split) -> pl.DataFrame:
             columns.append(column.replace(gap, None) if name == "label" else column)
     if events.basket is not None and split.train.baskets is not None and events is not split.test:
         columns.append(ids("basket", split.train.baskets))
-    return pl.DataFrame([*columns, pl.Series("stance", STANCES).gather(events.stance)])
+    return pl.DataFrame([*columns, pl.Series("stance", STANCES).gather(events.feedback)])
 
 
 def _events(path: Path, train: Dataset, users: Vocabulary, items: Vocabulary) -> Events:

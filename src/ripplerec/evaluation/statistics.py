@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.special import stdtr, stdtrit  # scipy.stats takes half a second to import.
 
-from ripplerec.kernels.rows import Array
+from ripplerec.kernels.csr import Array
 
 CONFIDENCE = 0.95
 SIGNIFICANCE = 1 - CONFIDENCE

@@ -12,9 +12,9 @@ import numpy as np
 
 from ripplerec import progress
 from ripplerec.data.dataset import Dataset
-from ripplerec.data.writing import replacing
 from ripplerec.errors import InputError, require_extra, warn
 from ripplerec.evaluation.checksums import checksums
+from ripplerec.evaluation.metrics import user_accuracy
 from ripplerec.evaluation.outcome import classification
 from ripplerec.evaluation.protocol import (
     as_split,
@@ -23,14 +23,14 @@ from ripplerec.evaluation.protocol import (
     told_the_task,
     validation_split,
 )
-from ripplerec.holdout.accuracy import PER_USER
-from ripplerec.holdout.labelled import has_both_labels
-from ripplerec.holdout.measures import user_accuracy
-from ripplerec.holdout.split import Split
+from ripplerec.io.writing import replacing
 from ripplerec.kernels.threads import using_threads
+from ripplerec.metrics.accuracy import PER_USER
 from ripplerec.models.model import Model
 from ripplerec.models.registry import MODELS, as_model, make_model
 from ripplerec.recommender.fitting import fit
+from ripplerec.splitting.labelled import has_both_labels
+from ripplerec.splitting.split import Split
 
 if TYPE_CHECKING:
     import optuna

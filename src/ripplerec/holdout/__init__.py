@@ -1,1 +1,1 @@
-"""Splits and metrics, on arrays."""
+"""The labelled protocol, under the name that the manual gives it."""

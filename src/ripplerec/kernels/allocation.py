@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ripplerec.kernels.compiling import inlined, kernel
+from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
 from ripplerec.kernels.factors import Factors, dot
-from ripplerec.kernels.rows import Array, Rows, Sparse
 from ripplerec.kernels.threads import in_blocks
-from ripplerec.kernels.topk import NO_FLOOR, Limits, Ranking, key_buffer, pack, trim, write_best
+from ripplerec.kernels.topk import NO_FLOOR, ItemFilter, Ranking, key_buffer, pack, trim, write_best
 
 LARGEST_EXPONENT = 60  # leaves room in a float32 for the resource
 
@@ -20,16 +20,23 @@ class Allocation(NamedTuple):
     items: Factors
     exponential: bool
 
-    def at(self, pairs: Rows) -> Array:
+    def at(self, pairs: CSRPattern) -> Array:
         return _weights(self.items.at(self.users, pairs), self.exponential)
 
-    def top(self, left: Sparse, right: Sparse, n: int, limits: Limits) -> Ranking:
+    def top(self, left: CSRMatrix, right: CSRMatrix, n: int, item_filter: ItemFilter) -> Ranking:
         """The best n positive entries in each row of these weights times `left @ right`."""
         ranking = Ranking.empty(len(self.users), n)
         factors = self.users, self.items.vectors, self.exponential
         in_blocks(
             lambda start, stop: _top(
-                start, stop, *left, *right, *factors, limits.boost, *limits.excluded, *ranking
+                start,
+                stop,
+                *left,
+                *right,
+                *factors,
+                item_filter.boost,
+                *item_filter.excluded,
+                *ranking,
             ),
             len(self.users),
         )

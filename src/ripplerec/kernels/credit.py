@@ -3,13 +3,19 @@
 import numpy as np
 
 from ripplerec.kernels.compiling import vector_kernel
+from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.kernels.products import insert_term
-from ripplerec.kernels.rows import Array, Rows
 from ripplerec.kernels.topk import Ranking
 
 
 def credit_history(
-    likes: Rows, rows: Array, origins: Array, terms: Array, vectors: Array, pulls: Array, n: int
+    likes: CSRPattern,
+    rows: Array,
+    origins: Array,
+    terms: Array,
+    vectors: Array,
+    pulls: Array,
+    n: int,
 ) -> Ranking:
     """For each candidate of each group, the n items of `likes[rows[group]]` with the most credit.
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from ripplerec.kernels.blas import blas_threads
 from ripplerec.kernels.compiling import kernel
+from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
 from ripplerec.kernels.products import insert_term
-from ripplerec.kernels.rows import Array, Rows, Sparse
 from ripplerec.kernels.threads import in_blocks
 from ripplerec.kernels.topk import Ranking
 
@@ -29,14 +29,14 @@ def gram(tall: Array) -> Array:
     return np.add.reduce(parts, dtype=np.float64)
 
 
-def sum_rows(left: Sparse, table: Array) -> Array:
+def sum_rows(left: CSRMatrix, table: Array) -> Array:
     """`left @ table` for a float32 table, without importing SciPy."""
     sums = np.zeros((len(left.indptr) - 1, table.shape[1]), np.float32)
     in_blocks(lambda start, stop: _sum_rows(start, stop, *left, table, sums), len(sums))
     return sums
 
 
-def table_terms(left: Sparse, table: Array, pairs: Rows, n: int) -> tuple[Array, Ranking]:
+def table_terms(left: CSRMatrix, table: Array, pairs: CSRPattern, n: int) -> tuple[Array, Ranking]:
     """The entries of `left @ table` at `pairs`, and the n columns of `left` that added the most."""
     sums, terms = np.zeros(len(pairs.indices), np.float32), Ranking.empty(len(pairs.indices), n)
     in_blocks(

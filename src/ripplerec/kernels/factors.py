@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from ripplerec.kernels.compiling import kernel, vector_kernel
+from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
 from ripplerec.kernels.products import insert_term
-from ripplerec.kernels.rows import Array, Rows, Sparse
 from ripplerec.kernels.threads import in_blocks
 from ripplerec.kernels.topk import (
     CHUNK,
-    Limits,
+    ItemFilter,
     Ranking,
     boosted,
     pack,
@@ -39,23 +39,23 @@ class Factors:
 
     vectors: Array  # float32, items × dimensions
 
-    def top(self, users: Array, n: int, limits: Limits) -> Ranking:
+    def top(self, users: Array, n: int, item_filter: ItemFilter) -> Ranking:
         """The n allowed items with the largest products. A row of zeros gets none."""
         order, _, _, lengths = self._by_length
-        boost = limits.boost[order]
+        boost = item_filter.boost[order]
         reach = lengths * boost
         ranking = Ranking.empty(len(users), n)
 
         def rank(start: int, stop: int) -> None:
             rows = slice(start, stop)
             part = Ranking(ranking.items[rows], ranking.scores[rows])
-            self._rank(users[rows], boost, reach, limits.excluded.take(rows), part)
+            self._rank(users[rows], boost, reach, item_filter.excluded.take(rows), part)
 
         if n and len(users):
             in_blocks(rank, len(users), BLOCK_ROWS)
         return ranking
 
-    def at(self, users: Array, pairs: Rows) -> Array:
+    def at(self, users: Array, pairs: CSRPattern) -> Array:
         """The product of each row's vector with those of its listed items."""
         products = np.empty(len(pairs.indices), np.float32)
         in_blocks(
@@ -64,7 +64,7 @@ class Factors:
         )
         return products
 
-    def terms(self, weights: Sparse, sources: Array, pairs: Rows, n: int) -> Ranking:
+    def terms(self, weights: CSRMatrix, sources: Array, pairs: CSRPattern, n: int) -> Ranking:
         """For each entry of `at(weights @ sources, pairs)`, the n sources that added most."""
         terms = Ranking.empty(len(pairs.indices), n)
         vectors = sources, self.vectors
@@ -83,7 +83,9 @@ class Factors:
         places[order] = np.arange(len(order))
         return order, places, self.vectors[order], lengths[order]
 
-    def _rank(self, users: Array, boost: Array, reach: Array, barred: Rows, out: Ranking) -> None:
+    def _rank(
+        self, users: Array, boost: Array, reach: Array, barred: CSRPattern, out: Ranking
+    ) -> None:
         order, places, vectors, lengths = self._by_length
         n, width = out.items.shape[1], TILE_CELLS // max(len(users), 32)
         sizes = np.linalg.norm(users, axis=1)

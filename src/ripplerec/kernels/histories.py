@@ -3,7 +3,7 @@
 import numpy as np
 
 from ripplerec.kernels.compiling import kernel
-from ripplerec.kernels.rows import Array
+from ripplerec.kernels.csr import Array
 
 # The bits of an event's stance.
 LIKED = 1  # evidence of taste
@@ -32,7 +32,7 @@ def group_by_owner(owners: Array, n_owners: int) -> tuple[Array, Array]:
 
 @kernel
 def fold_events(
-    indptr: Array, items: Array, stances: Array, times: Array, ratings: Array, weights: Array
+    indptr: Array, items: Array, feedback_bits: Array, times: Array, ratings: Array, weights: Array
 ) -> tuple[Array, Array, Array, Array]:
     """Fold events that are sorted by row, then item. An optional column that is absent is empty.
 
@@ -54,12 +54,12 @@ def fold_events(
             count, seen, disliked = 0, False, False
             weight, rating, first, last, decided = 0.0, np.nan, np.nan, np.nan, -np.inf
             while event < stop and items[event] == item:
-                stance, time = stances[event], times[event] if len(times) else np.nan
+                feedback, time = feedback_bits[event], times[event] if len(times) else np.nan
                 is_latest = not time < decided
-                if stance & (LIKED | DISLIKED) and is_latest:
-                    disliked, decided = stance & DISLIKED != 0, time
-                seen |= stance & SEEN != 0
-                if stance & LIKED:
+                if feedback & (LIKED | DISLIKED) and is_latest:
+                    disliked, decided = feedback & DISLIKED != 0, time
+                seen |= feedback & SEEN != 0
+                if feedback & LIKED:
                     count += 1
                     weight = max(weight, weights[event] if len(weights) else 1.0)
                     if len(ratings) and (is_latest or np.isnan(rating)):
@@ -88,7 +88,7 @@ def fold_events(
 def weigh_by_counts(
     indptr: Array,
     items: Array,
-    stances: Array,
+    feedback_bits: Array,
     weights: Array,
     quantities: Array,
     like_indptr: Array,
@@ -106,12 +106,12 @@ def weigh_by_counts(
         first, last = like_indptr[row], like_indptr[row + 1]
         has_quantities = False
         for place in range(event, stop if len(quantities) else event):
-            has_quantities |= stances[place] & LIKED != 0 and not np.isnan(quantities[place])
+            has_quantities |= feedback_bits[place] & LIKED != 0 and not np.isnan(quantities[place])
         total, known, varies = 0.0, 0, False
         for like in range(first, last):
             count, is_known = 0.0, not has_quantities
             while event < stop and items[event] <= like_items[like]:
-                if items[event] == like_items[like] and stances[event] & LIKED:
+                if items[event] == like_items[like] and feedback_bits[event] & LIKED:
                     # Beside a purchase, a view counts for its share of the purchase's weight.
                     share = weights[event] / like_weights[like] if len(weights) else 1.0
                     is_given = has_quantities and not np.isnan(quantities[event])

@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 
 from ripplerec.kernels.blas import blas_threads
+from ripplerec.kernels.csr import Array
 from ripplerec.kernels.dense import product
-from ripplerec.kernels.rows import Array
 from ripplerec.kernels.threads import each
 
 BLOCK = 192

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ripplerec.kernels.compiling import kernel
-from ripplerec.kernels.rows import Array
+from ripplerec.kernels.csr import Array
 
 TAKEN = np.float32(-np.inf)
 

@@ -7,25 +7,27 @@ With the graph on both sides, they find the neighbours. The full product never e
 import numpy as np
 
 from ripplerec.kernels.compiling import inlined, kernel
-from ripplerec.kernels.rows import Array, Rows, Sparse
+from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
 from ripplerec.kernels.threads import in_blocks
-from ripplerec.kernels.topk import NO_FLOOR, Limits, Ranking, key_buffer, pack, trim, write_best
+from ripplerec.kernels.topk import NO_FLOOR, ItemFilter, Ranking, key_buffer, pack, trim, write_best
 
 
-def product_top(left: Sparse, right: Sparse, n: int, limits: Limits, less: float = 0.0) -> Ranking:
+def product_top(
+    left: CSRMatrix, right: CSRMatrix, n: int, item_filter: ItemFilter, less: float = 0.0
+) -> Ranking:
     """The best n positive entries in each row of `left @ right - less`, for `less` >= 0."""
     ranking = Ranking.empty(len(left.indptr) - 1, n)
     in_blocks(
         lambda start, stop: _product_top(
-            start, stop, *left, *right, less, limits.boost, *limits.excluded, *ranking
+            start, stop, *left, *right, less, item_filter.boost, *item_filter.excluded, *ranking
         ),
         len(ranking.items),
-        _block_size(len(limits.boost)),
+        _block_size(len(item_filter.boost)),
     )
     return ranking
 
 
-def product_at(left: Sparse, right: Sparse, pairs: Rows, n_columns: int) -> Array:
+def product_at(left: CSRMatrix, right: CSRMatrix, pairs: CSRPattern, n_columns: int) -> Array:
     """The entries of `left @ right` at the given columns of each row."""
     values = np.empty(len(pairs.indices), np.float32)
     in_blocks(
@@ -36,7 +38,9 @@ def product_at(left: Sparse, right: Sparse, pairs: Rows, n_columns: int) -> Arra
     return values
 
 
-def product_terms(left: Sparse, right: Sparse, pairs: Rows, n: int, n_columns: int) -> Ranking:
+def product_terms(
+    left: CSRMatrix, right: CSRMatrix, pairs: CSRPattern, n: int, n_columns: int
+) -> Ranking:
     """For each entry of `product_at`, the n columns of `left` that added the most to it.
 
     A column may stand only once in each row of `pairs`.

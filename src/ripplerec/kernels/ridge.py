@@ -3,7 +3,7 @@
 import numpy as np
 
 from ripplerec.kernels.compiling import inlined, vector_kernel
-from ripplerec.kernels.rows import Array, Rows, Sparse
+from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
 from ripplerec.kernels.threads import in_blocks
 
 STEPS = 12  # at most
@@ -11,8 +11,8 @@ TOLERANCE = 1e-3  # the residual to stop at, as a share of the first
 
 
 def ridge_weights(
-    vectors: Sparse, width: int, targets: Array, support: Rows, ridge: float
-) -> Sparse:
+    vectors: CSRMatrix, width: int, targets: Array, support: CSRPattern, ridge: float
+) -> CSRMatrix:
     """For each target's vector x, solve (X Xᵀ + ridge · I) w = X x, where X is its support's."""
     weights = support.weighted()
     targets = targets.astype(np.int32)  # Each dtype would compile the kernel again.

@@ -10,7 +10,7 @@ The `_terms` kernels take the sums apart again. Given how much each sum counts f
 import numpy as np
 
 from ripplerec.kernels.compiling import inlined, kernel, vector_kernel
-from ripplerec.kernels.rows import Array
+from ripplerec.kernels.csr import Array
 
 MAX_WAYS = 4  # A fixed number of sums lets the innermost loop be unrolled.
 

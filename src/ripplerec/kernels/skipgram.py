@@ -3,7 +3,7 @@
 import numpy as np
 
 from ripplerec.kernels.compiling import inlined, vector_kernel
-from ripplerec.kernels.rows import Array
+from ripplerec.kernels.csr import Array
 from ripplerec.kernels.walks import next_uniform
 
 NEGATIVES = 5

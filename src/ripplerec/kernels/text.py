@@ -3,7 +3,7 @@
 import numpy as np
 
 from ripplerec.kernels.compiling import inlined, kernel
-from ripplerec.kernels.rows import Array
+from ripplerec.kernels.csr import Array
 
 TAB, NEWLINE, RETURN, SPACE, QUOTE, APOSTROPHE = map(np.uint8, b"\t\n\r \"'")
 PLUS, MINUS, COLON, ZERO, NINE, T, Z, TILDE = map(np.uint8, b"+-:09TZ~")

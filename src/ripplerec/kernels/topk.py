@@ -11,24 +11,24 @@ from typing import NamedTuple
 import numpy as np
 
 from ripplerec.kernels.compiling import inlined, kernel
-from ripplerec.kernels.rows import Array, Rows, Selection, Sparse
+from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern, Selection
 
 NO_FLOOR = np.iinfo(np.int64).min
 CHUNK = 64
 
 
-class Limits(NamedTuple):
+class ItemFilter(NamedTuple):
     """What may be ranked. Every scorer applies these before it cuts a list."""
 
     boost: Array  # float32 for each item: 0 bars it, 1 leaves its score as it is
-    excluded: Rows  # items barred from each row
+    excluded: CSRPattern  # items barred from each row
 
     @staticmethod
-    def excluding(excluded: Rows, n_items: int) -> "Limits":
-        return Limits(np.ones(n_items, np.float32), excluded)
+    def excluding(excluded: CSRPattern, n_items: int) -> "ItemFilter":
+        return ItemFilter(np.ones(n_items, np.float32), excluded)
 
-    def take(self, rows: Selection) -> "Limits":
-        return Limits(self.boost, self.excluded.take(rows))
+    def take(self, rows: Selection) -> "ItemFilter":
+        return ItemFilter(self.boost, self.excluded.take(rows))
 
 
 class Ranking(NamedTuple):
@@ -47,28 +47,30 @@ class Ranking(NamedTuple):
             return blocks[0]
         return Ranking(*(np.concatenate(part) for part in zip(*blocks, strict=True)))
 
-    def to_sparse(self) -> Sparse:
-        return Rows.from_padded(self.items).weighted(self.scores[self.items >= 0])
+    def to_sparse(self) -> CSRMatrix:
+        return CSRPattern.from_padded(self.items).weighted(self.scores[self.items >= 0])
 
 
-def dense_top(scores: Array, n: int, limits: Limits) -> Ranking:
+def dense_top(scores: Array, n: int, item_filter: ItemFilter) -> Ranking:
     """The best n of each row of a float32 rows × items block, which this overwrites."""
     ranking = Ranking.empty(len(scores), n)
-    _dense_top(scores, limits.boost, *limits.excluded, *ranking)
+    _dense_top(scores, item_filter.boost, *item_filter.excluded, *ranking)
     return ranking
 
 
-def listed_top(candidates: Sparse, n: int, boost: Array) -> Ranking:
+def listed_top(candidates: CSRMatrix, n: int, boost: Array) -> Ranking:
     """The best n of each row's scored candidates."""
     ranking = Ranking.empty(len(candidates.indptr) - 1, n)
     _listed_top(*candidates, boost, *ranking)
     return ranking
 
 
-def shared_top(shared: Ranking, n: int, limits: Limits) -> Ranking:
+def shared_top(shared: Ranking, n: int, item_filter: ItemFilter) -> Ranking:
     """For each row, the first n items of a one-row ranking that the row does not exclude."""
-    ranking = Ranking.empty(limits.excluded.n_rows, n)
-    _shared_top(shared.items[0], shared.scores[0], len(limits.boost), *limits.excluded, *ranking)
+    ranking = Ranking.empty(item_filter.excluded.n_rows, n)
+    _shared_top(
+        shared.items[0], shared.scores[0], len(item_filter.boost), *item_filter.excluded, *ranking
+    )
     return ranking
 
 

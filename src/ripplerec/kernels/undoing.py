@@ -3,24 +3,24 @@
 import numpy as np
 
 from ripplerec.kernels.compiling import kernel
+from ripplerec.kernels.csr import Array
 from ripplerec.kernels.histories import DISLIKED, LIKED, RATED_LOW, RETURNED, SEEN
-from ripplerec.kernels.rows import Array
 
 HELD = LIKED | SEEN  # a purchase or a good rating, but not a view
 CRUMB = 1e-4  # units; fractional quantities never cancel exactly
 
 
 @kernel
-def mark_low_ratings(stances: Array, ratings: Array, lowest: float, middle: float) -> None:
+def mark_low_ratings(feedback_bits: Array, ratings: Array, lowest: float, middle: float) -> None:
     """In place: a rating below `lowest` is no like, and if below `middle` too, it is a dislike."""
-    for event in range(len(stances)):
-        stance, rating = stances[event], ratings[event]
-        low = stance & DISLIKED | SEEN | RATED_LOW | DISLIKED * (rating < middle)
-        stances[event] = low if (rating < lowest) & (stance != RETURNED) else stance
+    for event in range(len(feedback_bits)):
+        feedback, rating = feedback_bits[event], ratings[event]
+        low = feedback & DISLIKED | SEEN | RATED_LOW | DISLIKED * (rating < middle)
+        feedback_bits[event] = low if (rating < lowest) & (feedback != RETURNED) else feedback
 
 
 @kernel
-def contested_events(indptr: Array, items: Array, stances: Array) -> tuple[Array, Array]:
+def contested_events(indptr: Array, items: Array, feedback_bits: Array) -> tuple[Array, Array]:
     """The events of each (row, item) pair that has both a like and something that may undo it.
 
     Events are sorted by row, then item. Returns their places, and a number for each one's pair.
@@ -32,7 +32,7 @@ def contested_events(indptr: Array, items: Array, stances: Array) -> tuple[Array
         while stop < indptr[row + 1]:
             start, bits = stop, 0
             while stop < indptr[row + 1] and items[stop] == items[start]:
-                bits |= stances[stop]
+                bits |= feedback_bits[stop]
                 stop += 1
             if bits & LIKED and bits & (RETURNED | RATED_LOW):
                 for place in range(start, stop):
@@ -42,7 +42,7 @@ def contested_events(indptr: Array, items: Array, stances: Array) -> tuple[Array
 
 
 @kernel
-def undo_likes(pairs: Array, stances: Array, units: Array) -> Array:
+def undo_likes(pairs: Array, feedback_bits: Array, units: Array) -> Array:
     """Which events are likes that stand. Each pair's events are together, oldest first.
 
     A return takes its units from the latest purchases, in place; with NaN units it takes one whole
@@ -53,14 +53,14 @@ def undo_likes(pairs: Array, stances: Array, units: Array) -> Array:
     while stop < len(pairs):
         start, fresh, height, holds = stop, stop, 0, False  # No like before `fresh` stands.
         while stop < len(pairs) and pairs[stop] == pairs[start]:
-            stance, due = stances[stop], units[stop]
-            stands[stop] = stance & LIKED != 0
-            if stance & HELD == HELD:
+            feedback, due = feedback_bits[stop], units[stop]
+            stands[stop] = feedback & LIKED != 0
+            if feedback & HELD == HELD:
                 holds = True
                 if due > 0:
                     stack[height] = stop
                     height += 1
-            while stance & RETURNED and height and not due < CRUMB:
+            while feedback & RETURNED and height and not due < CRUMB:
                 latest = stack[height - 1]
                 taken = np.fmin(due, units[latest])
                 units[latest] -= taken
@@ -68,7 +68,7 @@ def undo_likes(pairs: Array, stances: Array, units: Array) -> Array:
                 if units[latest] < CRUMB:
                     stands[latest] = False
                     height -= 1
-            if stance & RATED_LOW or (stance & RETURNED and not height):
+            if feedback & RATED_LOW or (feedback & RETURNED and not height):
                 fresh, height, holds = stop, 0, False
             stop += 1
         for event in range(start, fresh if holds else stop):

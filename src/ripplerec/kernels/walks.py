@@ -3,10 +3,12 @@
 import numpy as np
 
 from ripplerec.kernels.compiling import inlined, kernel
-from ripplerec.kernels.rows import Array, Sparse
+from ripplerec.kernels.csr import Array, CSRMatrix
 
 
-def random_walks(graph: Sparse, starts: Array, length: int, p: float, q: float, seed: int) -> Array:
+def random_walks(
+    graph: CSRMatrix, starts: Array, length: int, p: float, q: float, seed: int
+) -> Array:
     """A walk of `length` nodes from each int32 start, padded with -1 after a dead end.
 
     Having come from t, a walk takes an edge to x in proportion to the edge's weight times 1 / p

@@ -7,9 +7,9 @@ import numpy as np
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.query import Query
 from ripplerec.errors import InputError
+from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
 from ripplerec.kernels.dense import sum_rows, table_terms
 from ripplerec.kernels.inverse import invert
-from ripplerec.kernels.rows import Array, Rows, Sparse
 from ripplerec.kernels.threads import in_blocks
 from ripplerec.memory import require_memory
 from ripplerec.models.model import Model, Run, Span, setting
@@ -31,7 +31,7 @@ class EASE(Model):
         return EASEScorer(ease_solution(likes, data.n_items, self.l2))
 
 
-def ease_solution(matrix_x: Sparse, n: int, l2: float) -> Array:
+def ease_solution(matrix_x: CSRMatrix, n: int, l2: float) -> Array:
     """B = I - P / diag(P), where P = (XᵀX + l2 · I)⁻¹. Row i holds what item i gives to each."""
     if n > MAX_ITEMS:
         raise InputError(f"EASE takes up to {MAX_ITEMS:,} items, and this has {n:,}. {INSTEAD}")
@@ -62,8 +62,8 @@ class EASEScorer(Scorer, tag="scorer.ease"):
     def score_all(self, query: Query, n_items: int) -> Array:
         return sum_rows(query.histories.likes, self.weights)
 
-    def score(self, query: Query, pairs: Rows) -> Array:
+    def score(self, query: Query, pairs: CSRPattern) -> Array:
         return table_terms(query.histories.likes, self.weights, pairs, 0)[0]
 
-    def contributions(self, query: Query, pairs: Rows, n: int) -> Contributions:
+    def contributions(self, query: Query, pairs: CSRPattern, n: int) -> Contributions:
         return Contributions(table_terms(query.histories.likes, self.weights, pairs, n)[1], {})

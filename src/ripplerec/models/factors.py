@@ -8,10 +8,10 @@ import polars as pl
 
 from ripplerec.data.features import Features
 from ripplerec.data.query import Query
+from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
 from ripplerec.kernels.dense import sum_rows
 from ripplerec.kernels.factors import Factors
-from ripplerec.kernels.rows import Array, Rows, Sparse
-from ripplerec.kernels.topk import Limits, Ranking
+from ripplerec.kernels.topk import ItemFilter, Ranking
 from ripplerec.models.scorer import Contributions, Scorer
 
 PROFILE = "the user's profile"
@@ -56,13 +56,13 @@ class FactorScorer(Scorer, tag="scorer.factors"):
     def user_vectors(self, query: Query) -> Array:
         return sum_rows(_shares(query), self.passed) + self._own_vectors(query)
 
-    def top(self, query: Query, n: int, limits: Limits) -> Ranking:
-        return self.items.top(self.user_vectors(query), n, limits)
+    def top(self, query: Query, n: int, item_filter: ItemFilter) -> Ranking:
+        return self.items.top(self.user_vectors(query), n, item_filter)
 
-    def score(self, query: Query, pairs: Rows) -> Array:
+    def score(self, query: Query, pairs: CSRPattern) -> Array:
         return self.items.at(self.user_vectors(query), pairs)
 
-    def contributions(self, query: Query, pairs: Rows, n: int) -> Contributions:
+    def contributions(self, query: Query, pairs: CSRPattern, n: int) -> Contributions:
         terms = self.items.terms(_shares(query), self.passed, pairs, n)
         return Contributions(terms, {PROFILE: self.items.at(self._own_vectors(query), pairs)})
 
@@ -75,7 +75,7 @@ class FactorScorer(Scorer, tag="scorer.factors"):
         return vectors
 
 
-def _shares(query: Query) -> Sparse:
+def _shares(query: Query) -> CSRMatrix:
     likes = query.histories.likes
     lengths = likes.rows.lengths
     return likes.rows.weighted(likes.values / np.sqrt(np.repeat(lengths, lengths)))

@@ -12,16 +12,16 @@ import polars as pl
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.query import Query
-from ripplerec.holdout.validation import Validation
 from ripplerec.kernels.allocation import Allocation
-from ripplerec.kernels.rows import Array, Rows
-from ripplerec.kernels.topk import Limits, Ranking
+from ripplerec.kernels.csr import Array, CSRPattern
+from ripplerec.kernels.topk import ItemFilter, Ranking
 from ripplerec.models.factors import LIST_LENGTH, PROFILE, FactorScorer
-from ripplerec.models.lightgcn import PAPER, Convolution, Trial
+from ripplerec.models.lightgcn.model import PAPER, Convolution, Trial
 from ripplerec.models.model import Run, setting
 from ripplerec.models.neighbors import NeighborScorer
 from ripplerec.models.scorer import Contributions, Scorer
 from ripplerec.models.spreading import DEFAULT_MIX, HybridS, degree_power, transfer_matrix
+from ripplerec.splitting.validation import Validation
 
 DEFAULT_SHARPNESS = 4.0
 SHARPNESSES = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0)
@@ -56,24 +56,24 @@ class LGCNHSScorer(Scorer, tag="scorer.lgcnhs"):
             users *= self.gain / np.linalg.norm(users, axis=1, keepdims=True).clip(1e-12)
         return Allocation(users, self.factors.items, exponential=self.gain is not None)
 
-    def top(self, query: Query, n: int, limits: Limits) -> Ranking:
+    def top(self, query: Query, n: int, item_filter: ItemFilter) -> Ranking:
         likes = query.histories.likes
-        ranking = self.allocation(query).top(likes, self.spreading.weights, n, limits)
+        ranking = self.allocation(query).top(likes, self.spreading.weights, n, item_filter)
         if len(bare := np.flatnonzero(likes.rows.lengths == 0)):
-            alone = self.factors.top(query.take(bare), n, limits.take(bare))
+            alone = self.factors.top(query.take(bare), n, item_filter.take(bare))
             ranking.items[bare], ranking.scores[bare] = alone
         return ranking
 
-    def score(self, query: Query, pairs: Rows) -> Array:
+    def score(self, query: Query, pairs: CSRPattern) -> Array:
         spread = self.allocation(query).at(pairs) * self.spreading.score(query, pairs)
         return spread + self._without_history(query, pairs)
 
-    def contributions(self, query: Query, pairs: Rows, n: int) -> Contributions:
+    def contributions(self, query: Query, pairs: CSRPattern, n: int) -> Contributions:
         items, resources = self.spreading.contributions(query, pairs, n).history
         terms = Ranking(items, resources * self.allocation(query).at(pairs)[:, None])
         return Contributions(terms, {PROFILE: self._without_history(query, pairs)})
 
-    def _without_history(self, query: Query, pairs: Rows) -> Array:
+    def _without_history(self, query: Query, pairs: CSRPattern) -> Array:
         scores = np.zeros(len(pairs.indices), np.float32)
         is_bare = query.histories.likes.rows.lengths == 0
         if len(bare := np.flatnonzero(is_bare)):
@@ -158,5 +158,5 @@ def _shifted_top(scorer: LGCNHSScorer, validation: Validation, change: float) ->
     query, degrees = validation.query, validation.train.item_degrees
     likes = query.histories.likes
     giving = likes.rows.weighted(likes.values * degree_power(degrees, change)[likes.indices])
-    limits = Limits(degree_power(degrees, -change), query.excluded)
-    return scorer.allocation(query).top(giving, scorer.spreading.weights, LIST_LENGTH, limits)
+    item_filter = ItemFilter(degree_power(degrees, -change), query.excluded)
+    return scorer.allocation(query).top(giving, scorer.spreading.weights, LIST_LENGTH, item_filter)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ripplerec.data.query import Query
+from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
 from ripplerec.kernels.products import product_at, product_terms, product_top
-from ripplerec.kernels.rows import Array, Rows, Sparse
 from ripplerec.kernels.threads import in_blocks
-from ripplerec.kernels.topk import Limits, Ranking
+from ripplerec.kernels.topk import ItemFilter, Ranking
 from ripplerec.memory import require_memory
 from ripplerec.models.scorer import Contributions, Scorer
 
@@ -22,26 +22,26 @@ class NeighborScorer(Scorer, tag="scorer.neighbors"):
 
     additive = True
 
-    weights: Sparse  # row β: what each neighbour receives from β
+    weights: CSRMatrix  # row β: what each neighbour receives from β
 
     @property
     def n_items(self) -> int:
         return len(self.weights.indptr) - 1
 
-    def top(self, query: Query, n: int, limits: Limits) -> Ranking:
-        return product_top(query.histories.likes, self.weights, n, limits)
+    def top(self, query: Query, n: int, item_filter: ItemFilter) -> Ranking:
+        return product_top(query.histories.likes, self.weights, n, item_filter)
 
-    def score(self, query: Query, pairs: Rows) -> Array:
+    def score(self, query: Query, pairs: CSRPattern) -> Array:
         return product_at(query.histories.likes, self.weights, pairs, self.n_items)
 
-    def contributions(self, query: Query, pairs: Rows, n: int) -> Contributions:
+    def contributions(self, query: Query, pairs: CSRPattern, n: int) -> Contributions:
         terms = product_terms(query.histories.likes, self.weights, pairs, n, self.n_items)
         return Contributions(terms, {})
 
 
 def strongest_paths(
-    groups: Rows, source: Array, middle: Array, target: Array, n: int, less: float = 0.0
-) -> Sparse:
+    groups: CSRPattern, source: Array, middle: Array, target: Array, n: int, less: float = 0.0
+) -> CSRMatrix:
     """For each item β, the n items α with the most weight on paths β → group → α, itself included.
 
     A group is a user's or a basket's items. A path weighs source[β] × middle[group] × target[α].
@@ -55,14 +55,14 @@ def strongest_paths(
     inward = onward.transposed(n_items).rows
     left = inward.weighted(middle[inward.indices] * np.repeat(source, inward.lengths))
 
-    def paths(start: int, stop: int) -> Sparse:
-        limits = Limits(target, Rows.empty(stop - start))
-        return product_top(left.take(slice(start, stop)), onward, n, limits, less).to_sparse()
+    def paths(start: int, stop: int) -> CSRMatrix:
+        item_filter = ItemFilter(target, CSRPattern.empty(stop - start))
+        return product_top(left.take(slice(start, stop)), onward, n, item_filter, less).to_sparse()
 
-    return Sparse.stack(in_blocks(paths, n_items, 512))
+    return CSRMatrix.stack(in_blocks(paths, n_items, 512))
 
 
-def thinned(groups: Rows) -> Rows:
+def thinned(groups: CSRPattern) -> CSRPattern:
     """The groups, each cut to at most MAX_GROUP evenly spaced items."""
     strides = -(-groups.lengths // MAX_GROUP)
     if strides.max(initial=0) <= 1:

@@ -12,9 +12,9 @@ from pydantic import Field
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.graph import Graph
 from ripplerec.errors import InputError, suggestion
+from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
 from ripplerec.kernels.dense import sum_rows
 from ripplerec.kernels.histories import group_by_owner
-from ripplerec.kernels.rows import Array, Rows, Sparse
 from ripplerec.kernels.skipgram import noise_table, skip_gram
 from ripplerec.kernels.threads import each
 from ripplerec.kernels.walks import random_walks
@@ -45,7 +45,7 @@ class WalkSettings(Settings):
         0.5, "Equation 1's α: the share of all triples that caps a relation's count.", gt=0, le=1
     )
 
-    def weighted_edges(self, graph: Graph) -> Sparse:
+    def weighted_edges(self, graph: Graph) -> CSRMatrix:
         """The weighted directed graph. Nodes that several relations join have an edge for each."""
         names = graph.relation_names
         for name in self.relation_weights.keys() - set(names):
@@ -53,7 +53,7 @@ class WalkSettings(Settings):
         weights = np.array([self.relation_weights.get(name, 1.0) for name in names], np.float32)
         return graph.edges.weighted(weights[graph.relations // 2])
 
-    def embed(self, edges: Sparse, dimensions: int, seed: int) -> Array:
+    def embed(self, edges: CSRMatrix, dimensions: int, seed: int) -> Array:
         """Equation 3: each node's depth-first and breadth-first vectors, end to end."""
         needed = edges.rows.n_rows * (24 * dimensions + 16 * self.walks)
         require_memory(needed, "Node2vec-side", "Lower `dimensions` or `walks`.")
@@ -72,7 +72,7 @@ class WalkSettings(Settings):
         return np.hstack(spaces)
 
     def _space(
-        self, edges: Sparse, dimensions: int, p: float, q: float,
+        self, edges: CSRMatrix, dimensions: int, p: float, q: float,
         rng: np.random.Generator, walked: Callable[[int], None],
     ) -> Array:  # fmt: skip
         """One node2vec space. A node without edges stays at the origin."""
@@ -121,7 +121,7 @@ def required_graph(data: Dataset, model: str) -> Graph:
 def relation_vectors(graph: Graph, nodes: Array, cap: float) -> Array:
     """Equation 1: Σ (f(t) − f(h)) over a relation's triples, divided by min(their count, Z)."""
     indptr, order = group_by_owner(graph.relations, graph.n_relations)
-    tails = sum_rows(Rows(indptr, graph.edges.indices[order]).weighted(), nodes)
+    tails = sum_rows(CSRPattern(indptr, graph.edges.indices[order]).weighted(), nodes)
     heads = tails[np.arange(graph.n_relations) ^ 1]  # They are the inverse relation's tails.
     counts = np.minimum(np.diff(indptr), cap * len(graph.relations) / 2)
     return ((tails - heads) / np.maximum(counts, 1)[:, None]).astype(np.float32)

@@ -7,15 +7,15 @@ import numpy as np
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.graph import Graph
-from ripplerec.holdout.labelled import THRESHOLD, best_threshold
-from ripplerec.kernels.rows import Array, Sparse
+from ripplerec.kernels.csr import Array, CSRMatrix
 from ripplerec.models.model import Run, Span, setting
 from ripplerec.models.node2vec import WalkSettings, required_graph
-from ripplerec.models.ripples.design import side_weights, static_weights
-from ripplerec.models.ripples.groups import Trial
-from ripplerec.models.ripples.portraits import StaticPortraits, hybrid_score, newcomer_portrait
-from ripplerec.models.ripples.scorer import RippleScorer
-from ripplerec.models.ripples.settings import TABLE_2, RippleModel, linked_note
+from ripplerec.models.ripplenet.design import side_weights, static_weights
+from ripplerec.models.ripplenet.groups import Trial
+from ripplerec.models.ripplenet.portraits import StaticPortraits, hybrid_score, newcomer_portrait
+from ripplerec.models.ripplenet.scorer import RippleScorer
+from ripplerec.models.ripplenet.settings import TABLE_2, RippleModel, linked_note
+from ripplerec.splitting.labelled import THRESHOLD, best_threshold
 
 MIXES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 DEFAULT_MIX = 0.5
@@ -74,7 +74,7 @@ class NRH(RippleModel, WalkSettings):
 
     def fit_with(self, data: Dataset, run: Run, portraits: ItemPortraits) -> RippleScorer:
         """The second stage: train the network, and then mix."""
-        from ripplerec.models.ripples.fitting import fit_weights
+        from ripplerec.models.ripplenet.fitting import fit_weights
 
         graph, vectors = portraits
         run.notes.append(linked_note(graph))
@@ -119,11 +119,11 @@ class NRH(RippleModel, WalkSettings):
         return *super().frozen_weights(), *side
 
 
-def with_users(edges: Sparse, likes: Sparse) -> Sparse:
+def with_users(edges: CSRMatrix, likes: CSRMatrix) -> CSRMatrix:
     """The graph with a further node for each user, joined to the items that they like."""
     from scipy.sparse import block_array
 
     n_nodes = edges.rows.n_rows
     liked = likes.to_scipy(n_nodes)
     joined = block_array([[edges.to_scipy(n_nodes), liked.T], [liked, None]], format="csr")
-    return Sparse.from_scipy(joined.sorted_indices())
+    return CSRMatrix.from_scipy(joined.sorted_indices())

@@ -6,8 +6,8 @@ import numpy as np
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.query import Query
-from ripplerec.kernels.rows import Array, Rows
-from ripplerec.kernels.topk import Limits, Ranking, dense_top, shared_top
+from ripplerec.kernels.csr import Array, CSRPattern
+from ripplerec.kernels.topk import ItemFilter, Ranking, dense_top, shared_top
 from ripplerec.models.model import Model, Run
 from ripplerec.models.scorer import Contributions, Scorer
 
@@ -38,16 +38,16 @@ class PopularScorer(Scorer, tag="scorer.popular"):
     def of(degrees: Array, n_users: int) -> "PopularScorer":
         return PopularScorer(degrees / np.float32(max(n_users, 1)))
 
-    def score(self, query: Query, pairs: Rows) -> Array:
+    def score(self, query: Query, pairs: CSRPattern) -> Array:
         return self.shares[pairs.indices]
 
-    def top(self, query: Query, n: int, limits: Limits) -> Ranking:
+    def top(self, query: Query, n: int, item_filter: ItemFilter) -> Ranking:
         # Rank the catalogue once, deep enough to outlast any row's exclusions.
-        depth = min(n + int(limits.excluded.lengths.max(initial=0)), len(self.shares))
-        sold = Limits(limits.boost * (self.shares > 0), Rows.empty(1))
+        depth = min(n + int(item_filter.excluded.lengths.max(initial=0)), len(self.shares))
+        sold = ItemFilter(item_filter.boost * (self.shares > 0), CSRPattern.empty(1))
         once = dense_top(self.shares[None].copy(), depth, sold)
-        return shared_top(once, n, limits)
+        return shared_top(once, n, item_filter)
 
-    def contributions(self, query: Query, pairs: Rows, n: int) -> Contributions:
+    def contributions(self, query: Query, pairs: CSRPattern, n: int) -> Contributions:
         nothing = Ranking.empty(len(pairs.indices), n)
         return Contributions(nothing, {"popularity": self.score(query, pairs)})

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from ripplerec.data.query import Query
-from ripplerec.kernels.rows import Array, Rows, Sparse, offsets
+from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern, offsets
 from ripplerec.kernels.threads import in_blocks
-from ripplerec.kernels.topk import Limits, Ranking, dense_top, listed_top
+from ripplerec.kernels.topk import ItemFilter, Ranking, dense_top, listed_top
 from ripplerec.saved import save_subclass
 
 BLOCK_CELLS = 2**22
@@ -53,16 +53,16 @@ class Scorer(ABC):
         return self
 
     @abstractmethod
-    def score(self, query: Query, pairs: Rows) -> Array:
+    def score(self, query: Query, pairs: CSRPattern) -> Array:
         """A finite float32 for each entry of `pairs`: distinct items for each row of the query."""
 
-    def top(self, query: Query, n: int, limits: Limits) -> Ranking:
+    def top(self, query: Query, n: int, item_filter: ItemFilter) -> Ranking:
         """The best n allowed items of each row. A scorer may stop where its evidence does."""
-        n_items = len(limits.boost)
+        n_items = len(item_filter.boost)
 
         def rank(start: int, stop: int) -> Ranking:
             rows = slice(start, stop)
-            return dense_top(self.score_all(query.take(rows), n_items), n, limits.take(rows))
+            return dense_top(self.score_all(query.take(rows), n_items), n, item_filter.take(rows))
 
         return Ranking.stack(
             in_blocks(rank, query.n_rows, max(1, min(256, BLOCK_CELLS // n_items)))
@@ -71,10 +71,10 @@ class Scorer(ABC):
     def score_all(self, query: Query, n_items: int) -> Array:
         """A fresh float32 rows × items block of scores, for the default `top` to cut."""
         every_item = np.tile(np.arange(n_items, dtype=np.int32), query.n_rows)
-        pairs = Rows(offsets(np.full(query.n_rows, n_items)), every_item)
+        pairs = CSRPattern(offsets(np.full(query.n_rows, n_items)), every_item)
         return np.array(self.score(query, pairs), np.float32).reshape(query.n_rows, n_items)
 
-    def contributions(self, query: Query, pairs: Rows, n: int) -> Contributions:
+    def contributions(self, query: Query, pairs: CSRPattern, n: int) -> Contributions:
         """The n items of the history that did most for each pair.
 
         By default, an item's contribution is how far the score falls without it.
@@ -89,7 +89,7 @@ class Scorer(ABC):
             lower = self.score(variants._replace(histories=without), pairs.take(copies))
             falls = (scores[asked] - lower.reshape(len(liked), -1)).T
             indptr = offsets(np.full(len(falls), len(liked)))
-            terms = Sparse(indptr, np.tile(liked, len(falls)), falls.ravel())
+            terms = CSRMatrix(indptr, np.tile(liked, len(falls)), falls.ravel())
             best = listed_top(terms, n, np.ones(liked[-1] + 1, np.float32))
             found.items[asked], found.scores[asked] = best
         return Contributions(found, {})

@@ -8,12 +8,12 @@ from functools import cache
 import numpy as np
 
 from ripplerec.data.dataset import Dataset
-from ripplerec.holdout.validation import Validation
-from ripplerec.kernels.rows import Array, Sparse
+from ripplerec.kernels.csr import Array, CSRMatrix
 from ripplerec.models.model import Model, Run, Span, setting
 from ripplerec.models.neighbors import NeighborScorer, strongest_paths
 from ripplerec.models.scorer import Scorer
 from ripplerec.progress import track
+from ripplerec.splitting.validation import Validation
 
 EXACT_UP_TO = 5000  # items
 DEFAULT_NEIGHBORS = 500
@@ -26,7 +26,7 @@ def degree_power(degrees: Array, exponent: float) -> Array:
     return (np.maximum(degrees, 1) ** -exponent).astype(np.float32)
 
 
-def transfer_matrix(data: Dataset, mix: float, neighbors: int | None) -> Sparse:
+def transfer_matrix(data: Dataset, mix: float, neighbors: int | None) -> CSRMatrix:
     """Equation 11, transposed: row β holds what each item α receives from a unit on β.
 
     w = r / (k(α) ** (1 - λ) * k(β) ** λ), where r sums 1 / k(u) over the users of both items.
@@ -108,7 +108,7 @@ class HybridS(Spreading):
         def accuracy(mix: float) -> float:
             scorer = self.spread(validation.train, mix)
             advance(1)
-            return validation.ndcg(scorer.top(validation.query, 20, validation.limits))
+            return validation.ndcg(scorer.top(validation.query, 20, validation.item_filter))
 
         mix = DEFAULT_MIX
         with track("Choosing the mix", 8) as advance:

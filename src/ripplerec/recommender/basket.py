@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ripplerec.data.query import Query
-from ripplerec.kernels.rows import Array, Rows
-from ripplerec.kernels.topk import Limits, Ranking
+from ripplerec.kernels.csr import Array, CSRPattern
+from ripplerec.kernels.topk import ItemFilter, Ranking
 from ripplerec.models.scorer import Contributions, Scorer
 from ripplerec.recommender.merging import best_of
 
@@ -29,18 +29,18 @@ class BasketScorer(Scorer):
     boost: Array  # bars only what no list may hold
     _last: list[Any] = field(default_factory=list)  # the latest query, and its unfiltered lists
 
-    def top(self, query: Query, n: int, limits: Limits) -> Ranking:
+    def top(self, query: Query, n: int, item_filter: ItemFilter) -> Ranking:
         whole, alone, scales = self._unfiltered(query)
-        is_filtered = len(limits.excluded.indices) > len(query.excluded.indices)
-        if n > DEPTH or is_filtered or not np.array_equal(limits.boost, self.boost):
-            whole, alone = self._both(query, n, limits)
+        is_filtered = len(item_filter.excluded.indices) > len(query.excluded.indices)
+        if n > DEPTH or is_filtered or not np.array_equal(item_filter.boost, self.boost):
+            whole, alone = self._both(query, n, item_filter)
         scores = alone.scores * scales[:, None]
         return best_of(whole, Ranking(np.where(scores > 0, alone.items, -1), scores), n)
 
-    def score(self, query: Query, pairs: Rows) -> Array:
+    def score(self, query: Query, pairs: CSRPattern) -> Array:
         return np.fmax(self.own.score(query, pairs), self._alone(query, pairs))
 
-    def contributions(self, query: Query, pairs: Rows, n: int) -> Contributions:
+    def contributions(self, query: Query, pairs: CSRPattern, n: int) -> Contributions:
         history, others = self.own.contributions(query, pairs, n)
         wins = self._alone(query, pairs) > self.own.score(query, pairs)
         if wins.any():
@@ -55,22 +55,22 @@ class BasketScorer(Scorer):
     def _basket(self, query: Query) -> Query:
         return self.basket.take(np.zeros(query.n_rows, np.int64))
 
-    def _both(self, query: Query, n: int, limits: Limits) -> tuple[Ranking, Ranking]:
+    def _both(self, query: Query, n: int, item_filter: ItemFilter) -> tuple[Ranking, Ranking]:
         basket = self._basket(query)
-        beside = Limits(limits.boost, limits.excluded.union(basket.excluded))
-        return self.own.top(query, n, limits), self.own.top(basket, n, beside)
+        beside = ItemFilter(item_filter.boost, item_filter.excluded.union(basket.excluded))
+        return self.own.top(query, n, item_filter), self.own.top(basket, n, beside)
 
     def _unfiltered(self, query: Query) -> tuple[Ranking, Ranking, Array]:
         """Both lists, and each row's scale. Filters have no part in it, so they move no score."""
         if self._last and self._last[0] is query:
             return self._last[1]
-        whole, alone = self._both(query, DEPTH, Limits(self.boost, query.excluded))
+        whole, alone = self._both(query, DEPTH, ItemFilter(self.boost, query.excluded))
         best, wanted = alone.scores[:, 0], self.weight * whole.scores[:, 0].clip(0)
         scales = np.divide(wanted, best, out=np.zeros_like(best), where=best > 0)
         self._last[:] = query, (whole, alone, scales)
         return whole, alone, scales
 
-    def _alone(self, query: Query, pairs: Rows) -> Array:
+    def _alone(self, query: Query, pairs: CSRPattern) -> Array:
         """The scaled scores for the basket alone, or NaN where it has nothing to say."""
         scores = self.own.score(self._basket(query), pairs)
         scores = scores * self._unfiltered(query)[2][pairs.owners]

@@ -7,16 +7,16 @@ import polars as pl
 
 from ripplerec.data.events import DAY
 from ripplerec.data.vocabulary import UNKNOWN
-from ripplerec.errors import InputError, suggestion, warn
-from ripplerec.kernels.rows import Array, Rows
-from ripplerec.recommender.options import Ids, ListOptions, keys_of, listed
-from ripplerec.recommender.snapshot import Snapshot
+from ripplerec.errors import InputError, listed, suggestion, warn
+from ripplerec.kernels.csr import Array, CSRPattern
+from ripplerec.recommender.options import Ids, ListOptions, keys_of
+from ripplerec.state.snapshot import Snapshot
 
 
 class Caps(NamedTuple):
     """A list may hold `most[g]` items of group g, such as one brand."""
 
-    groups: Rows  # of each item
+    groups: CSRPattern  # of each item
     most: Array  # int32
 
 
@@ -24,12 +24,12 @@ def item_table(snapshot: Snapshot) -> pl.DataFrame:
     """A row for each item: what `where` filters on, and `columns` picks from."""
 
     def build() -> pl.DataFrame:
-        data, ledger = snapshot.data, snapshot.ledger
-        days = (np.nan if ledger.now is None else ledger.now) - ledger.last_times
+        data, interactions = snapshot.data, snapshot.interactions
+        days = (np.nan if interactions.now is None else interactions.now) - interactions.last_times
         columns = {
             "item": data.items.ids,
             "name": item_names(snapshot),
-            "users": pl.Series(ledger.degrees.astype(np.int64)),
+            "users": pl.Series(interactions.degrees.astype(np.int64)),
             "days_since_last_event": pl.Series(days / DAY, nan_to_null=True),
         }
         own = {} if data.item_attributes is None else data.item_attributes.to_dict()
@@ -92,11 +92,11 @@ def item_caps(snapshot: Snapshot, options: ListOptions) -> Caps:
             items.append(pairs["row"].to_numpy())
             groups.append(pairs["value"].rank("dense").cast(pl.Int32).to_numpy() - 1 + len(most))
             most += [min(cap, len(column))] * pairs["value"].n_unique()
-        rows = Rows.of(np.concatenate(items), np.concatenate(groups), snapshot.data.n_items)
+        rows = CSRPattern.of(np.concatenate(items), np.concatenate(groups), snapshot.data.n_items)
         return Caps(rows, np.array(most, np.int32))
 
     if not wanted:
-        return Caps(Rows.empty(0), np.empty(0, np.int32))
+        return Caps(CSRPattern.empty(0), np.empty(0, np.int32))
     return snapshot.cache.get(("caps", wanted), build)
 
 
@@ -104,7 +104,7 @@ def novelty_boost(snapshot: Snapshot, novelty: float) -> Array:
     """An item that nobody has liked yet gets no more lift than the rarest that somebody has."""
     if not novelty:
         return np.ones(snapshot.data.n_items, np.float32)
-    return (np.maximum(snapshot.ledger.degrees, 1) + 1) ** np.float32(-novelty)
+    return (np.maximum(snapshot.interactions.degrees, 1) + 1) ** np.float32(-novelty)
 
 
 def _filtered(snapshot: Snapshot, where: str | None, novelty: float) -> Array:

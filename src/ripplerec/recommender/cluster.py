@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from ripplerec.data.urls import as_url
 from ripplerec.errors import InputError, RipplerecError, require_extra
+from ripplerec.io.urls import as_url
 from ripplerec.progress import hidden
 from ripplerec.recommender.fitting import load
-from ripplerec.recommender.keeper import Keeper
 from ripplerec.recommender.lists import batch_size
 from ripplerec.recommender.options import Ids, keys_of
 from ripplerec.recommender.people import People, pairs_table
 from ripplerec.recommender.recommender import Recommender
+from ripplerec.state.manager import SnapshotManager
 
 TASKS_A_WORKER = 4  # at least, so that a slow or lost worker holds up little
 
@@ -65,8 +65,8 @@ def recommend_on_ray(
     output = Path(output).absolute()
     if output.exists():
         raise InputError(f"{output} exists already. The parts go in a new folder.")
-    snapshot = load(model).keeper.snapshot
-    recommender = Recommender(Keeper(snapshot))  # tied to no folder
+    snapshot = load(model).manager.snapshot
+    recommender = Recommender(SnapshotManager(snapshot))  # tied to no folder
     # Files are read here, as the workers may not see them.
     if options.get("exclude_pairs") is not None:
         options["exclude_pairs"] = pairs_table(snapshot, options["exclude_pairs"])

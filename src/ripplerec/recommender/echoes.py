@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ripplerec.data.query import Query
-from ripplerec.kernels.rows import Array, Rows
-from ripplerec.kernels.topk import Limits
+from ripplerec.kernels.csr import Array, CSRPattern
+from ripplerec.kernels.topk import ItemFilter
 
 if TYPE_CHECKING:
     from ripplerec.recommender.lists import Lists
@@ -16,7 +16,7 @@ HOUR = 3600
 TOP_PLACES = 5
 
 
-def just_viewed(query: Query, hours: float) -> Rows:
+def just_viewed(query: Query, hours: float) -> CSRPattern:
     """The items that each row has lately looked at, and does not have. No time means just now."""
     histories, likes = query.histories, query.histories.likes.rows
     if histories.last_times is not None and query.now is not None:
@@ -25,9 +25,9 @@ def just_viewed(query: Query, hours: float) -> Rows:
 
 
 def without_echoes(
-    make: Callable[[Query, Limits, int], "Lists"],
+    make: Callable[[Query, ItemFilter, int], "Lists"],
     query: Query,
-    limits: Limits,
+    item_filter: ItemFilter,
     k: int,
     hours: float,
     is_capped: bool,
@@ -37,11 +37,11 @@ def without_echoes(
     Such an item moves down and is not dropped, since people do go back to what they looked at.
     Two lists that each keep to a cap may break it together, so a capped list does drop it.
     """
-    lists, viewed = make(query, limits, k), just_viewed(query, hours)
+    lists, viewed = make(query, item_filter, k), just_viewed(query, hours)
     rows = np.flatnonzero(_among(lists.items[:, :TOP_PLACES], viewed).any(axis=1))
     if not len(rows):
         return lists
-    barred = limits.take(rows)
+    barred = item_filter.take(rows)
     barred = barred._replace(excluded=barred.excluded.union(viewed.take(rows)))
     head = make(query.take(rows), barred, k if is_capped else min(k, TOP_PLACES))
 
@@ -55,7 +55,7 @@ def without_echoes(
     return lists
 
 
-def _among(items: Array, rows: Rows) -> Array:
+def _among(items: Array, rows: CSRPattern) -> Array:
     """For a table with a line for each row, whether each of its items is in that row."""
     owners = np.repeat(np.arange(len(items), dtype=np.int32), items.shape[1])
     return (rows.find(owners, items.ravel()) >= 0).reshape(items.shape)

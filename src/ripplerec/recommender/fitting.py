@@ -8,21 +8,21 @@ from ripplerec.errors import InputError
 from ripplerec.kernels.threads import using_threads
 from ripplerec.models.model import Model, Run
 from ripplerec.models.registry import DEFAULT, as_model
-from ripplerec.recommender.dedup import missing_from
-from ripplerec.recommender.editing import editing
-from ripplerec.recommender.keeper import Keeper, LiveKeeper
-from ripplerec.recommender.ledger import Ledger
-from ripplerec.recommender.loading import Origin, read_model
 from ripplerec.recommender.options import Ids
 from ripplerec.recommender.recommender import Recommender
-from ripplerec.recommender.safeguards import (
+from ripplerec.state.dedup import missing_from
+from ripplerec.state.editing import editing
+from ripplerec.state.interactions import InteractionState
+from ripplerec.state.loading import Origin, read_model
+from ripplerec.state.manager import LiveSnapshotManager, SnapshotManager
+from ripplerec.state.safeguards import (
     model_to_replace,
     require_enough_events,
     require_most_items,
     require_no_collapse,
     require_same_columns,
 )
-from ripplerec.recommender.snapshot import Snapshot
+from ripplerec.state.snapshot import Snapshot
 from ripplerec.store.folder import ModelFolder
 
 MAX_SEED = 2**32 - 1
@@ -50,27 +50,27 @@ def fit(
     if not 0 <= seed <= MAX_SEED:
         raise InputError(f"seed must be from 0 to {MAX_SEED}, not {seed}.")
     if not isinstance(data, Dataset):
-        from ripplerec.data.reading import read
+        from ripplerec.io.reading import read
 
         data = read(data)
 
     with using_threads(threads):
-        ledger, origin, old = Ledger.of(data), None, None
+        interactions, origin, old = InteractionState.of(data), None, None
         if onto is not None and (folder := ModelFolder(onto)).existing():
             with editing(folder) as editor:
                 old = model_to_replace(folder, editor.manifest)
                 changes, position = editor.log.read()
-            origin = Origin(folder, editor.manifest, position, export=ledger)
-            ledger = ledger.applied(*missing_from(ledger, changes)).for_training()
+            origin = Origin(folder, editor.manifest, position, export=interactions)
+            interactions = interactions.applied(*missing_from(interactions, changes)).for_training()
         if old is not None and not force:
             require_same_columns(old.data.options, data.options)
-            require_enough_events(old.data, ledger.data)
+            require_enough_events(old.data, interactions.data)
             require_most_items(old.data, data)
         run = Run(seed, device, notes=_unused(model, data))
-        snapshot = Snapshot.trained(ledger, model, run, old)
+        snapshot = Snapshot.trained(interactions, model, run, old)
         if old is not None and not force:
             require_no_collapse(old, snapshot)
-        recommender = Recommender(Keeper(snapshot, origin))
+        recommender = Recommender(SnapshotManager(snapshot, origin))
         recommender.retire(retire)
         if onto is not None:
             recommender.save(onto, force=force)
@@ -84,7 +84,9 @@ def load(path: str | os.PathLike[str], *, live: bool = False) -> Recommender:
     call returns, and `refresh` takes in those of other processes.
     """
     folder = ModelFolder(path)
-    return Recommender(LiveKeeper(folder) if live else Keeper(*read_model(folder)))
+    return Recommender(
+        LiveSnapshotManager(folder) if live else SnapshotManager(*read_model(folder))
+    )
 
 
 def _unused(model: Model, data: Dataset) -> list[str]:

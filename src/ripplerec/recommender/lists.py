@@ -7,17 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ripplerec.data.query import Query
+from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.kernels.lists import pick_varied
-from ripplerec.kernels.rows import Array, Rows
 from ripplerec.kernels.threads import in_blocks
-from ripplerec.kernels.topk import Limits, Ranking
+from ripplerec.kernels.topk import ItemFilter, Ranking
 from ripplerec.models.popular import PopularScorer
 from ripplerec.recommender.catalogue import Caps, item_caps
 from ripplerec.recommender.echoes import without_echoes
 from ripplerec.recommender.options import ListOptions
-from ripplerec.recommender.snapshot import Snapshot
+from ripplerec.state.snapshot import Snapshot
 
-Top = Callable[[Query, int, Limits], Ranking]
+Top = Callable[[Query, int, ItemFilter], Ranking]
 
 BATCH_CELLS = 2**20  # rows × k that are ranked at a time
 POOL = 2.5  # candidates for each place, when variety or a cap picks among them
@@ -36,37 +36,37 @@ def batch_size(k: int) -> int:
 
 
 def make_lists(
-    snapshot: Snapshot, top: Top, query: Query, limits: Limits, options: ListOptions
+    snapshot: Snapshot, top: Top, query: Query, item_filter: ItemFilter, options: ListOptions
 ) -> Lists:
     hours = snapshot.data.options.view_cooldown
-    if not hours or query.repeats or not snapshot.ledger.has_types:
-        return _made(snapshot, top, query, limits, options)
+    if not hours or query.repeats or not snapshot.interactions.has_types:
+        return _made(snapshot, top, query, item_filter, options)
 
-    def make(query: Query, limits: Limits, k: int) -> Lists:
-        return _made(snapshot, top, query, limits, options._replace(k=k))
+    def make(query: Query, item_filter: ItemFilter, k: int) -> Lists:
+        return _made(snapshot, top, query, item_filter, options._replace(k=k))
 
-    return without_echoes(make, query, limits, options.k, hours, bool(options.max_per))
+    return without_echoes(make, query, item_filter, options.k, hours, bool(options.max_per))
 
 
 def _made(
-    snapshot: Snapshot, top: Top, query: Query, limits: Limits, options: ListOptions
+    snapshot: Snapshot, top: Top, query: Query, item_filter: ItemFilter, options: ListOptions
 ) -> Lists:
-    n_items, filled = len(limits.boost), partial(_filled, snapshot, top, options)
+    n_items, filled = len(item_filter.boost), partial(_filled, snapshot, top, options)
     k = min(options.k, n_items)
     if not options.variety and not options.max_per:
-        return filled(query, limits, k, k)
+        return filled(query, item_filter, k, k)
 
     caps = item_caps(snapshot, options)
     lists = Lists(*Ranking.empty(query.n_rows, k), np.zeros((query.n_rows, k), bool))
-    longest = min(k, _longest_list(caps, limits.boost))
+    longest = min(k, _longest_list(caps, item_filter.boost))
     rows, depth = np.arange(query.n_rows), int(POOL * k) + 5
     while len(rows) and longest:
         depth, unfinished = min(depth, n_items), []
         for some in np.array_split(rows, -(-len(rows) * depth // (4 * BATCH_CELLS))):
             asked = (
-                (query, limits)
+                (query, item_filter)
                 if len(some) == query.n_rows
-                else (query.take(some), limits.take(some))
+                else (query.take(some), item_filter.take(some))
             )
             pool = filled(*asked, depth, min(depth, max(DEEPEST, 3 * k)))
             picks = _picks(snapshot, pool, k, options.variety, caps)
@@ -83,7 +83,7 @@ def _filled(
     top: Top,
     options: ListOptions,
     query: Query,
-    limits: Limits,
+    item_filter: ItemFilter,
     n: int,
     n_own: int,
 ) -> Lists:
@@ -91,7 +91,7 @@ def _filled(
 
     No fallback is an unsold item, unless the caller narrowed the choice and nothing else is left.
     """
-    items, scores = top(query, n_own, limits)
+    items, scores = top(query, n_own, item_filter)
     if n > n_own:
         items = np.pad(items, ((0, 0), (0, n - n_own)), constant_values=-1)
         scores = np.pad(scores, ((0, 0), (0, n - n_own)))
@@ -103,7 +103,7 @@ def _filled(
         fallback[starts[1:] == starts[:-1]] = True
     items[scores[:, 0] == 0] = -1  # The model has no opinion.
     may_be_unsold = options.only is None and snapshot.fit.scorer.personal
-    if may_be_unsold and (unsold := fallback & (snapshot.ledger.degrees[items] == 0)).any():
+    if may_be_unsold and (unsold := fallback & (snapshot.interactions.degrees[items] == 0)).any():
         order = np.argsort(unsold, axis=1, kind="stable")
         items, scores = (
             np.take_along_axis(part, order, 1) for part in (np.where(unsold, -1, items), scores)
@@ -112,12 +112,12 @@ def _filled(
     if len(short):
         own = items[short]
         n_listed = (own >= 0).sum(axis=1, keepdims=True)
-        barred = limits.excluded.take(short).union(Rows.from_padded(own))
+        barred = item_filter.excluded.take(short).union(CSRPattern.from_padded(own))
         best_sellers = snapshot.popular
         if options.only is not None or options.where is not None:
             best_sellers = PopularScorer(best_sellers.shares.clip(UNSOLD))
-        popular = best_sellers.top(query, n, Limits(limits.boost, barred))
-        popular.scores[snapshot.ledger.degrees[popular.items] == 0] = 0
+        popular = best_sellers.top(query, n, ItemFilter(item_filter.boost, barred))
+        popular.scores[snapshot.interactions.degrees[popular.items] == 0] = 0
         place = np.arange(n) - n_listed
         filler, shares = (np.take_along_axis(part, np.maximum(place, 0), 1) for part in popular)
         # After the model's own items, a share of users would look like a better score.
@@ -131,7 +131,7 @@ def _filled(
 def _picks(snapshot: Snapshot, pool: Lists, k: int, variety: float, caps: Caps) -> Array:
     """The places in each row's pool that make its list, padded with -1."""
     picks = np.full((len(pool.items), k), -1, np.int32)
-    alike = snapshot.lookalikes if variety else Rows.empty(0).weighted()
+    alike = snapshot.similar_items if variety else CSRPattern.empty(0).weighted()
     arguments = pool.items, pool.scores, float(variety), snapshot.data.n_items, *alike
     in_blocks(
         lambda start, stop: pick_varied(start, stop, *arguments, *caps.groups, caps.most, picks),

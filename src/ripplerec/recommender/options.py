@@ -62,15 +62,8 @@ def keys_of(
     if isinstance(ids, str | int | float | np.generic):
         ids = [ids]
     elif isinstance(ids, PathLike | pl.DataFrame) or hasattr(ids, "columns"):
-        from ripplerec.data.reading import read_ids
+        from ripplerec.io.reading import read_ids
 
         ids = read_ids(ids, role)
     keys = [key_of(value) for value in ids if value is not None]
     return keys if read_as is None else [read_as.key(role, key) for key in keys]
-
-
-def listed(keys: Iterable[Any], most: int = 5) -> str:
-    """A few ids, for a message."""
-    keys = list(dict.fromkeys(keys))
-    shown = ", ".join(repr(key[:60]) if isinstance(key, str) else repr(key) for key in keys[:most])
-    return shown + (f" and {len(keys) - most:,} more" if len(keys) > most else "")

@@ -11,12 +11,12 @@ from ripplerec.data.events import DISLIKED, LIKED, SEEN, Events
 from ripplerec.data.query import Query
 from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
 from ripplerec.errors import InputError, suggestion, warn
-from ripplerec.kernels.rows import Array, Rows
+from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.models.scorer import Scorer
 from ripplerec.recommender.basket import BasketScorer
 from ripplerec.recommender.catalogue import item_boost, known_items
 from ripplerec.recommender.options import Ids, ListOptions, keys_of
-from ripplerec.recommender.snapshot import Snapshot
+from ripplerec.state.snapshot import Snapshot
 
 
 class People(NamedTuple):
@@ -66,14 +66,14 @@ class People(NamedTuple):
         boost = item_boost(snapshot, ListOptions())
         return BasketScorer(scorer, options.basket_weight, basket, boost)
 
-    def pairs(self, snapshot: Snapshot, source: Any) -> Rows:
+    def pairs(self, snapshot: Snapshot, source: Any) -> CSRPattern:
         """The items that a file or table of (user, item) pairs names for each of `known`."""
         table = pairs_table(snapshot, source)
         users, items = self.known.index(table["user"]), snapshot.data.items.index(table["item"])
         real = (users != UNKNOWN) & (items != UNKNOWN)
         if len(table) and (items == UNKNOWN).all():
             raise InputError("No item in the pairs to exclude is in the model's catalogue.")
-        return Rows.of(users[real], items[real], len(self.known))
+        return CSRPattern.of(users[real], items[real], len(self.known))
 
 
 def anonymous_users(snapshot: Snapshot) -> Array:
@@ -88,7 +88,7 @@ def anonymous_users(snapshot: Snapshot) -> Array:
 
 
 def pairs_table(snapshot: Snapshot, source: Any) -> pl.DataFrame:
-    from ripplerec.data.reading import read_pairs
+    from ripplerec.io.reading import read_pairs
 
     if isinstance(source, list | tuple) and all(isinstance(p, list | tuple) for p in source):
         if any(len(pair) != 2 for pair in source):
@@ -100,13 +100,17 @@ def pairs_table(snapshot: Snapshot, source: Any) -> pl.DataFrame:
 def _events(snapshot: Snapshot, history: Ids, dislikes: Ids) -> Events:
     liked = known_items(snapshot, history, "the history")
     items = np.append(liked, known_items(snapshot, dislikes, "the dislikes"))
-    stance = np.where(np.arange(len(items)) < len(liked), LIKED | SEEN, DISLIKED | SEEN)
-    time = None if snapshot.ledger.now is None else np.full(len(items), snapshot.ledger.now)
-    return Events(np.zeros(len(items), np.int32), items, stance.astype(np.uint8), time)
+    feedback = np.where(np.arange(len(items)) < len(liked), LIKED | SEEN, DISLIKED | SEEN)
+    time = (
+        None
+        if snapshot.interactions.now is None
+        else np.full(len(items), snapshot.interactions.now)
+    )
+    return Events(np.zeros(len(items), np.int32), items, feedback.astype(np.uint8), time)
 
 
 def _attributes(snapshot: Snapshot, given: Mapping[str, Any]) -> pl.DataFrame | None:
-    from ripplerec.data.reading import conform
+    from ripplerec.io.reading import conform
 
     table = snapshot.data.user_attributes
     if table is None or not snapshot.fit.scorer.uses_user_attributes:

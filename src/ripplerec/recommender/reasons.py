@@ -7,16 +7,16 @@ import numpy as np
 import polars as pl
 
 from ripplerec.data.query import Query
-from ripplerec.kernels.rows import Array, Rows
-from ripplerec.kernels.topk import Limits
+from ripplerec.kernels.csr import Array, CSRPattern
+from ripplerec.kernels.topk import ItemFilter
 from ripplerec.models.scorer import Scorer
 from ripplerec.recommender.catalogue import item_boost, item_names, novelty_boost
 from ripplerec.recommender.options import ListOptions
 from ripplerec.recommender.people import People
 from ripplerec.recommender.shared_attributes import shared_attributes
-from ripplerec.recommender.snapshot import Snapshot
 from ripplerec.recommender.tables import taken
 from ripplerec.recommender.wording import sentences
+from ripplerec.state.snapshot import Snapshot
 
 SOURCES = 4  # Two are named at most, and the others stand in for any that may not be.
 SHOWN = 5  # parts and paths in an explanation's text
@@ -48,7 +48,12 @@ class Explanation:
 
 
 def reasons(
-    snapshot: Snapshot, scorer: Scorer, people: People, query: Query, pairs: Rows, fallback: Array
+    snapshot: Snapshot,
+    scorer: Scorer,
+    people: People,
+    query: Query,
+    pairs: CSRPattern,
+    fallback: Array,
 ) -> pl.Series:
     """A short reason for each pair."""
     found = scorer.contributions(query, pairs, SOURCES)
@@ -63,11 +68,11 @@ def explanation(snapshot: Snapshot, people: People, item: int, options: ListOpti
     )
     if item in query.histories.seen.indices:  # It could be listed only as a repeat.
         query = query._replace(repeats=True)
-    pair = Rows(np.array([0, 1]), np.array([item], np.int32))
+    pair = CSRPattern(np.array([0, 1]), np.array([item], np.int32))
     n_likes, scorer = len(query.histories.likes.indices), people.scorer(snapshot, options)
     score = float(scorer.score(query, pair)[0])
     fallback = np.array([not score or (not n_likes and query.attributes is None)])
-    if not score and not scorer.top(query, 1, Limits(boost, query.excluded)).scores[0, 0]:
+    if not score and not scorer.top(query, 1, ItemFilter(boost, query.excluded)).scores[0, 0]:
         scorer = snapshot.popular  # The model has no opinion, so popularity makes the whole list.
         score = float(scorer.score(query, pair)[0])
     found = scorer.contributions(query, pair, max(n_likes, SOURCES))

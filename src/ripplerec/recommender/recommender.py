@@ -8,31 +8,31 @@ import numpy as np
 import polars as pl
 
 from ripplerec.data.dataset import Dataset
-from ripplerec.data.urls import with_queries
 from ripplerec.data.vocabulary import UNKNOWN, key_of
-from ripplerec.errors import InputError, UnknownIdError, warn
-from ripplerec.kernels.rows import Array, Rows
+from ripplerec.errors import InputError, UnknownIdError, listed, warn
+from ripplerec.io.urls import with_queries
+from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.kernels.threads import using_threads
-from ripplerec.kernels.topk import Limits, Ranking
+from ripplerec.kernels.topk import ItemFilter, Ranking
 from ripplerec.memory import require_memory
 from ripplerec.models.model import Model, Run
 from ripplerec.models.scorer import Scorer
 from ripplerec.process import require_unforked
 from ripplerec.progress import tracked
 from ripplerec.recommender.catalogue import item_boost, item_table
-from ripplerec.recommender.info import describe
-from ripplerec.recommender.keeper import Keeper
-from ripplerec.recommender.ledger import digest
 from ripplerec.recommender.lists import Lists, batch_size, make_lists
-from ripplerec.recommender.options import Ids, ListOptions, keys_of, listed
+from ripplerec.recommender.options import Ids, ListOptions, keys_of
 from ripplerec.recommender.people import People, pairs_table
 from ripplerec.recommender.reasons import Explanation, explanation, reasons
-from ripplerec.recommender.safeguards import require_no_collapse
 from ripplerec.recommender.scores import best_users, score_pairs
 from ripplerec.recommender.similar import item_query, likeness
-from ripplerec.recommender.snapshot import Snapshot
 from ripplerec.recommender.tables import list_records, list_table, taken
-from ripplerec.recommender.updates import Incoming, Update
+from ripplerec.state.info import describe
+from ripplerec.state.interactions import digest
+from ripplerec.state.manager import SnapshotManager
+from ripplerec.state.safeguards import require_no_collapse
+from ripplerec.state.snapshot import Snapshot
+from ripplerec.state.updates import Incoming, Update
 from ripplerec.store.changes import Change, Kind
 
 BYTES_A_ROW = 64
@@ -44,35 +44,35 @@ class Recommender:
     Any number of threads may read from it, also while one updates it.
     """
 
-    def __init__(self, keeper: Keeper) -> None:
-        self._keeper = keeper
+    def __init__(self, manager: SnapshotManager) -> None:
+        self._keeper = manager
 
     @property
-    def keeper(self) -> Keeper:
+    def manager(self) -> SnapshotManager:
         require_unforked()  # Every method passes through here.
         return self._keeper
 
     @property
     def model(self) -> Model:
-        return self.keeper.snapshot.fit.model
+        return self.manager.snapshot.fit.model
 
     @property
     def scorer(self) -> Scorer:
-        return self.keeper.snapshot.fit.scorer
+        return self.manager.snapshot.fit.scorer
 
     @property
     def run(self) -> Run:
-        return self.keeper.snapshot.fit.run
+        return self.manager.snapshot.fit.run
 
     @property
     def data(self) -> Dataset:
         """All that the model holds, updates included."""
-        return self.keeper.snapshot.ledger.settled.data
+        return self.manager.snapshot.interactions.settled.data
 
     @property
     def items(self) -> pl.DataFrame:
         """The catalogue, with every column that `where` can filter on."""
-        return item_table(self.keeper.snapshot)
+        return item_table(self.manager.snapshot)
 
     def recommend(
         self, users: Ids = None, k: int = 10, *, threads: int | None = None, **options: Any
@@ -103,7 +103,7 @@ class Recommender:
         `users`, for this call alone: a known user's `history` is their basket. `ListOptions` has
         the filters and dials.
         """
-        snapshot, chosen = self.keeper.snapshot, ListOptions.of(k, options)
+        snapshot, chosen = self.manager.snapshot, ListOptions.of(k, options)
         people = People.of(snapshot, users, history, dislikes, attributes)
         boost, owners = item_boost(snapshot, chosen), people.known.ids.alias("user")
         sent = None if exclude_pairs is None else people.pairs(snapshot, exclude_pairs)
@@ -111,10 +111,13 @@ class Recommender:
         for rows in tracked("Recommending", people.rows, batch_size(min(k, len(boost)))):
             query = people.query(snapshot, rows, chosen.repeats)
             excluded = query.excluded if sent is None else query.excluded.union(sent.take(rows))
-            lists = make_lists(snapshot, scorer.top, query, Limits(boost, excluded), chosen)
+            lists = make_lists(snapshot, scorer.top, query, ItemFilter(boost, excluded), chosen)
             table = list_table(snapshot, owners, rows, lists, chosen)
             if explain:
-                pairs, fallback = Rows.from_padded(lists.items), lists.fallback[lists.items >= 0]
+                pairs, fallback = (
+                    CSRPattern.from_padded(lists.items),
+                    lists.fallback[lists.items >= 0],
+                )
                 table = table.hstack([reasons(snapshot, scorer, people, query, pairs, fallback)])
             yield table
 
@@ -122,7 +125,7 @@ class Recommender:
         self, users: Sequence[Any], k: int = 10, *, repeats: bool = False
     ) -> list[list[dict[str, Any]]]:
         """A few users' plain lists as dicts, in order. Quicker than going through a table."""
-        snapshot = self.keeper.snapshot
+        snapshot = self.manager.snapshot
         chosen, known = ListOptions.of(k, {"repeats": True} if repeats else {}), snapshot.data.users
         found = (known.find(snapshot.data.options.key("user", key_of(user))) for user in users)
         indices = [len(known) if index == UNKNOWN else index for index in found]
@@ -131,7 +134,7 @@ class Recommender:
 
     def rank(self, users: Array, k: int = 10, **options: Any) -> Ranking:
         """`recommend` by index, for measuring."""
-        snapshot, chosen = self.keeper.snapshot, ListOptions.of(k, options)
+        snapshot, chosen = self.manager.snapshot, ListOptions.of(k, options)
         boost, parts = item_boost(snapshot, chosen), []
         for rows in tracked("Recommending", users.astype(np.int32), batch_size(k)):
             parts.append(Ranking(*_lists(snapshot, rows, boost, chosen)[:2]))
@@ -141,7 +144,7 @@ class Recommender:
         self, pairs: Any, *, repeats: bool = False, threads: int | None = None
     ) -> pl.DataFrame:
         """user, item, score and fallback for each row of a file, a table or a list of pairs."""
-        snapshot = self.keeper.snapshot
+        snapshot = self.manager.snapshot
         with using_threads(threads):
             return score_pairs(snapshot, pairs_table(snapshot, pairs), repeats)
 
@@ -156,13 +159,13 @@ class Recommender:
         self, item: Ids = None, k: int = 10, *, by: str = "auto", **options: Any
     ) -> Iterator[pl.DataFrame]:
         """`similar`, a part at a time. `by` is auto, users, basket, attributes or model."""
-        snapshot, chosen = self.keeper.snapshot, ListOptions.of(k, options)
+        snapshot, chosen = self.manager.snapshot, ListOptions.of(k, options)
         top, boost = likeness(snapshot, by), item_boost(snapshot, chosen)
         items = np.arange(len(boost), dtype=np.int32) if item is None else _indices(snapshot, item)
         sources = snapshot.data.items.ids.alias("source")
         for rows in tracked("Finding similar items", items, batch_size(min(k, len(boost)))):
             query = item_query(snapshot, rows)
-            lists = make_lists(snapshot, top, query, Limits(boost, query.excluded), chosen)
+            lists = make_lists(snapshot, top, query, ItemFilter(boost, query.excluded), chosen)
             yield list_table(snapshot, sources, rows, lists, chosen)
 
     def audience(
@@ -175,12 +178,12 @@ class Recommender:
         threads: int | None = None,
     ) -> pl.DataFrame:
         """The k users most likely to want an item. Those who have it count only with `repeats`."""
-        snapshot, k = self.keeper.snapshot, ListOptions.of(k, {}).k
+        snapshot, k = self.manager.snapshot, ListOptions.of(k, {}).k
         index, data = int(_indices(snapshot, key_of(item))[0]), snapshot.data
-        if key_of(item) in snapshot.ledger.retired:
+        if key_of(item) in snapshot.interactions.retired:
             raise InputError(f"The item {item!r} is retired. Restore it first.")
         sent = (
-            Rows.empty(0)
+            CSRPattern.empty(0)
             if exclude_pairs is None
             else People.of(snapshot).pairs(snapshot, exclude_pairs)
         )
@@ -211,7 +214,7 @@ class Recommender:
 
         Given a list's filters and dials, such as `novelty`, it gives that list's score.
         """
-        snapshot, chosen = self.keeper.snapshot, ListOptions.of(options.pop("k", 10), options)
+        snapshot, chosen = self.manager.snapshot, ListOptions.of(options.pop("k", 10), options)
         index = int(_indices(snapshot, key_of(item))[0])
         users = None if user is None else [user]
         people = People.of(
@@ -238,19 +241,21 @@ class Recommender:
         and the queries.
         """
         events, items, users = with_queries(events, items, users, query, items_query, users_query)
-        incoming = Incoming(self.keeper.snapshot, events, items, users, fresh, orders)
-        return incoming.report(self.keeper.record(incoming.decide))
+        incoming = Incoming(self.manager.snapshot, events, items, users, fresh, orders)
+        return incoming.report(self.manager.record(incoming.decide))
 
     def retire(self, items: Ids) -> None:
         """Keep items out of every list, through later fits too, until they are restored."""
-        keys = keys_of(items, "item", self.keeper.snapshot.data.options)
-        if unknown := [key for key in keys if self.keeper.snapshot.data.items.find(key) == UNKNOWN]:
+        keys = keys_of(items, "item", self.manager.snapshot.data.options)
+        if unknown := [
+            key for key in keys if self.manager.snapshot.data.items.find(key) == UNKNOWN
+        ]:
             warn(f"Retired, though not in the catalogue: {listed(unknown)}.")
         self._record("retire", keys)
 
     def restore(self, items: Ids) -> None:
-        keys = keys_of(items, "item", self.keeper.snapshot.data.options)
-        if active := [key for key in keys if key not in self.keeper.snapshot.ledger.retired]:
+        keys = keys_of(items, "item", self.manager.snapshot.data.options)
+        if active := [key for key in keys if key not in self.manager.snapshot.interactions.retired]:
             warn(f"These were not retired: {listed(active)}. What a fit left out needs --keep.")
         self._record("restore", keys)
 
@@ -259,7 +264,7 @@ class Recommender:
 
         Returns how many of them the model knew.
         """
-        data = self.keeper.snapshot.data
+        data = self.manager.snapshot.data
         keys, known = keys_of(users, "user", data.options), data.users
         self._record("forget", [*map(digest, keys)])
         return sum(known.find(key) != UNKNOWN for key in set(keys))
@@ -275,40 +280,42 @@ class Recommender:
 
         def train(old: Snapshot) -> Snapshot:
             run = Run(old.fit.run.seed, device or "auto")
-            new = Snapshot.trained(old.ledger.for_training(), old.fit.model, run, old)
+            new = Snapshot.trained(old.interactions.for_training(), old.fit.model, run, old)
             if not force:
                 require_no_collapse(old, new)
             return new
 
         with using_threads(threads):
-            self.keeper.retrain(train, force)
+            self.manager.retrain(train, force)
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write a model folder. One that is there keeps its log, and its generation as a spare.
 
         Unless `force` is set, it is not replaced by a model whose log lacks one of its columns.
         """
-        self.keeper.save(path, force)
+        self.manager.save(path, force)
 
     def refresh(self) -> None:
         """For a live model: take in what other processes logged, and any new generation."""
-        self.keeper.refresh()
+        self.manager.refresh()
 
     def info(self) -> dict[str, Any]:
-        return describe(self.keeper)
+        return describe(self.manager)
 
     def __repr__(self) -> str:
-        data = self.keeper.snapshot.data
+        data = self.manager.snapshot.data
         return f"Recommender({self.model.name}, {data.n_users:,} users, {data.n_items:,} items)"
 
     def _record(self, kind: Kind, keys: list[str]) -> None:
         if keys:
-            self.keeper.record(lambda _: [Change.of_ids(kind, keys)])
+            self.manager.record(lambda _: [Change.of_ids(kind, keys)])
 
 
 def _lists(snapshot: Snapshot, users: Array, boost: Array, options: ListOptions) -> Lists:
     query = snapshot.query(users, options.repeats)
-    return make_lists(snapshot, snapshot.scorer.top, query, Limits(boost, query.excluded), options)
+    return make_lists(
+        snapshot, snapshot.scorer.top, query, ItemFilter(boost, query.excluded), options
+    )
 
 
 def _indices(snapshot: Snapshot, items: Ids) -> Array:

@@ -3,15 +3,15 @@
 import numpy as np
 
 from ripplerec.data.query import Query
+from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
 from ripplerec.kernels.products import product_top
-from ripplerec.kernels.rows import Array, Rows, Sparse
-from ripplerec.kernels.topk import Limits, Ranking, listed_top
+from ripplerec.kernels.topk import ItemFilter, Ranking, listed_top
+from ripplerec.models.cold_start.content import Content
+from ripplerec.models.cold_start.scorer import within
 from ripplerec.recommender.catalogue import item_names
-from ripplerec.recommender.content import Content
-from ripplerec.recommender.extended import within
 from ripplerec.recommender.merging import best_of
-from ripplerec.recommender.snapshot import Snapshot
-from ripplerec.recommender.together import Together
+from ripplerec.state.cooccurrence import Cooccurrence
+from ripplerec.state.snapshot import Snapshot
 
 # Added to each item's users. Two rare items may share a couple of very busy users by chance.
 SHRINKAGE = 10
@@ -22,16 +22,16 @@ MOST_NAMESAKES = 8
 
 
 def related(
-    snapshot: Snapshot, together: Together, query: Query, n: int, limits: Limits
+    snapshot: Snapshot, together: Cooccurrence, query: Query, n: int, item_filter: ItemFilter
 ) -> Ranking:
     """Each item keeps the higher of its two likenesses, and a name is listed only once."""
-    items, degrees = query.histories.likes.indices, snapshot.ledger.degrees
+    items, degrees = query.histories.likes.indices, snapshot.interactions.degrees
     namesakes, most = _namesakes(snapshot)
     depth = n if most == 1 else min((n + 1) * min(most, MOST_NAMESAKES), len(degrees))
     trust = snapshot.cache.get(
         "trust", lambda: np.sqrt(1 - SHRINKAGE / (degrees + 0.5 + SHRINKAGE))
     )
-    found = together.top(items, depth, Limits(limits.boost * trust, limits.excluded))
+    found = together.top(items, depth, ItemFilter(item_filter.boost * trust, item_filter.excluded))
     found = Ranking(found.items, found.scores * trust[items, None])
 
     content = snapshot.content
@@ -39,7 +39,7 @@ def related(
     if content is not None and len(thin):
         vectors, holders = content.vectors_of(items[thin]), _best_holders(snapshot, content)
         # Among items that look alike, those that somebody has chosen come first.
-        chosen = Limits(limits.boost * np.sqrt(trust), limits.excluded.take(thin))
+        chosen = ItemFilter(item_filter.boost * np.sqrt(trust), item_filter.excluded.take(thin))
         alike = product_top(vectors, holders, depth, within(chosen, content.n_items))
         weights = ATTRIBUTE_WEIGHT * (1 - trust[items[thin], None] ** 2)
         by_users = Ranking(found.items[thin], found.scores[thin])
@@ -48,11 +48,11 @@ def related(
     return found if most == 1 else _without_namesakes(found, items, namesakes, n)
 
 
-def _best_holders(snapshot: Snapshot, content: Content) -> Sparse:
-    def build() -> tuple[Content, Sparse]:
+def _best_holders(snapshot: Snapshot, content: Content) -> CSRMatrix:
+    def build() -> tuple[Content, CSRMatrix]:
         holders = content.holders
         values = holders.rows.owners
-        order = np.lexsort((-snapshot.ledger.degrees[holders.indices], values))
+        order = np.lexsort((-snapshot.interactions.degrees[holders.indices], values))
         places = np.empty_like(order)
         places[order] = np.arange(len(order)) - holders.indptr[values]
         return content, holders.keep(places < HOLDERS)
@@ -76,7 +76,7 @@ def _namesakes(snapshot: Snapshot) -> tuple[Array, int]:
 
 def _without_namesakes(found: Ranking, sources: Array, names: Array, n: int) -> Ranking:
     """The first n of each row whose names are neither the source's nor an earlier item's."""
-    rows = Rows.from_padded(found.items)
+    rows = CSRPattern.from_padded(found.items)
     keys = rows.owners.astype(np.int64) << 32 | names[rows.indices]
     is_first = np.zeros(len(keys), bool)
     is_first[np.unique(keys, return_index=True)[1]] = True

@@ -5,10 +5,10 @@ import polars as pl
 
 from ripplerec.data.vocabulary import UNKNOWN
 from ripplerec.errors import warn
-from ripplerec.kernels.rows import Array, Rows, offsets
+from ripplerec.kernels.csr import Array, CSRPattern, offsets
 from ripplerec.progress import track
 from ripplerec.recommender.people import anonymous_users
-from ripplerec.recommender.snapshot import Snapshot
+from ripplerec.state.snapshot import Snapshot
 
 USERS_AT_A_TIME = 8192
 
@@ -21,7 +21,7 @@ def score_pairs(snapshot: Snapshot, pairs: pl.DataFrame, repeats: bool) -> pl.Da
     asked, rows = np.unique(
         np.where(users == UNKNOWN, data.n_users, users)[known], return_inverse=True
     )
-    distinct = Rows.of(rows, items[known], len(asked))
+    distinct = CSRPattern.of(rows, items[known], len(asked))
     found, is_stranger = [np.empty(0, np.float32)], [np.empty(0, bool)]
     with track("Scoring", len(asked)) as advance:
         for start in range(0, len(asked), USERS_AT_A_TIME):
@@ -72,7 +72,7 @@ def best_users(
             activity[users] = query.histories.likes.rows.lengths
             is_open = activity[users] > 0
             is_open[query.excluded.owners[query.excluded.indices == item]] = False
-            pairs = Rows(offsets(is_open), np.full(is_open.sum(), item, np.int32))
+            pairs = CSRPattern(offsets(is_open), np.full(is_open.sum(), item, np.int32))
             scores[users[is_open]] = snapshot.scorer.score(query, pairs)
             advance(len(users))
     scores[barred] = scores[anonymous] = 0
@@ -89,4 +89,4 @@ def _is_known(snapshot: Snapshot, item: int) -> bool:
         return True
     if item >= snapshot.fit.n_items:
         return False
-    return bool(snapshot.ledger.degrees[item] or (snapshot.data.events.item == item).any())
+    return bool(snapshot.interactions.degrees[item] or (snapshot.data.events.item == item).any())

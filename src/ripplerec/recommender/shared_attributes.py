@@ -8,11 +8,11 @@ import polars as pl
 from ripplerec.data.attributes import item_kinds
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.graph import Facts, Graph, column_facts, linked_facts
+from ripplerec.data.public_attributes import public_noun
+from ripplerec.kernels.csr import Array
 from ripplerec.kernels.lists import telling_edges
-from ripplerec.kernels.rows import Array
-from ripplerec.recommender.public import public_noun
-from ripplerec.recommender.snapshot import Snapshot
 from ripplerec.recommender.tables import taken_or_gap
+from ripplerec.state.snapshot import Snapshot
 
 SHARES = "Shares"  # starts the lead where an item has several values
 COMMON_SHARE = 1 / 3  # A value that more of the items hold is no reason for any of them.

@@ -8,23 +8,23 @@ from ripplerec.data.events import LIKED, SEEN, Events
 from ripplerec.data.histories import Histories
 from ripplerec.data.query import Query
 from ripplerec.errors import InputError, suggestion
+from ripplerec.kernels.csr import Array
 from ripplerec.kernels.products import product_top
-from ripplerec.kernels.rows import Array
-from ripplerec.kernels.topk import Limits, Ranking
-from ripplerec.recommender.extended import within
+from ripplerec.kernels.topk import ItemFilter, Ranking
+from ripplerec.models.cold_start.scorer import within
 from ripplerec.recommender.lists import Top
 from ripplerec.recommender.related import related
-from ripplerec.recommender.snapshot import Snapshot
-from ripplerec.recommender.together import Together
+from ripplerec.state.cooccurrence import Cooccurrence
+from ripplerec.state.snapshot import Snapshot
 
 WAYS = ("auto", "users", "basket", "attributes", "model")
 
 
 def item_query(snapshot: Snapshot, items: Array) -> Query:
     """For each item, a stranger who has just chosen it."""
-    now, rows = snapshot.ledger.now, np.arange(len(items) + 1)
-    stance = np.full(len(items), LIKED | SEEN, np.uint8)
-    events = Events(items, items, stance, None if now is None else np.full(len(items), now))
+    now, rows = snapshot.interactions.now, np.arange(len(items) + 1)
+    feedback = np.full(len(items), LIKED | SEEN, np.uint8)
+    events = Events(items, items, feedback, None if now is None else np.full(len(items), now))
     return Query(Histories.of_sorted(events, rows), np.full(len(items), -1, np.int32), now)
 
 
@@ -40,33 +40,35 @@ def likeness(snapshot: Snapshot, by: str) -> Top:
         )
     content = snapshot.content
 
-    def by_attributes(query: Query, n: int, limits: Limits) -> Ranking:
+    def by_attributes(query: Query, n: int, item_filter: ItemFilter) -> Ranking:
         assert content is not None
         vectors = content.vectors_of(query.histories.likes.indices)
-        return product_top(vectors, content.holders, n, within(limits, content.n_items))
+        return product_top(vectors, content.holders, n, within(item_filter, content.n_items))
 
-    def by_company(query: Query, n: int, limits: Limits) -> Ranking:
-        ranking = _together(snapshot, by).top(query.histories.likes.indices, n, limits)
+    def by_company(query: Query, n: int, item_filter: ItemFilter) -> Ranking:
+        ranking = _together(snapshot, by).top(query.histories.likes.indices, n, item_filter)
         if content is not None and len(alone := np.flatnonzero(ranking.items[:, 0] < 0)):
-            found = by_attributes(query.take(alone), n, limits.take(alone))
+            found = by_attributes(query.take(alone), n, item_filter.take(alone))
             ranking.items[alone], ranking.scores[alone] = found
         return ranking
 
-    def by_both(query: Query, n: int, limits: Limits) -> Ranking:
-        return related(snapshot, _together(snapshot, "users"), query, n, limits)
+    def by_both(query: Query, n: int, item_filter: ItemFilter) -> Ranking:
+        return related(snapshot, _together(snapshot, "users"), query, n, item_filter)
 
     ways = {"auto": by_both, "attributes": by_attributes, "model": snapshot.scorer.top}
     return ways.get(by, by_company)
 
 
-def _together(snapshot: Snapshot, by: str) -> Together:
+def _together(snapshot: Snapshot, by: str) -> Cooccurrence:
     """Counts take in new events each time that the log has grown by a thousandth."""
-    data, recent = snapshot.data, snapshot.ledger.recent
+    data, recent = snapshot.data, snapshot.interactions.recent
     step = len(data.events) // 1000 + 1
     n_recent = recent.size // step * step if recent else 0
 
-    def build() -> Together:
-        counted = replace(snapshot.ledger, recent=recent and recent._replace(size=n_recent))
-        return Together.by_baskets(counted) if by == "basket" else Together.by_users(counted)
+    def build() -> Cooccurrence:
+        counted = replace(snapshot.interactions, recent=recent and recent._replace(size=n_recent))
+        return (
+            Cooccurrence.by_baskets(counted) if by == "basket" else Cooccurrence.by_users(counted)
+        )
 
     return snapshot.fit.cache.get(by, build, version=len(data.events) + n_recent)

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ripplerec.kernels.rows import Array
+from ripplerec.kernels.csr import Array
 from ripplerec.recommender.catalogue import item_column
 from ripplerec.recommender.lists import Lists
 from ripplerec.recommender.options import ListOptions
-from ripplerec.recommender.snapshot import Snapshot
+from ripplerec.state.snapshot import Snapshot
 
 _FALSE = pl.Series("fallback", [False])
 

@@ -7,14 +7,14 @@ import polars as pl
 
 from ripplerec.data.events import DAY
 from ripplerec.data.query import Query
-from ripplerec.kernels.rows import Array, Rows
+from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.models.factors import PROFILE
 from ripplerec.models.scorer import Contributions
 from ripplerec.recommender.catalogue import item_names
 from ripplerec.recommender.people import People
 from ripplerec.recommender.shared_attributes import SHARES, shared_attributes
-from ripplerec.recommender.snapshot import Snapshot
 from ripplerec.recommender.tables import taken_or_gap
+from ripplerec.state.snapshot import Snapshot
 
 # An item is called popular only in the top fifth of those that anyone chose, and never below this.
 POPULAR_QUANTILE, FEWEST_FANS = 0.8, 5
@@ -26,7 +26,7 @@ def sentences(
     snapshot: Snapshot,
     people: People,
     query: Query,
-    pairs: Rows,
+    pairs: CSRPattern,
     fallback: Array,
     found: Contributions,
 ) -> pl.Series:
@@ -113,22 +113,24 @@ def _phrases(
 
 def _popularity(snapshot: Snapshot) -> tuple[Array, Array]:
     """For each item: whether it may be called popular, and popular this week."""
-    ledger, n_items = snapshot.ledger, snapshot.data.n_items
+    interactions, n_items = snapshot.interactions, snapshot.data.n_items
 
     def among_best(counts: Array) -> Array:
         least = np.quantile(counts[counts > 0], POPULAR_QUANTILE) if counts.any() else 0
-        return (counts >= max(least, FEWEST_FANS)) & (ledger.degrees >= FEWEST_FANS)
+        return (counts >= max(least, FEWEST_FANS)) & (interactions.degrees >= FEWEST_FANS)
 
     def count_week() -> Array:
-        start = (ledger.now or 0) - 7 * DAY
-        items = [part.item[part.liked & (part.column("time") > start)] for part in ledger.parts]
+        start = (interactions.now or 0) - 7 * DAY
+        items = [
+            part.item[part.liked & (part.column("time") > start)] for part in interactions.parts
+        ]
         return np.bincount(np.concatenate(items), minlength=n_items)
 
     def find() -> tuple[Array, Array]:
         # Counting reads the whole log, so it is done once for each day, not for each update.
-        week = snapshot.fit.cache.get("this week", count_week, int((ledger.now or 0) // DAY))
+        week = snapshot.fit.cache.get("this week", count_week, int((interactions.now or 0) // DAY))
         week = np.pad(week[:n_items], (0, max(n_items - len(week), 0)))
-        return among_best(ledger.degrees), among_best(week)
+        return among_best(interactions.degrees), among_best(week)
 
     return snapshot.cache.get("popularity", find)
 
@@ -156,7 +158,7 @@ def _deeds(snapshot: Snapshot, people: People, query: Query) -> Array:
     deeds = np.full(len(likes.indices), OWN_VERB)
     if histories.ratings is not None and not options.verb and options.rating_scale != "counts":
         deeds[~np.isnan(histories.ratings)] = RATED
-    if snapshot.ledger.has_types:
+    if snapshot.interactions.has_types:
         deeds[histories.seen.find(likes.owners, likes.indices) < 0] = VIEWED
     if people.extra is not None:  # A request does not say what was done with its items.
         deeds[np.isin(likes.indices, people.extra.item)] = CHOSE
@@ -164,7 +166,7 @@ def _deeds(snapshot: Snapshot, people: People, query: Query) -> Array:
 
 
 def _repeats(
-    snapshot: Snapshot, query: Query, pairs: Rows, deeds: Array, verbs: pl.Series
+    snapshot: Snapshot, query: Query, pairs: CSRPattern, deeds: Array, verbs: pl.Series
 ) -> pl.Series:
     """Such as "Bought 4 times, last 12 days ago", for the pairs that are in the history."""
     histories = query.histories
@@ -174,7 +176,9 @@ def _repeats(
     ages, deeds = np.full(len(again), np.nan), deeds[again]
     if histories.last_times is not None and query.now is not None:
         ages = (query.now - histories.last_times[again]) // DAY
-    if snapshot.ledger.has_types:  # The count takes in views as well, so it is not of purchases.
+    if (
+        snapshot.interactions.has_types
+    ):  # The count takes in views as well, so it is not of purchases.
         deeds = np.where((deeds == VIEWED) | (histories.counts[again] == 1), deeds, CHOSE)
     done = verbs.replace("chose", "chosen").str.to_titlecase().gather(deeds)
     count, days = pl.col("count").cast(pl.Int64), pl.col("days").fill_nan(None).cast(pl.Int64)

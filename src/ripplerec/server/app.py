@@ -31,7 +31,7 @@ def create_app(
 ) -> FastAPI:
     """The server of a model folder, as an ASGI application."""
     service = Service(load(model, live=True))
-    metrics = Metrics(service.recommender.keeper)
+    metrics = Metrics(service.recommender.manager)
 
     @asynccontextmanager
     async def watching(_: FastAPI) -> AsyncIterator[None]:

@@ -18,7 +18,7 @@ class Keywords:
     """Turns parts of a request into the recommender's keywords, and notes unknown items."""
 
     def __init__(self, recommender: Recommender) -> None:
-        self._snapshot = recommender.keeper.snapshot
+        self._snapshot = recommender.manager.snapshot
         self._unknown: dict[Any, None] = {}
 
     def of_filters(self, asked: schemas.Filters) -> Json:
@@ -74,7 +74,7 @@ def many_lists(recommender: Recommender, asked: schemas.BatchRequest) -> Json:
     found = defaultdict(list)
     for row in table.iter_rows(named=True):
         found[key_of(row.pop("user"))].append(row)
-    key = recommender.keeper.snapshot.data.options.key
+    key = recommender.manager.snapshot.data.options.key
     lists = [{"user": user, "items": found[key("user", key_of(user))]} for user in asked.users]
     return keywords.noting({"lists": lists})
 

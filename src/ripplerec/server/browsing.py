@@ -6,28 +6,28 @@ import numpy as np
 import polars as pl
 
 from ripplerec.data.vocabulary import UNKNOWN
-from ripplerec.kernels.rows import Array
+from ripplerec.kernels.csr import Array
 from ripplerec.recommender.catalogue import item_names, item_table
 from ripplerec.recommender.recommender import Recommender
-from ripplerec.recommender.snapshot import Snapshot
 from ripplerec.server.replies import Refusal
 from ripplerec.server.schemas import SearchQuery
+from ripplerec.state.snapshot import Snapshot
 
 Json = dict[str, Any]
 
 
 def find_items(recommender: Recommender, asked: SearchQuery) -> Json:
     """Items that are not retired: one with exactly this id, and then the most popular."""
-    snapshot = recommender.keeper.snapshot
+    snapshot = recommender.manager.snapshot
     items = snapshot.data.items
     texts = item_names(snapshot) + " " + items.ids.cast(pl.String)
     found = np.flatnonzero(_matches(texts, asked.q) & snapshot.is_active)
-    order = np.lexsort((-snapshot.ledger.degrees[found], found != items.find(asked.q)))
+    order = np.lexsort((-snapshot.interactions.degrees[found], found != items.find(asked.q)))
     return _described(snapshot, found[order], asked.k)
 
 
 def find_users(recommender: Recommender, asked: SearchQuery) -> Json:
-    users = recommender.keeper.snapshot.data.users
+    users = recommender.manager.snapshot.data.users
     found = np.flatnonzero(_matches(users.ids.cast(pl.String), asked.q))
     first = found[np.argsort(found != users.find(asked.q), kind="stable")[: asked.k]]
     return {"users": [{"user": user} for user in users.ids.gather(first)], "total": len(found)}
@@ -35,10 +35,10 @@ def find_users(recommender: Recommender, asked: SearchQuery) -> Json:
 
 def history(recommender: Recommender, user: str, k: int) -> Json:
     """The items that a user likes, latest first."""
-    snapshot = recommender.keeper.snapshot
+    snapshot = recommender.manager.snapshot
     if (index := snapshot.data.users.find(user)) == UNKNOWN:
         raise Refusal(404, f"The model has no user {user[:60]!r}.", "user")
-    histories = snapshot.ledger.histories(np.array([index], np.int32))
+    histories = snapshot.interactions.histories(np.array([index], np.int32))
     items, times = histories.likes.indices, histories.last_times
     return _described(snapshot, items if times is None else items[np.argsort(-times)], k)
 

@@ -12,19 +12,19 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ripplerec.recommender.keeper import Keeper
 from ripplerec.server.replies import logger
+from ripplerec.state.manager import SnapshotManager
 
 BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 
 
 class Metrics:
-    def __init__(self, keeper: Keeper) -> None:
+    def __init__(self, manager: SnapshotManager) -> None:
         self._registry = own = CollectorRegistry()
         if "PROMETHEUS_MULTIPROC_DIR" in os.environ:  # Each worker counts into a file there.
             self._registry = CollectorRegistry()
             MultiProcessCollector(self._registry)
-        self._registry.register(_ModelGauges(keeper))
+        self._registry.register(_ModelGauges(manager))
         self._requests = Counter(
             "ripplerec_requests", "Requests answered.", ["route", "status"], registry=own
         )
@@ -72,19 +72,19 @@ class Metered:
 
 
 class _ModelGauges(Collector):
-    def __init__(self, keeper: Keeper) -> None:
-        self._keeper = keeper
+    def __init__(self, manager: SnapshotManager) -> None:
+        self._keeper = manager
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         snapshot, origin = self._keeper.snapshot, self._keeper.origin
-        fit, n_events = snapshot.fit, snapshot.ledger.n_events
+        fit, n_events = snapshot.fit, snapshot.interactions.n_events
         for name, meaning, value in [
             ("generation", "The generation in use.", (origin and origin.generation) or 0),
             ("age_seconds", "Time since the fit.", time.time() - fit.started),
             ("stale", "1 if a newer generation failed to load.", bool(self._keeper.problem)),
             ("users", "Users, with new ones.", snapshot.data.n_users),
             ("items", "Items, with new ones.", snapshot.data.n_items),
-            ("events", "Events, with logged ones.", n_events - snapshot.ledger.n_returns),
+            ("events", "Events, with logged ones.", n_events - snapshot.interactions.n_returns),
             ("events_since_fit", "Events logged since the fit.", n_events - fit.n_events),
         ]:
             yield GaugeMetricFamily(f"ripplerec_model_{name}", meaning, float(value))

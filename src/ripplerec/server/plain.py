@@ -17,11 +17,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ripplerec.errors import RipplerecError
 from ripplerec.recommender.recommender import Recommender
-from ripplerec.recommender.snapshot import Fit
 from ripplerec.server.reads import recommend_for_user
 from ripplerec.server.replies import Refusal, reply
 from ripplerec.server.schemas import ListQuery, parse_query
 from ripplerec.server.service import Queue, Service
+from ripplerec.state.snapshot import Fit
 
 PATH = re.compile(r"/users/(.+)/recommendations")
 ROUTE = SimpleNamespace(name=recommend_for_user.__name__)  # for the metrics
@@ -86,13 +86,13 @@ class PlainLists:
             if (batch := self._open.get(kind)) and batch.users is users:
                 del self._open[kind]
             recommender = self._service.recommender
-            seconds = self._seconds_a_list.get(recommender.keeper.snapshot.fit, UNTIMED)
-            if len(users) * seconds < LOOP_SECONDS and recommender.keeper.is_current():
+            seconds = self._seconds_a_list.get(recommender.manager.snapshot.fit, UNTIMED)
+            if len(users) * seconds < LOOP_SECONDS and recommender.manager.is_current():
                 return self._timed(recommender, users, kind)  # A thread would take longer to wake.
             return await self._service.read(self._timed, users, kind)
 
     def _timed(self, recommender: Recommender, users: list[str], kind: Kind) -> list[Records]:
-        fit, start = recommender.keeper.snapshot.fit, time.thread_time()
+        fit, start = recommender.manager.snapshot.fit, time.thread_time()
         lists = recommender.records(users, kind.k, repeats=kind.repeats)
         spent = min((time.thread_time() - start) / len(users), UNTIMED)  # Compiling happens once.
         usual = self._seconds_a_list.get(fit, UNTIMED)

@@ -9,9 +9,9 @@ from fastapi import Request
 
 from ripplerec.progress import hidden
 from ripplerec.recommender.recommender import Recommender
-from ripplerec.recommender.snapshot import Fit, Snapshot
 from ripplerec.server.limits import MAX_WAITING
 from ripplerec.server.replies import Refusal, logger
+from ripplerec.state.snapshot import Fit, Snapshot
 
 T = TypeVar("T")
 
@@ -54,7 +54,7 @@ class Service:
 
     @property
     def snapshot(self) -> Snapshot:
-        return self.recommender.keeper.snapshot
+        return self.recommender.manager.snapshot
 
     async def read(self, work: Callable[..., T], *arguments: Any) -> T:
         """`work(recommender, *arguments)`, having seen all that any process has acknowledged."""

@@ -18,13 +18,13 @@ router = APIRouter(tags=["Status"])
 @router.get("/health", response_model=answers.Health, openapi_extra={"security": []})
 async def health(request: Request) -> Response:
     """The model's generation and age. It needs no token, and never waits for other work."""
-    keeper = service_of(request).recommender.keeper
-    fit = keeper.snapshot.fit
+    manager = service_of(request).recommender.manager
+    fit = manager.snapshot.fit
     return reply(
         {
-            "status": "stale" if keeper.problem else "ok",
+            "status": "stale" if manager.problem else "ok",
             "model": fit.model.name,
-            "generation": keeper.origin and keeper.origin.generation,
+            "generation": manager.origin and manager.origin.generation,
             "age_seconds": round(time.time() - fit.started, 1),
         }
     )
@@ -43,8 +43,8 @@ def metrics(request: Request) -> Response:
 
 
 def _info(recommender: Recommender) -> dict[str, Any]:
-    table = recommender.keeper.snapshot.data.item_attributes
+    table = recommender.manager.snapshot.data.item_attributes
     return recommender.info() | {
         "item_attributes": [] if table is None else table.columns,
-        "problem": recommender.keeper.problem,
+        "problem": recommender.manager.problem,
     }

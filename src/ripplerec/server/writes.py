@@ -6,12 +6,12 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Path, Request, Response
 
 from ripplerec.recommender.recommender import Recommender
-from ripplerec.recommender.updates import Update
 from ripplerec.server import answers, schemas
 from ripplerec.server.guard import RIGHT
 from ripplerec.server.replies import Refusal, blaming, reply
 from ripplerec.server.schemas import Rows
 from ripplerec.server.service import service_of
+from ripplerec.state.updates import Update
 
 PathId = Annotated[schemas.Name, Path()]
 

@@ -51,7 +51,7 @@ class Change(NamedTuple):
 def merged_events(changes: Iterable[Change]) -> Change:
     """All the events among these changes, as one."""
     events = [change for change in changes if change.kind == "events"]
-    blank = pl.DataFrame(schema={"user": pl.String, "item": pl.String, "stance": pl.UInt8})
+    blank = pl.DataFrame(schema={"user": pl.String, "item": pl.String, "feedback": pl.UInt8})
     table = pl.concat([blank, *(change.table for change in events)], how="diagonal_relaxed")
     return Change("events", table, [key for change in events for key in change.keys])
 

@@ -21,7 +21,7 @@ from ripplerec.process import require_unforked
 from ripplerec.store.files import sync, write_durably
 from ripplerec.store.log import EventLog
 from ripplerec.store.migrations import manifest_from_format_1
-from ripplerec.store.trees import read_tree, tree_files, write_tree
+from ripplerec.store.serialization import read_tree, tree_files, write_tree
 
 FORMAT = 2
 MANIFEST, LOG, GENERATIONS, LOCK = "manifest.json", "log.sqlite", "generations", "ripplerec.lock"

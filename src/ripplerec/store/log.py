@@ -32,6 +32,7 @@ SETTINGS = """
 PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
 PRAGMA secure_delete = ON; PRAGMA trusted_schema = OFF;
 """
+STORED_COLUMNS = {"feedback": "stance"}  # of an event, where the code has another name
 VERSION = 2  # SQLite's `user_version`. Format 1 left it at 0.
 WAIT_SECONDS = 60  # for another writer
 ERASE_SECONDS = 10  # for a reader that still sees erased entries
@@ -109,7 +110,10 @@ class EventLog:
         positions = count(max(self._end() + 1, time.time_ns() // 1000))
         column = change.user_column
         users = change.table[column].to_list() if column else repeat(None)
-        bodies = change.table.write_ndjson().split("\n")[:-1]
+        table = change.table
+        if change.kind == "events":
+            table = table.rename(STORED_COLUMNS)
+        bodies = table.write_ndjson().split("\n")[:-1]
         rows = zip(positions, change.keys, repeat(change.kind), users, bodies)
         conflict = "REPLACE" if change.supersedes else "IGNORE"
         insert = f"INSERT OR {conflict} INTO entries VALUES (?, ?, ?, ?, ?)"
@@ -217,4 +221,7 @@ class EventLog:
 def _change(rows: list[Any]) -> Change:
     _, kinds, keys, bodies = zip(*rows, strict=True)
     lines = io.BytesIO("\n".join(bodies).encode())
-    return Change(kinds[0], pl.read_ndjson(lines, infer_schema_length=None), keys)
+    table = pl.read_ndjson(lines, infer_schema_length=None)
+    if kinds[0] == "events":
+        table = table.rename({stored: name for name, stored in STORED_COLUMNS.items()})
+    return Change(kinds[0], table, keys)

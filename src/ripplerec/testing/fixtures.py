@@ -9,12 +9,12 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from ripplerec.data.dataset import Dataset
-from ripplerec.data.reading import read
 from ripplerec.data.simulated import Shop, simulated_shop
+from ripplerec.io.reading import read
 from ripplerec.models.model import Model
 from ripplerec.recommender.fitting import fit, load
-from ripplerec.recommender.keeper import Keeper
 from ripplerec.recommender.recommender import Recommender
+from ripplerec.state.manager import SnapshotManager
 
 USERS = ["C001", "C002", "C003", "C050", "C120"]
 
@@ -51,7 +51,7 @@ class Fitted:
 
     @pytest.fixture
     def folder(self, fitted: Recommender, tmp_path: Path) -> Path:
-        Recommender(Keeper(fitted.keeper.snapshot)).save(tmp_path / "shop.model")
+        Recommender(SnapshotManager(fitted.manager.snapshot)).save(tmp_path / "shop.model")
         return tmp_path / "shop.model"
 
     @pytest.fixture

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from ripplerec.data.reading import read
 from ripplerec.errors import RipplerecWarning
+from ripplerec.io.reading import read
 from ripplerec.recommender.fitting import fit
 from ripplerec.recommender.recommender import Recommender
 from ripplerec.testing.fixtures import USERS, Fitted, assert_same_lists, bought, shop, shop_data

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from ripplerec.kernels.rows import Array, Rows
+from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.training.propagation import Matrix
 from ripplerec.training.sampling import Negatives, batches
 from ripplerec.training.session import generator
@@ -23,7 +23,7 @@ ACTIVITY_POWER = 0.5  # and a user in proportion to their degree to this one.
 class Triples:
     """Batches of a user, an item that they like, and one that they do not."""
 
-    def __init__(self, likes: Rows, n_items: int, size: int, device: torch.device) -> None:
+    def __init__(self, likes: CSRPattern, n_items: int, size: int, device: torch.device) -> None:
         self.users = torch.tensor(likes.owners, device=device)
         self.items = torch.tensor(likes.indices, device=device)
         self.negatives = Negatives(likes, n_items, device)
@@ -50,7 +50,12 @@ class SampledSoftmax:
     """
 
     def __init__(
-        self, likes: Rows, item_degrees: Array, size: int, temperature: float, device: torch.device
+        self,
+        likes: CSRPattern,
+        item_degrees: Array,
+        size: int,
+        temperature: float,
+        device: torch.device,
     ) -> None:
         degrees = torch.tensor(likes.lengths, dtype=torch.float32, device=device)
         popularity = torch.tensor(item_degrees, device=device)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from ripplerec.kernels.rows import Sparse
+from ripplerec.kernels.csr import CSRMatrix
 
 
 class _Bags(NamedTuple):
@@ -18,7 +18,7 @@ class _Bags(NamedTuple):
     values: Tensor
 
     @staticmethod
-    def of(matrix: Sparse, device: torch.device) -> "_Bags":
+    def of(matrix: CSRMatrix, device: torch.device) -> "_Bags":
         return _Bags(
             torch.tensor(matrix.indptr, dtype=torch.int32, device=device),
             torch.tensor(matrix.indices, device=device),
@@ -44,7 +44,7 @@ class Matrix(NamedTuple):
     columns: _Bags
 
     @staticmethod
-    def of(matrix: Sparse, n_columns: int, device: torch.device) -> "Matrix":
+    def of(matrix: CSRMatrix, n_columns: int, device: torch.device) -> "Matrix":
         return Matrix(_Bags.of(matrix, device), _Bags.of(matrix.transposed(n_columns), device))
 
     def __matmul__(self, dense: Tensor) -> Tensor:

@@ -3,21 +3,23 @@
 import torch
 from torch import Tensor
 
+from ripplerec.kernels.csr import CSRPattern
 from ripplerec.kernels.factors import Factors
-from ripplerec.kernels.rows import Rows
-from ripplerec.kernels.topk import Limits, Ranking
+from ripplerec.kernels.topk import ItemFilter, Ranking
 
 BLOCK_CELLS = 2**26
 
 
-def top_items(users: Tensor, items: Tensor, n: int, excluded: Rows) -> Ranking:
+def top_items(users: Tensor, items: Tensor, n: int, excluded: CSRPattern) -> Ranking:
     """Each user's n best items by dot product."""
     if users.is_cpu:  # The kernel is several times faster than torch here.
-        return Factors(items.numpy()).top(users.numpy(), n, Limits.excluding(excluded, len(items)))
+        return Factors(items.numpy()).top(
+            users.numpy(), n, ItemFilter.excluding(excluded, len(items))
+        )
     return torch_top(users, items, n, excluded)
 
 
-def torch_top(users: Tensor, items: Tensor, n: int, excluded: Rows) -> Ranking:
+def torch_top(users: Tensor, items: Tensor, n: int, excluded: CSRPattern) -> Ranking:
     """`top_items` on any device. Only the finished lists leave it."""
     ranking = Ranking.empty(len(users), n)
     n, block = min(n, len(items)), max(BLOCK_CELLS // len(items), 1)

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ripplerec.kernels.rows import Rows
+from ripplerec.kernels.csr import CSRPattern
 from ripplerec.training.session import generator
 
 
@@ -20,7 +20,7 @@ def batches(n_rows: int, size: int, device: torch.device) -> Iterator[Tensor]:
 class Negatives:
     """Draws, for each user, an item that is not in their row, uniformly and with no retries."""
 
-    def __init__(self, taken: Rows, n_items: int, device: torch.device) -> None:
+    def __init__(self, taken: CSRPattern, n_items: int, device: torch.device) -> None:
         owners = taken.owners.astype(np.int64)
         # Before a row's j-th item lie (item - j) free ones. Rows are laid end to end.
         free_before = taken.indices - (np.arange(len(owners)) - taken.indptr[owners])
@@ -38,7 +38,7 @@ class Negatives:
         return (rank + place - self.starts[users]).clamp(max=self.n_items - 1), n_free > 0
 
 
-def edge_samples(likes: Rows, at_most: int, rng: np.random.Generator) -> list[Rows]:
+def edge_samples(likes: CSRPattern, at_most: int, rng: np.random.Generator) -> list[CSRPattern]:
     """Deal the likes at random into the fewest equal samples of `at_most` each."""
     count = -(-len(likes.indices) // at_most)
     if count <= 1:

@@ -9,7 +9,7 @@ import jinja2
 import polars as pl
 
 from ripplerec import __version__
-from ripplerec.data.writing import replacing
+from ripplerec.io.writing import replacing
 
 
 class Cell(NamedTuple):

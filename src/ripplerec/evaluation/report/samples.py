@@ -7,8 +7,8 @@ from ripplerec.data.dataset import Dataset
 from ripplerec.evaluation.outcome import sample_users
 from ripplerec.evaluation.report.page import Sample, Section, Suggestion
 from ripplerec.evaluation.results import BASELINE, Evaluation
-from ripplerec.holdout.split import Split
-from ripplerec.kernels.rows import Array
+from ripplerec.kernels.csr import Array
+from ripplerec.splitting.split import Split
 
 MOST_MODELS = 2  # beside popularity
 HISTORY_SHOWN = 6

@@ -8,18 +8,18 @@ import polars as pl
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.quantiles import users_between
+from ripplerec.evaluation.metrics import measure
 from ripplerec.evaluation.reproduce import sources
 from ripplerec.evaluation.reproduce.plan import Plan, Record
-from ripplerec.holdout.measures import measure
-from ripplerec.holdout.split import Split
-from ripplerec.holdout.splits import lgcnhs_split
-from ripplerec.kernels.topk import Limits
+from ripplerec.kernels.topk import ItemFilter
 from ripplerec.models.blend import Blend
 from ripplerec.models.lgcnhs import LGCNHS, LGCNHSScorer, sweep_mix
 from ripplerec.models.popular import Popular
 from ripplerec.models.scorer import Scorer
 from ripplerec.models.spreading import HeatS, HybridS, ProbS
 from ripplerec.progress import track
+from ripplerec.splitting.split import Split
+from ripplerec.splitting.strategies import lgcnhs_split
 
 LENGTHS = (30, 50, 100)
 SWEEP_LENGTH, ABLATION_LENGTH = 30, 50
@@ -95,7 +95,9 @@ def _measured(
 ) -> Iterator[Record]:
     """All users get a list, since the paper's H and I cover them all."""
     query = split.train.query(repeats=leave_seen)
-    ranking = scorer.top(query, max(lengths), Limits.excluding(query.excluded, split.train.n_items))
+    ranking = scorer.top(
+        query, max(lengths), ItemFilter.excluding(query.excluded, split.train.n_items)
+    )
     for length in lengths:
         yield {"model": name, "length": length, **measure(split, ranking, length)}
 

@@ -11,19 +11,19 @@ import polars as pl
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.events import Events
+from ripplerec.evaluation.metrics import measure_labels
 from ripplerec.evaluation.outcome import genre_rows
 from ripplerec.evaluation.reproduce import sources
 from ripplerec.evaluation.reproduce.plan import Plan, Record
-from ripplerec.holdout.labelled import asked_pairs, genre_diversity, labelled_split
-from ripplerec.holdout.measures import measure_labels
-from ripplerec.kernels.rows import Array
-from ripplerec.kernels.topk import Limits
+from ripplerec.kernels.csr import Array
+from ripplerec.kernels.topk import ItemFilter
 from ripplerec.models.blend import Blend
 from ripplerec.models.model import Run
 from ripplerec.models.nrh import NRH
 from ripplerec.models.popular import Popular
-from ripplerec.models.ripplenet import RippleNet
+from ripplerec.models.ripplenet.model import RippleNet
 from ripplerec.models.scorer import Scorer
+from ripplerec.splitting.labelled import asked_pairs, genre_diversity, labelled_split
 
 PRESETS = {"ml-1m": "movielens-1m", "book-crossing": "book-crossing", "lastfm": "lastfm"}
 AS_PUBLISHED = "as published"
@@ -114,5 +114,7 @@ class Bench:
         users = np.random.default_rng(self.seed).permutation(np.unique(self.test.user))
         query = self.train.query(users[:DIVERSITY_USERS])
         named = np.isin(np.arange(self.train.n_items), self.train.events.item)
-        limits = Limits(named.astype(np.float32), query.excluded)
-        return genre_diversity(scorer.top(query, DIVERSITY_LENGTH, limits).items, genres).tolist()
+        item_filter = ItemFilter(named.astype(np.float32), query.excluded)
+        return genre_diversity(
+            scorer.top(query, DIVERSITY_LENGTH, item_filter).items, genres
+        ).tolist()

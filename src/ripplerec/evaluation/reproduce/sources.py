@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import pooch
 
 from ripplerec.data.dataset import Dataset
-from ripplerec.data.reading import read
 from ripplerec.errors import InputError
+from ripplerec.io.reading import read
 
 GROUPLENS = "https://files.grouplens.org/datasets/movielens"
 GITHUB = "https://raw.githubusercontent.com"

@@ -6,8 +6,8 @@ import polars as pl
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.histories import net_events
-from ripplerec.kernels.rows import Array, Rows
-from ripplerec.models.blend.signal import Reading, Signal
+from ripplerec.kernels.csr import Array, CSRPattern
+from ripplerec.models.blend.signal import QueryContext, Signal
 from ripplerec.models.model import Run
 from ripplerec.models.registry import model_class
 from ripplerec.models.scorer import Scorer
@@ -30,10 +30,10 @@ class Adviser(Signal, tag="signal.adviser"):
             name.upper(), model_class(name)().fit(likes_alone, Run(run.seed, run.device))
         )
 
-    def values(self, reading: Reading, pairs: Rows) -> Array:
+    def values(self, context: QueryContext, pairs: CSRPattern) -> Array:
         # An anchor may be a candidate too, and a scorer takes each pair only once.
-        distinct = Rows.of(pairs.owners, pairs.indices, pairs.n_rows)
-        scores = self.scorer.score(reading.query, distinct)
+        distinct = CSRPattern.of(pairs.owners, pairs.indices, pairs.n_rows)
+        scores = self.scorer.score(context.query, distinct)
         return scores[None, distinct.find(pairs.owners, pairs.indices)]
 
     def forgetting(self, users: Array, others: pl.DataFrame | None) -> "Adviser":

@@ -6,9 +6,9 @@ from ripplerec.data.attributes import item_descriptions
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.features import Features
 from ripplerec.data.graph import Graph, linked_facts
-from ripplerec.kernels.rows import Rows, Sparse
-from ripplerec.models.blend.factors import Portrait, right_singular
-from ripplerec.models.blend.links import ItemLinks, links_through
+from ripplerec.kernels.csr import CSRMatrix, CSRPattern
+from ripplerec.models.blend.factors import ProfileSimilarity, right_singular
+from ripplerec.models.blend.item_knn import ItemKNN, links_through
 from ripplerec.models.blend.signal import Signal
 
 TOPIC = "attributes"
@@ -36,14 +36,16 @@ def content_signals(
     vectors, strengths = right_singular(table, n_items, PORTRAIT_SIZE, rng)
     vectors *= strengths
     return (
-        ItemLinks(TOPIC, links, ways[:2], share=0.1),
-        Portrait(TOPIC, vectors, np.ones(n_items, np.float32), np.array([0, PORTRAIT_SIZE]), ways),
+        ItemKNN(TOPIC, links, ways[:2], share=0.1),
+        ProfileSimilarity(
+            TOPIC, vectors, np.ones(n_items, np.float32), np.array([0, PORTRAIT_SIZE]), ways
+        ),
     )
 
 
-def _traits(data: Dataset) -> Rows:
+def _traits(data: Dataset) -> CSRPattern:
     """The items of each value of an attribute, and of each node of the graph."""
-    parts, features = [Rows.empty(0).weighted()], Features.of_items(data)
+    parts, features = [CSRPattern.empty(0).weighted()], Features.of_items(data)
     if features.width:
         parts.append(features.encode(item_descriptions(data)).transposed(features.width))
     if data.triples is not None:
@@ -51,6 +53,6 @@ def _traits(data: Dataset) -> Rows:
         edges, items = graph.edges.take(slice(0, data.n_items)), np.arange(data.n_items)
         # An item is a trait of itself too, so that an edge between two items makes them alike.
         nodes, holders = np.append(edges.indices, items), np.append(edges.owners, items)
-        parts.append(Rows.of(nodes, holders, graph.n_nodes).weighted())
-    traits = Sparse.stack(parts).rows
+        parts.append(CSRPattern.of(nodes, holders, graph.n_nodes).weighted())
+    traits = CSRMatrix.stack(parts).rows
     return traits.take(np.flatnonzero((traits.lengths > 1) & (traits.lengths < data.n_items)))

@@ -6,10 +6,10 @@ import numpy as np
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.kernels.blas import blas_threads
+from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
 from ripplerec.kernels.dense import gram, product, sum_rows
-from ripplerec.kernels.rows import Array, Rows, Sparse
 from ripplerec.kernels.signals import closeness_sums, factor_sums, factor_terms
-from ripplerec.models.blend.signal import Reading, Signal, Terms
+from ripplerec.models.blend.signal import QueryContext, Signal, Terms
 from ripplerec.models.neighbors import thinned
 from ripplerec.models.spreading import degree_power
 
@@ -18,7 +18,7 @@ CLOSENESS_RANK = 128
 
 
 @dataclass(frozen=True, eq=False)
-class Portrait(Signal, tag="signal.profile"):
+class ProfileSimilarity(Signal, tag="signal.profile"):
     """The dot product of an item's vector with the sum of the history's, at several ranks."""
 
     share = 0.0  # Finding the best would take a pass over the whole catalogue.
@@ -29,32 +29,34 @@ class Portrait(Signal, tag="signal.profile"):
     bands: Array  # 0, then the ranks
     ways: tuple[str, ...]
 
-    def values(self, reading: Reading, pairs: Rows) -> Array:
-        weights = reading.weight_table(self.ways)
-        sums = factor_sums(*reading.likes, weights, self.vectors, self.bands, *pairs)
+    def values(self, context: QueryContext, pairs: CSRPattern) -> Array:
+        weights = context.weight_table(self.ways)
+        sums = factor_sums(*context.likes, weights, self.vectors, self.bands, *pairs)
         return sums * self.gains[pairs.indices]
 
-    def add_terms(self, reading: Reading, pairs: Rows, slopes: Array, terms: Terms) -> None:
-        weights, slopes = reading.weight_table(self.ways), slopes * self.gains[pairs.indices]
-        factor_terms(*reading.likes, weights, self.vectors, self.bands, *pairs, slopes, *terms)
+    def add_terms(
+        self, context: QueryContext, pairs: CSRPattern, slopes: Array, terms: Terms
+    ) -> None:
+        weights, slopes = context.weight_table(self.ways), slopes * self.gains[pairs.indices]
+        factor_terms(*context.likes, weights, self.vectors, self.bands, *pairs, slopes, *terms)
 
 
 @dataclass(frozen=True, eq=False)
-class Tastes(Portrait, tag="signal.svd"):
+class SVDFactors(ProfileSimilarity, tag="signal.svd"):
     """Also how many of the history's items lie close to the item. A sum blurs separate tastes."""
 
     units: Array  # 1 / each vector's length in its first `size` dimensions
     size: int
 
-    def values(self, reading: Reading, pairs: Rows) -> Array:
-        history = thinned(reading.likes)
+    def values(self, context: QueryContext, pairs: CSRPattern) -> Array:
+        history = thinned(context.likes)
         close = closeness_sums(*history, self.vectors, self.size, self.units, *pairs)
-        return np.vstack([super().values(reading, pairs), close])
+        return np.vstack([super().values(context, pairs), close])
 
 
 def spectral(
     data: Dataset, ranks: tuple[int, ...], ways: tuple[str, ...], rng: np.random.Generator
-) -> Tastes:
+) -> SVDFactors:
     """The smoothest directions of the normalised graph: what LightGCN's layers bring out."""
     likes, degrees = data.histories.likes.rows, data.item_degrees + 2
     scales = degree_power(degrees, 0.5)
@@ -63,12 +65,12 @@ def spectral(
     vectors *= scales[:, None]
     size = min(ranks[-1], CLOSENESS_RANK)
     units = 1 / (np.linalg.norm(vectors[:, :size], axis=1) + np.float32(1e-9))
-    return Tastes("taste factors", vectors, degrees, np.array([0, *ranks]), ways, units, size)
+    return SVDFactors("taste factors", vectors, degrees, np.array([0, *ranks]), ways, units, size)
 
 
 @blas_threads(1)
 def right_singular(
-    matrix: Sparse, width: int, rank: int, rng: np.random.Generator
+    matrix: CSRMatrix, width: int, rank: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """A sparse matrix's leading right singular vectors and values, by randomised power steps.
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.events import GUEST
-from ripplerec.holdout.validation import pair_draws
-from ripplerec.kernels.rows import Array
+from ripplerec.kernels.csr import Array
+from ripplerec.splitting.validation import pair_draws
 
 Way = Literal["auto", "time", "random"]
 

@@ -7,21 +7,21 @@ import numpy as np
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.events import GUEST
-from ripplerec.holdout.labelled import has_both_labels
 from ripplerec.kernels.threads import each
 from ripplerec.memory import require_memory
 from ripplerec.models.blend.advisers import Adviser
-from ripplerec.models.blend.evidence import Evidence
+from ripplerec.models.blend.config import FeatureConfig
+from ripplerec.models.blend.examples import VALIDATION_SHARE, ExampleBuilder, ValidationSet
 from ripplerec.models.blend.holdouts import Holdout, Plan, Way, repeat_share
-from ripplerec.models.blend.lessons import Lessons
-from ripplerec.models.blend.network import Network
-from ripplerec.models.blend.practice import EXAMINED, Exam, Practice
-from ripplerec.models.blend.recipe import Recipe
+from ripplerec.models.blend.pipeline import FeaturePipeline
+from ripplerec.models.blend.ranker import MLPRanker
 from ripplerec.models.blend.report import Report
 from ripplerec.models.blend.scorer import BlendScorer, fixed_mix
-from ripplerec.models.blend.teaching import train
+from ripplerec.models.blend.training import train
+from ripplerec.models.blend.training_set import TrainingSet
 from ripplerec.models.model import Model, Run, Span, setting
 from ripplerec.progress import track
+from ripplerec.splitting.labelled import has_both_labels
 
 # The most that the networks learn from, however large the log.
 LISTS = 30_000
@@ -72,27 +72,30 @@ class Blend(Model):
             "Use the model hybrids, or fewer events.",
         )
         rng = np.random.default_rng(run.seed)
-        recipe, plan = Recipe.of(data, self.neighbors, run.seed), Plan.of(data, self.holdout, rng)
-        evidence, lessons, report = self._prepare(data, recipe, plan, run, rng)
-        sample = lessons.sample_features()
+        config, plan = (
+            FeatureConfig.of(data, self.neighbors, run.seed),
+            Plan.of(data, self.holdout, rng),
+        )
+        pipeline, examples, report = self._prepare(data, config, plan, run, rng)
+        sample = examples.sample_features()
         usual = np.median(sample, axis=1) if sample.size else np.zeros(len(sample), np.float32)
 
-        n_liked = int(lessons.liked.sum())
+        n_liked = int(examples.liked.sum())
         enough = ENOUGH_LABELS if report.labelled else ENOUGH_LIKES
-        if min(n_liked, len(lessons.liked) - n_liked) >= enough:
-            networks = self._learn(lessons, report, run, rng)
+        if min(n_liked, len(examples.liked) - n_liked) >= enough:
+            networks = self._learn(examples, report, run, rng)
         else:
-            networks = (fixed_mix(evidence),)
+            networks = (fixed_mix(pipeline),)
             if report.labelled:
-                networks = (networks[0].around(usual, (n_liked + 1) / (len(lessons.liked) + 2)),)
+                networks = (networks[0].around(usual, (n_liked + 1) / (len(examples.liked) + 2)),)
             run.notes.append(
                 "There is too little data to learn from, so Blend uses a fixed mix of its signals."
             )
-        scorer = BlendScorer(evidence, networks, usual, self.candidates)
+        scorer = BlendScorer(pipeline, networks, usual, self.candidates)
 
-        run.held_out = report.mark(scorer.logits)
+        run.held_out = report.evaluate(scorer.logits)
         run.notes += report.notes(scorer, sample)
-        if recipe.repeats:
+        if config.repeats:
             run.notes.append(
                 f"{repeat_share(data):.0%} of next purchases are repeats. "
                 "Pass --repeats to rank them together with new items."
@@ -105,34 +108,36 @@ class Blend(Model):
         return scorer
 
     def _prepare(
-        self, data: Dataset, recipe: Recipe, plan: Plan, run: Run, rng: np.random.Generator
-    ) -> tuple[Evidence, Lessons, Report]:
+        self, data: Dataset, config: FeatureConfig, plan: Plan, run: Run, rng: np.random.Generator
+    ) -> tuple[FeaturePipeline, TrainingSet, Report]:
         """The signals of the whole log, and the lessons and exams from its holdouts."""
         labelled, cuts = has_both_labels(data.events), plan.holdouts
-        examined = rng.random(data.n_users) < EXAMINED
-        modes = [False, True] if recipe.repeats and not labelled else [False]
-        lessons: list[Lessons] = []
-        exams: list[Exam] = []
+        validation_users = rng.random(data.n_users) < VALIDATION_SHARE
+        modes = [False, True] if config.repeats and not labelled else [False]
+        examples: list[TrainingSet] = []
+        validation_sets: list[ValidationSet] = []
 
-        def gather(cut: Holdout | None) -> tuple[Dataset, Evidence]:
+        def gather(cut: Holdout | None) -> tuple[Dataset, FeaturePipeline]:
             known = data.with_events(data.events.take(cut.known)) if cut else data
             advice = [Adviser.of(self.adviser, known, run)] if self.adviser else []
-            found = recipe.evidence(known, cut.by_time if cut else plan.aim, advice)
+            found = config.pipeline(known, cut.by_time if cut else plan.aim, advice)
             advance(1)
             return known, found
 
-        def practise(cut: Holdout, known: Dataset, evidence: Evidence) -> None:
+        def build_examples(cut: Holdout, known: Dataset, pipeline: FeaturePipeline) -> None:
             hidden = data.events.take(cut.hidden & (data.events.user != GUEST))
-            practice = Practice(known, hidden, evidence, examined, self.candidates, rng)
+            builder = ExampleBuilder(
+                known, hidden, pipeline, validation_users, self.candidates, rng
+            )
             for repeats in modes:
-                parts, exam = (
-                    practice.on_labels(LABELLED_ROWS // len(cuts))
+                parts, validation_set = (
+                    builder.on_labels(LABELLED_ROWS // len(cuts))
                     if labelled
-                    else practice.on_lists(LISTS // len(cuts) // len(modes), repeats)
+                    else builder.on_lists(LISTS // len(cuts) // len(modes), repeats)
                 )
-                lessons.extend(parts)
+                examples.extend(parts)
                 if cut.by_time == plan.by_time:
-                    exams.append(exam)
+                    validation_sets.append(validation_set)
             advance(1)
 
         with track("Computing signals", 2 * len(cuts) + 1) as advance:
@@ -141,23 +146,27 @@ class Blend(Model):
             spread = each if len(data.events) < LARGE and not self.adviser else map
             gathered = iter(spread(gather, [*cuts, None]))
             for cut in cuts:
-                practise(cut, *next(gathered))
-            [(_, evidence)] = gathered  # Running it out frees the holdouts' signals.
-        return evidence, Lessons.stack(lessons), Report(exams, labelled, plan.by_time)
+                build_examples(cut, *next(gathered))
+            [(_, pipeline)] = gathered  # Running it out frees the holdouts' signals.
+        return (
+            pipeline,
+            TrainingSet.stack(examples),
+            Report(validation_sets, labelled, plan.by_time),
+        )
 
     def _learn(
-        self, lessons: Lessons, report: Report, run: Run, rng: np.random.Generator
-    ) -> tuple[Network, ...]:
+        self, examples: TrainingSet, report: Report, run: Run, rng: np.random.Generator
+    ) -> tuple[MLPRanker, ...]:
         """Networks that differ in their seed. The first one's progress is the run's curve."""
-        count = self.networks or (4 if len(lessons.liked) < FEW_PAIRS else 2)
+        count = self.networks or (4 if len(examples.liked) < FEW_PAIRS else 2)
         start = time.perf_counter()
         streams = rng.spawn(count)
 
-        def learn(number: int) -> Network:
-            epochs = train(lessons, report.labelled, self.hidden, self.epochs, streams[number])
+        def learn(number: int) -> MLPRanker:
+            epochs = train(examples, report.labelled, self.hidden, self.epochs, streams[number])
             for step, loss, network in epochs:
                 advance(1)
-                if number == 0 and (score := report.mark(network)) is not None:
+                if number == 0 and (score := report.evaluate(network)) is not None:
                     took = time.perf_counter() - start
                     run.curve.append({"step": step, "seconds": took, "loss": loss, "score": score})
             return network

@@ -6,12 +6,12 @@ from operator import itemgetter
 
 import numpy as np
 
-from ripplerec.holdout.labelled import auc
-from ripplerec.holdout.validation import ENOUGH_USERS
-from ripplerec.kernels.rows import Array
-from ripplerec.models.blend.activity import Habits
-from ripplerec.models.blend.practice import EXAM_PLACES, Exam
+from ripplerec.kernels.csr import Array
+from ripplerec.models.blend.examples import VALIDATION_K, ValidationSet
 from ripplerec.models.blend.scorer import BlendScorer
+from ripplerec.models.blend.user_features import UserFeatures
+from ripplerec.splitting.labelled import auc
+from ripplerec.splitting.validation import ENOUGH_USERS
 
 NAMES = {
     "trending": "recent popularity",
@@ -23,18 +23,22 @@ NOTABLE = 0.05
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    exams: Sequence[Exam]
+    validation_sets: Sequence[ValidationSet]
     labelled: bool
     by_time: bool
 
-    def mark(self, score: Callable[[Array], Array], repeats: bool = False) -> float | None:
+    def evaluate(self, score: Callable[[Array], Array], repeats: bool = False) -> float | None:
         """The AUC or mean NDCG of a function of the features. None if too few were examined."""
-        marks = [exam.mark(score(exam.features)) for exam in self.exams if exam.repeats == repeats]
+        marks = [
+            validation_set.evaluate(score(validation_set.features))
+            for validation_set in self.validation_sets
+            if validation_set.repeats == repeats
+        ]
         if sum(map(len, marks)) < ENOUGH_USERS:
             return None
         joined = np.concatenate(marks)
-        mark = auc(*joined.T) if self.labelled else float(joined.mean())
-        return None if np.isnan(mark) else mark
+        evaluate = auc(*joined.T) if self.labelled else float(joined.mean())
+        return None if np.isnan(evaluate) else evaluate
 
     def notes(self, scorer: BlendScorer, sample: Array) -> list[str]:
         comparisons = [self._comparison(scorer, repeats) for repeats in (False, True)]
@@ -42,16 +46,16 @@ class Report:
 
     def _comparison(self, scorer: BlendScorer, repeats: bool) -> str | None:
         """Each signal ranks the same candidates by its main feature."""
-        if (own := self.mark(scorer.logits, repeats)) is None:
+        if (own := self.evaluate(scorer.logits, repeats)) is None:
             return None
         singles = [
-            (self.mark(itemgetter(span.start), repeats) or 0, signal.topic)
-            for signal, span in scorer.evidence.spans
-            if signal.topic != Habits.topic
+            (self.evaluate(itemgetter(span.start), repeats) or 0, signal.topic)
+            for signal, span in scorer.pipeline.spans
+            if signal.topic != UserFeatures.topic
         ]
-        popular = next(mark for mark, topic in singles if topic == "popularity")
+        popular = next(evaluate for evaluate, topic in singles if topic == "popularity")
         best, topic = max(singles)
-        measure = "AUC" if self.labelled else f"NDCG@{EXAM_PLACES}"
+        measure = "AUC" if self.labelled else f"NDCG@{VALIDATION_K}"
         events = "the latest events" if self.by_time else "random events"
         return (
             f"Held-out {measure}{' with repeats' * repeats}, on {events}: {own:.3f}, against "
@@ -62,7 +66,7 @@ class Report:
 
 def _what_mattered(scorer: BlendScorer, sample: Array) -> str | None:
     """By how far the scores move when a topic's features are set to their usual values."""
-    topics = sorted({signal.topic for signal in scorer.evidence.signals} - {Habits.topic})
+    topics = sorted({signal.topic for signal in scorer.pipeline.signals} - {UserFeatures.topic})
     logits = scorer.logits(sample)
     moves = {topic: float(np.abs(logits - scorer.without(topic, sample)).sum()) for topic in topics}
     if not (total := sum(moves.values())):

@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 
 from ripplerec.data.query import Query
-from ripplerec.kernels.rows import Array, Rows
+from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.kernels.threads import in_blocks
-from ripplerec.kernels.topk import Limits, Ranking, listed_top
-from ripplerec.models.blend.evidence import Evidence
-from ripplerec.models.blend.network import Network, sigmoid
-from ripplerec.models.blend.peers import Lookalikes
-from ripplerec.models.blend.signal import Reading, Terms
+from ripplerec.kernels.topk import ItemFilter, Ranking, listed_top
+from ripplerec.models.blend.pipeline import FeaturePipeline
+from ripplerec.models.blend.ranker import MLPRanker, sigmoid
+from ripplerec.models.blend.signal import QueryContext, Terms
+from ripplerec.models.blend.user_knn import DemographicLift
 from ripplerec.models.scorer import Contributions, Scorer
 
 BLOCK = 64  # histories, whose features then fit the processor's cache
@@ -33,12 +33,12 @@ FIXED_BIAS = -7.0
 WORDED = ("popularity", "trending", "repeat", "attributes")
 
 
-def fixed_mix(evidence: Evidence) -> Network:
+def fixed_mix(pipeline: FeaturePipeline) -> MLPRanker:
     """A weighted sum of each signal's main feature, for when there is too little to learn from."""
-    weights = np.zeros((1, evidence.n_features), np.float32)
-    for signal, span in evidence.spans:
+    weights = np.zeros((1, pipeline.n_features), np.float32)
+    for signal, span in pipeline.spans:
         weights[0, span.start] = FIXED_MIX.get(signal.topic, 0)
-    return Network((weights,), (np.full((1, 1), FIXED_BIAS, np.float32),))
+    return MLPRanker((weights,), (np.full((1, 1), FIXED_BIAS, np.float32),))
 
 
 def _block_size(pairs_a_row: int) -> int:
@@ -47,40 +47,40 @@ def _block_size(pairs_a_row: int) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class BlendScorer(Scorer, tag="scorer.blend", evidence="pipeline"):
+class BlendScorer(Scorer, tag="scorer.blend"):
     """A score is a probability: of label 1, or else that the user takes the item before long."""
 
-    evidence: Evidence
-    networks: tuple[Network, ...]  # their outputs are averaged
+    pipeline: FeaturePipeline
+    networks: tuple[MLPRanker, ...]  # their outputs are averaged
     usual: Array  # each feature's median
     candidates: int
 
     @property
     def uses_user_attributes(self) -> bool:
-        return any(isinstance(signal, Lookalikes) for signal in self.evidence.others)
+        return any(isinstance(signal, DemographicLift) for signal in self.pipeline.others)
 
-    def top(self, query: Query, n: int, limits: Limits) -> Ranking:
+    def top(self, query: Query, n: int, item_filter: ItemFilter) -> Ranking:
         def rank(start: int, stop: int) -> Ranking:
             rows = slice(start, stop)
-            reading = self.evidence.read(query.take(rows))
-            pairs = self.evidence.candidates(reading, depth, limits.take(rows), n)
-            return listed_top(pairs.weighted(self._chances(reading, pairs)), n, limits.boost)
+            context = self.pipeline.read(query.take(rows))
+            pairs = self.pipeline.candidates(context, depth, item_filter.take(rows), n)
+            return listed_top(pairs.weighted(self._chances(context, pairs)), n, item_filter.boost)
 
         depth = max(self.candidates, 2 * n)
         return Ranking.stack(in_blocks(rank, query.n_rows, _block_size(2 * depth)))
 
-    def score(self, query: Query, pairs: Rows) -> Array:
+    def score(self, query: Query, pairs: CSRPattern) -> Array:
         def block(start: int, stop: int) -> Array:
             rows = slice(start, stop)
-            return self._chances(self.evidence.read(query.take(rows)), pairs.take(rows))
+            return self._chances(self.pipeline.read(query.take(rows)), pairs.take(rows))
 
         size = _block_size(int(pairs.lengths.max(initial=0)))
         return np.concatenate(in_blocks(block, query.n_rows, size))
 
-    def contributions(self, query: Query, pairs: Rows, n: int) -> Contributions:
+    def contributions(self, query: Query, pairs: CSRPattern, n: int) -> Contributions:
         def block(start: int, stop: int) -> Contributions:
             rows = slice(start, stop)
-            return self._explained(self.evidence.read(query.take(rows)), pairs.take(rows), n)
+            return self._explained(self.pipeline.read(query.take(rows)), pairs.take(rows), n)
 
         size = _block_size(int(pairs.lengths.max(initial=0)))
         history, others = zip(*in_blocks(block, query.n_rows, size), strict=True)
@@ -88,7 +88,7 @@ class BlendScorer(Scorer, tag="scorer.blend", evidence="pipeline"):
         return Contributions(Ranking.stack(history), joined)
 
     def forgetting(self, users: Array, others: pl.DataFrame | None) -> "BlendScorer":
-        return replace(self, evidence=self.evidence.forgetting(users, others))
+        return replace(self, pipeline=self.pipeline.forgetting(users, others))
 
     def logits(self, features: Array) -> Array:
         return np.mean([network(features) for network in self.networks], axis=0)
@@ -96,31 +96,31 @@ class BlendScorer(Scorer, tag="scorer.blend", evidence="pipeline"):
     def without(self, topic: str, features: Array) -> Array:
         """The logits if one topic's features had their usual values."""
         muted = features.copy()
-        for signal, span in self.evidence.spans:
+        for signal, span in self.pipeline.spans:
             if signal.topic == topic:
                 muted[span] = self.usual[span, None]
         return self.logits(muted)
 
-    def _chances(self, reading: Reading, pairs: Rows) -> Array:
-        return sigmoid(self.logits(self.evidence.describe(reading, pairs).features))
+    def _chances(self, context: QueryContext, pairs: CSRPattern) -> Array:
+        return sigmoid(self.logits(self.pipeline.describe(context, pairs).features))
 
-    def _explained(self, reading: Reading, pairs: Rows, n: int) -> Contributions:
+    def _explained(self, context: QueryContext, pairs: CSRPattern, n: int) -> Contributions:
         """The score's slope along each signal, times what each item gave to that signal."""
-        features, spread = self.evidence.describe(reading, pairs)
+        features, spread = self.pipeline.describe(context, pairs)
         chances = sigmoid(self.logits(features))
         slopes = np.mean([network.slopes(features) for network in self.networks], axis=0)
         slopes *= chances * (1 - chances)
-        topics = [signal.topic for signal in self.evidence.signals]
+        topics = [signal.topic for signal in self.pipeline.signals]
         others = {
             topic: chances - sigmoid(self.without(topic, features))
             for topic in WORDED
             if topic in topics
         }
-        sources = reading.likes.take(pairs.owners)
+        sources = context.likes.take(pairs.owners)
         terms = Terms(sources.indptr, np.zeros(len(sources.indices), np.float32))
-        for signal, span in self.evidence.spans:
+        for signal, span in self.pipeline.spans:
             if signal.relative:
-                signal.add_terms(reading, pairs, slopes[span] / spread[span], terms)
+                signal.add_terms(context, pairs, slopes[span] / spread[span], terms)
         given = sources.weighted(terms.values).keep(terms.values > 0)
-        history = listed_top(given, n, np.ones(self.evidence.n_items, np.float32))
+        history = listed_top(given, n, np.ones(self.pipeline.n_items, np.float32))
         return Contributions(history, others)

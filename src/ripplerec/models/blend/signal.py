@@ -8,21 +8,22 @@ import numpy as np
 import polars as pl
 
 from ripplerec.data.query import Query
-from ripplerec.kernels.rows import Array, Rows, Sparse
-from ripplerec.kernels.topk import Limits, Ranking
-from ripplerec.models.blend.emphasis import Emphasis
+from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
+from ripplerec.kernels.topk import ItemFilter, Ranking
+from ripplerec.models.blend.weighting import HistoryWeighting
 from ripplerec.saved import save_subclass
 
 T = TypeVar("T")
 
 
-class Reading:
+class QueryContext:
     """A block of histories, with what the signals work out from them, each thing once."""
 
-    anchors: Sparse  # each row's likeliest new items, whatever the filters; `Evidence` sets them
+    # Each row's likeliest new items, whatever the filters; `FeaturePipeline` sets them.
+    anchors: CSRMatrix
 
-    def __init__(self, query: Query, emphasis: Emphasis) -> None:
-        self.query, self.emphasis = query, emphasis
+    def __init__(self, query: Query, weighting: HistoryWeighting) -> None:
+        self.query, self.weighting = query, weighting
         self.likes = query.histories.likes.rows
         self._kept: dict[object, Any] = {}
 
@@ -32,13 +33,13 @@ class Reading:
         return self._kept[key]
 
     def weights(self, way: str) -> Array:
-        """A weight for each like. `way` names a method of `Emphasis`."""
-        return self.once(way, lambda: getattr(self.emphasis, way)(self.query.histories))
+        """A weight for each like. `way` names a method of `HistoryWeighting`."""
+        return self.once(way, lambda: getattr(self.weighting, way)(self.query.histories))
 
     def weight_table(self, ways: Sequence[str]) -> Array:
         return np.stack([self.weights(way) for way in ways], axis=1, dtype=np.float32)
 
-    def places(self, pairs: Rows) -> Array:
+    def places(self, pairs: CSRPattern) -> Array:
         """Where each pair lies among the likes, or -1."""
         return self.likes.find(pairs.owners, pairs.indices)
 
@@ -63,14 +64,16 @@ class Signal(ABC):
         save_subclass(cls, tag, stored_names)
 
     @abstractmethod
-    def values(self, reading: Reading, pairs: Rows) -> Array:
+    def values(self, context: QueryContext, pairs: CSRPattern) -> Array:
         """Float32, with a column for each pair and a row for each variant, the main one first."""
 
-    def top(self, reading: Reading, n: int, limits: Limits) -> Ranking:
+    def top(self, context: QueryContext, n: int, item_filter: ItemFilter) -> Ranking:
         """Its own best n allowed items for each history. Only asked for if `share` is above 0."""
-        return Ranking.empty(reading.likes.n_rows, n)
+        return Ranking.empty(context.likes.n_rows, n)
 
-    def add_terms(self, reading: Reading, pairs: Rows, slopes: Array, terms: Terms) -> None:
+    def add_terms(
+        self, context: QueryContext, pairs: CSRPattern, slopes: Array, terms: Terms
+    ) -> None:
         """Share out `slopes × values` among the items of the history that it came from."""
         return
 

@@ -1,0 +1,25 @@
+"""Files and tables as people have them, read right or refused with the cause.
+
+`sources` turns any source into a `Table` of raw cells. `logs`, `catalogue`, `knowledge` and `lists`
+decide what the columns mean, and `assembly` joins them into a `Dataset`. `roles` picks a log's
+columns, by their names (`columns`) and their cells (`evidence`).
+"""
+
+from ripplerec.io.reading.assembly import commonest_names, read
+from ripplerec.io.reading.catalogue import Attributes, conform, read_attributes
+from ripplerec.io.reading.lists import read_ids, read_pairs
+from ripplerec.io.reading.logs import Log, read_log
+from ripplerec.io.reading.sources import Source
+
+__all__ = [
+    "Attributes",
+    "Log",
+    "Source",
+    "commonest_names",
+    "conform",
+    "read",
+    "read_attributes",
+    "read_ids",
+    "read_log",
+    "read_pairs",
+]

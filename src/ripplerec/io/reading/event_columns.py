@@ -1,0 +1,115 @@
+"""The roles of a log's columns: chosen by evidence at first, and the same in its updates."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import polars as pl
+
+from ripplerec.data.cells import as_text, shown
+from ripplerec.data.options import FLAGS, ReadOptions
+from ripplerec.errors import InputError
+from ripplerec.io.reading.cell_scores import CellScores, Listed
+from ripplerec.io.reading.columns import (
+    EVENT_ROLES,
+    UNNAMED,
+    flagged,
+    is_none,
+    listing,
+    plain,
+)
+from ripplerec.io.reading.roles import find_roles, require_roles
+from ripplerec.io.reading.table import Table
+
+_NEEDS = {"min_rating": "rating", "event_weights": "type", "owned_events": "type"}
+
+
+class Choice(NamedTuple):
+    roles: dict[str, str]
+    options: ReadOptions
+    notes: list[str]
+
+
+def first_roles(table: Table, options: ReadOptions, listed: Listed | None) -> Choice:
+    """The roles in a first log, and the options with these settled."""
+    evidence = CellScores(table.frame, options, listed)
+    roles = _roles(table, _header(table), options, evidence)
+    for option, role in _NEEDS.items():
+        if getattr(options, option) not in (None, (), {}):
+            require_roles(roles, [role], _header(table), f"{FLAGS[option]}: {table.name}")
+    settled = {f"{r}_col": c for r, c in roles.items() if r not in ("name", "event_id")}
+    unused = tuple(column for column in _header(table) if column not in roles.values())
+    options = replace(options, unused_columns=unused, **settled)  # type: ignore[arg-type]
+    return Choice(roles, options, [*evidence.explain(roles)])
+
+
+def later_roles(table: Table, options: ReadOptions, live: bool) -> Choice:
+    """The roles in an update. `live` records are a program's own, and may leave fields out."""
+    header = _header(table)
+    unused = set() if live else set(map(plain, options.unused_columns))
+    # A column that the first log did not use gets no role now, unless its name is beyond doubt.
+    certain = set(EVENT_ROLES) - {"type", "name"}
+    offered = [c for c in header if plain(c) not in unused or c in certain]
+    roles = _roles(table, offered, options, None)
+    if live:
+        _merge_plain_names(table, roles)
+        return Choice(roles, options, [])
+    known = unused | set(map(plain, roles.values()))
+    new = [c for c in header if plain(c) not in known and not UNNAMED.fullmatch(c)]
+    notes = []
+    for role in EVENT_ROLES:
+        before = flagged(role, options)
+        if role in roles or role == "name" or before is None or is_none(before):
+            continue
+        # Without a renamed column of types or quantities, views and returns would be purchases.
+        if new:
+            raise InputError(
+                f"{table.name} lacks the {role} column {shown(before)} of the model's first log, "
+                f"and has {', '.join(map(shown, new[:5]))}, which that did not. If it was "
+                f"renamed, call it {shown(before)} again. If not, leave those out."
+            )
+        notes.append(f"There is no {role} column, as {shown(before)} was at first.")
+    return Choice(roles, options, notes)
+
+
+def _merge_plain_names(table: Table, roles: dict[str, str]) -> None:
+    """One batch may hold records from several senders, with the log's own names or plain ones."""
+    for role, column in roles.items():
+        if role in table.frame.columns and role not in roles.values():
+            own, other = table.frame[column], table.frame[role]
+            if own.dtype != other.dtype:
+                own, other = as_text(own), as_text(other)
+            table.put(pl.select(pl.coalesce(own, other)).to_series())
+
+
+def _header(table: Table) -> list[str]:
+    return table.header or table.frame.columns
+
+
+def _roles(
+    table: Table, names: list[str], options: ReadOptions, evidence: CellScores | None
+) -> dict[str, str]:
+    loaded = set(table.frame.columns)
+    # A flag may name a column that was left unread, such as a field of another list.
+    names = [c for c in names if c in loaded] + [c for c in names if c not in loaded and evidence]
+    strict = evidence is not None
+    roles = find_roles(names, EVENT_ROLES, options, table.name, strict=strict, evidence=evidence)
+    roles = {role: column for role, column in roles.items() if column in loaded}
+    person = "session" if "session" in roles and "user" not in roles else "user"
+    if person not in roles and "basket" in roles:
+        raise InputError(
+            f"{table.name} has no user column. Name it with --user-col, or join it with --orders. "
+            f"To learn from the orders alone, pass --session-col {shown(roles['basket'])}. "
+            + listing(_header(table))
+        )
+    require_roles(roles, (person, "item"), _header(table), table.name)
+    if roles[person] == roles["item"]:
+        raise InputError(f"The {person} and the item cannot both be column {shown(roles['item'])}.")
+    # With no orders, what was chosen in one session is the nearest thing to a basket.
+    session, given = roles.get("session", ""), options.basket_col
+    if (
+        "basket" not in roles
+        and "session" in plain(session)
+        and given in (None, options.session_col)
+    ):
+        roles["basket"] = session
+    return roles

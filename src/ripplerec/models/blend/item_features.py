@@ -1,0 +1,96 @@
+"""Signals about the item alone: how popular it is, and lately, and how close-knit its niche is."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ripplerec.data.dataset import Dataset
+from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
+from ripplerec.kernels.topk import ItemFilter, Ranking
+from ripplerec.models.blend.signal import QueryContext, Signal
+from ripplerec.models.blend.weighting import last_times, row_maxima, row_sums
+from ripplerec.models.popular import PopularScorer
+from ripplerec.models.spreading import degree_power
+
+# Half-lives, as shares of the log's span. In a year's log: 11 days, 3 days and 6 weeks.
+MEDIUM, SHORT, LONG = 1 / 32, 1 / 128, 1 / 8
+
+
+@dataclass(frozen=True, eq=False)
+class ItemFeatures(Signal, tag="signal.item_features"):
+    """A table of numbers. The first is the log of a count, by which it proposes."""
+
+    relative = False
+
+    topic: str
+    facts: Array  # variants × items
+    share: float
+
+    @cached_property
+    def _proposer(self) -> PopularScorer:
+        return PopularScorer(np.exp(self.facts[0]))
+
+    def values(self, context: QueryContext, pairs: CSRPattern) -> Array:
+        return self.facts.take(pairs.indices, axis=1)
+
+    def top(self, context: QueryContext, n: int, item_filter: ItemFilter) -> Ranking:
+        return self._proposer.top(context.query, n, item_filter)
+
+
+def popularity(data: Dataset, degrees: Array, rated: bool, repeats: bool) -> ItemFeatures:
+    """How many like an item, how busy they are, how they rate it and how often they return."""
+    histories, likes = data.histories, data.histories.likes.rows
+
+    def item_means(values: Array) -> Array:
+        """Around the overall mean, and drawn to it for a rare item."""
+        known = ~np.isnan(values)
+        items, values = likes.indices[known], values[known]
+        totals = np.bincount(items, values - values.sum() / max(len(values), 1), data.n_items)
+        return totals / (np.bincount(items, minlength=data.n_items) + 3)
+
+    facts = [np.log1p(degrees), item_means(np.log(likes.lengths[likes.owners]))]
+    if rated and histories.ratings is not None:
+        facts.append(item_means(np.arcsinh(histories.ratings)))  # They may be play counts.
+    if repeats:
+        facts.append(item_means(np.log(histories.counts)))
+    return ItemFeatures("popularity", np.array(facts, np.float32), share=0.2)
+
+
+def niches(cosines: CSRMatrix, degrees: Array) -> ItemFeatures:
+    """How much an item is tied to its neighbours, which says what a share of them is worth."""
+    rows, values = cosines.rows, cosines.values
+    total = row_sums(rows, values) + 0.01
+    fame = row_sums(rows, values * np.log1p(degrees)[rows.indices]) / total
+    facts = [np.log(total), np.log(np.nan_to_num(row_maxima(rows, values)) + 0.01), fame]
+    # Ties grow with the log. Centred, they mean the same in a holdout as in the whole.
+    centred = [fact - np.average(fact, weights=degrees + 1e-6) for fact in facts]
+    return ItemFeatures("item niches", np.array(centred, np.float32), share=0)
+
+
+def trends(data: Dataset, span: float) -> ItemFeatures:
+    """An item's share of recent events and of recent first-time users, and how old it is."""
+    events, histories = data.events.take(data.events.liked), data.histories
+    likes = histories.likes.rows
+
+    def ages(times: Array) -> Array:
+        return np.nan_to_num(((data.now or 0) - times) / span, nan=1)
+
+    def share(items: Array, ages: Array, half_life: float, weights: Array | float = 1) -> Array:
+        counts = np.bincount(items, weights * np.exp2(-ages / half_life), data.n_items)
+        return counts * data.n_items / max(counts.sum(), 1e-30) + 0.02
+
+    of_events, of_lasts = ages(events.column("time")), ages(last_times(histories))
+    of_firsts = of_lasts if histories.first_times is None else ages(histories.first_times)
+    oldest, newest = np.zeros(data.n_items), np.ones(data.n_items)
+    np.maximum.at(oldest, events.item, of_events)
+    np.minimum.at(newest, events.item, of_events)
+    facts = [
+        *(share(likes.indices, of_lasts, half_life) for half_life in (MEDIUM, SHORT, LONG)),
+        *(share(likes.indices, of_firsts, half_life) for half_life in (MEDIUM, SHORT)),
+        share(likes.indices, of_lasts, MEDIUM / 2, degree_power(likes.lengths, 0.5)[likes.owners]),
+        share(events.item, of_events, MEDIUM),  # Guests and every repeat count here.
+        np.minimum(oldest, 0.25) + 0.01,
+        newest + 0.002,
+    ]
+    return ItemFeatures("trending", np.log(facts).astype(np.float32), share=0.3)

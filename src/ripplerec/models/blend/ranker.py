@@ -1,0 +1,111 @@
+"""A small ReLU network and its training, in NumPy: importing torch takes longer than this does."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from ripplerec.kernels.blas import blas_threads
+from ripplerec.kernels.csr import Array
+from ripplerec.saved import saved
+
+RATE = 0.01
+DECAY = 0.02
+
+# A batch: its features, and what gives the loss and its gradient from the outputs.
+Batch = tuple[Array, Callable[[Array], tuple[float, Array]]]
+
+
+def sigmoid(logits: Array) -> Array:
+    return 1 / (1 + np.exp(-logits.clip(-60, 60)))
+
+
+@saved("blend.ranker")
+@dataclass(frozen=True, eq=False)
+class MLPRanker:
+    """Features are rows and pairs are columns, so that every step runs along long rows."""
+
+    weights: tuple[Array, ...]  # outputs × inputs for each layer; the last has one output
+    biases: tuple[Array, ...]  # outputs × 1
+
+    @staticmethod
+    def random(sizes: Sequence[int], rng: np.random.Generator) -> "MLPRanker":
+        shapes = [(outputs, inputs) for inputs, outputs in pairwise([*sizes, 1])]
+        return MLPRanker(
+            tuple(rng.standard_normal(shape, np.float32) / shape[1] ** 0.5 for shape in shapes),
+            tuple(np.zeros((outputs, 1), np.float32) for outputs, _ in shapes),
+        )
+
+    @blas_threads(1)  # More threads would round differently.
+    def __call__(self, features: Array) -> Array:
+        return self._forward(features)[-1][0]
+
+    @blas_threads(1)
+    def slopes(self, features: Array) -> Array:
+        """How fast each pair's output grows with each of its features."""
+        layers = self._forward(features)
+        return self.weights[0].T @ self._backward(layers, np.ones_like(layers[-1]))[0]
+
+    def gradients(self, batch: Batch) -> tuple[float, list[Array]]:
+        """The loss, and its gradient for each of the weights and then the biases."""
+        features, loss_of = batch
+        layers = self._forward(features)
+        loss, gradient = loss_of(layers[-1][0])
+        errors = self._backward(layers, gradient[None])
+        ones = np.ones((len(gradient), 1), np.float32)
+        of_weights = [error @ layer.T for error, layer in zip(errors, layers[:-1], strict=True)]
+        return loss, of_weights + [error @ ones for error in errors]
+
+    def reading_raw(self, means: Array, scales: Array) -> "MLPRanker":
+        """The same function of features that were not standardised."""
+        first = self.weights[0] / scales
+        bias = self.biases[0] - first @ means[:, None]
+        return MLPRanker((first, *self.weights[1:]), (bias, *self.biases[1:]))
+
+    def around(self, usual: Array, chance: float) -> "MLPRanker":
+        """Shifted so that the `usual` features give this probability."""
+        shift = np.float32(np.log(chance / (1 - chance))) - self(usual[:, None])
+        return MLPRanker(self.weights, (*self.biases[:-1], self.biases[-1] + shift))
+
+    def _forward(self, features: Array) -> list[Array]:
+        layers = [features]
+        for weights, biases in zip(self.weights, self.biases, strict=True):
+            if len(layers) > 1:
+                np.maximum(layers[-1], 0, out=layers[-1])
+            layers.append(weights @ layers[-1])
+            layers[-1] += biases
+        return layers
+
+    def _backward(self, layers: list[Array], error: Array) -> list[Array]:
+        errors = [error]
+        for weights, layer in zip(self.weights[:0:-1], layers[-2:0:-1], strict=True):
+            error = weights.T * error if len(weights) == 1 else weights.T @ error
+            error *= layer > 0
+            errors.insert(0, error)
+        return errors
+
+
+class Adam:
+    """AdamW that changes a network in place. The rate warms up, then falls in a line to zero."""
+
+    def __init__(self, network: MLPRanker, steps: int) -> None:
+        self.network, self.steps, self.done = network, steps, 0
+        self.parts = [*network.weights, *network.biases]
+        self.means = [np.zeros_like(part) for part in self.parts]
+        self.squares = [np.zeros_like(part) for part in self.parts]
+
+    def step(self, batch: Batch) -> float:
+        loss, gradients = self.network.gradients(batch)
+        self.done += 1
+        rate = RATE * min(self.done / 20, 1) * (1 - self.done / (self.steps + 1))
+        unbiased = (1 - 0.99**self.done) ** 0.5 / (1 - 0.9**self.done)
+        for weights in self.network.weights:
+            weights *= 1 - rate * DECAY
+        for part, gradient, mean, square in zip(
+            self.parts, gradients, self.means, self.squares, strict=True
+        ):
+            mean += 0.1 * (gradient - mean)
+            square += 0.01 * (gradient * gradient - square)
+            part -= rate * unbiased * mean / (np.sqrt(square) + 1e-8)
+        return loss

@@ -1,0 +1,33 @@
+"""Training a network on lessons."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ripplerec.models.blend.ranker import Adam, MLPRanker
+from ripplerec.models.blend.training_set import TrainingSet
+
+LISTS_A_STEP = 64
+LABELS_A_STEP = 256
+FEWEST_STEPS = 16  # in an epoch
+
+
+def train(
+    examples: TrainingSet, labelled: bool, hidden: int, epochs: int, rng: np.random.Generator
+) -> Iterator[tuple[int, float, MLPRanker]]:
+    """After each epoch: the steps so far, the epoch's mean loss, and the network."""
+    sample = examples.sample_features()
+    means, scales = sample.mean(axis=1), sample.std(axis=1) + np.float32(0.05)
+    steps = max(examples.n_lists // (LABELS_A_STEP if labelled else LISTS_A_STEP), FEWEST_STEPS)
+    steps = min(steps, examples.n_lists)
+    network = MLPRanker.random([len(means), hidden, hidden // 2], rng)
+    adam = Adam(network, steps * epochs)
+    for _ in range(epochs):
+        loss = 0.0
+        for lists in np.array_split(rng.permutation(examples.n_lists), steps):
+            batch = examples.take(lists)
+            features = batch.features
+            features -= means
+            features /= scales
+            loss += adam.step((features.T, batch.label_loss if labelled else batch.list_loss))
+        yield adam.done, loss / steps, network.reading_raw(means, scales)

@@ -1,0 +1,84 @@
+"""Signals about the history alone: how active the user is, and what they took before."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ripplerec.kernels.csr import Array, CSRPattern
+from ripplerec.kernels.topk import ItemFilter, Ranking, listed_top
+from ripplerec.models.blend.signal import QueryContext, Signal
+from ripplerec.models.blend.weighting import last_times, row_maxima, row_sums
+
+INSTANT = 1e-3  # ages below this share of the log's span are all alike
+
+
+def ages(context: QueryContext, times: Array) -> Array:
+    """The time since, as a share of the log's span. No time means just now."""
+    now = np.nan if context.query.now is None else context.query.now
+    return np.nan_to_num((now - times) / context.weighting.span).clip(0, 1) + INSTANT
+
+
+@dataclass(frozen=True, eq=False)
+class UserFeatures(Signal, tag="signal.user_features"):
+    """Numbers about the history alone, which tell the network what to trust for whom."""
+
+    topic = "the user's activity"
+    share = 0.0
+    relative = False
+
+    timed: bool
+    repeats: bool
+    aim: float  # the task, as `Plan` gives it
+    scale: float  # makes up for the share of each history that a holdout hides
+
+    def values(self, context: QueryContext, pairs: CSRPattern) -> Array:
+        likes, histories = context.likes, context.query.histories
+        sizes = np.maximum(likes.lengths, 1)
+        fame = np.log1p(context.weighting.degrees[likes.indices])
+        facts = [np.log1p(likes.lengths * self.scale), row_sums(likes, fame) / sizes]
+        if self.repeats:
+            facts.append(np.log1p(row_sums(likes, histories.counts) / sizes))
+        if self.timed:
+            facts.append(np.full(likes.n_rows, self.aim))
+            times = last_times(histories)
+            firsts = times if histories.first_times is None else histories.first_times
+            facts.append(np.log(ages(context, row_maxima(likes, times))))
+            facts.append(np.log(ages(context, -row_maxima(likes, -firsts))))
+            facts.append(np.log1p(row_sums(likes, np.exp2(-8 * ages(context, times)))))
+        return np.repeat(np.array(facts, np.float32), pairs.lengths, axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Repeats(Signal, tag="signal.repeats"):
+    """How often and how lately the user took this very item."""
+
+    topic = "repeat"
+    share = 0.7
+    relative = False
+
+    def values(self, context: QueryContext, pairs: CSRPattern) -> Array:
+        with_zeros = np.pad(self._facts(context), ((0, 0), (0, 1)))  # Place -1 reads these.
+        return with_zeros.take(context.places(pairs), axis=1)
+
+    def top(self, context: QueryContext, n: int, item_filter: ItemFilter) -> Ranking:
+        own = context.likes.weighted(self._facts(context)[0])
+        allowed = item_filter.excluded.find(context.likes.owners, context.likes.indices) < 0
+        return listed_top(own.keep(allowed), n, item_filter.boost)
+
+    def _facts(self, context: QueryContext) -> Array:
+        histories = context.query.histories
+        counts, times = histories.counts, last_times(histories)
+        since = ages(context, times)
+        first = since if histories.first_times is None else ages(context, histories.first_times)
+        gap = (first - since) / np.maximum(counts - 1, 1)
+        facts = [
+            np.log1p(counts * np.exp2(-4 * since)),  # often and lately
+            np.ones(len(counts)),  # at all
+            np.log(counts),
+            -np.log(since + 0.01),
+            -np.log(first + 0.01),
+            np.log1p(gap / (since + 0.01)),  # high while it is not yet due again
+            context.weights("recent"),
+            counts / row_maxima(context.likes, counts)[context.likes.owners],
+        ]
+        return np.array(facts, np.float32)

@@ -1,0 +1,1 @@
+"""Scores for items that have no likes, from their attributes and graph links."""

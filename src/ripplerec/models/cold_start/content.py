@@ -1,0 +1,171 @@
+"""What items are like by their attributes and graph links, and scores for items with no likes."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ripplerec.data.attributes import item_descriptions
+from ripplerec.data.dataset import Dataset
+from ripplerec.data.features import Features
+from ripplerec.data.graph import Graph, linked_facts
+from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
+from ripplerec.kernels.products import product_top
+from ripplerec.kernels.ridge import ridge_weights
+from ripplerec.kernels.topk import ItemFilter
+from ripplerec.models.cold_start.calibration import Calibration
+from ripplerec.models.neighbors import NeighborScorer
+from ripplerec.models.scorer import Scorer
+from ripplerec.saved import saved
+
+RIDGE = 4.0
+LINK_SHARE = 0.8  # of likeness, where there are attributes too: they say less about who likes what
+MAX_SUPPORT, MIN_SUPPORT = 1500, 20
+TOTAL_SUPPORT = 2_000_000  # shared among the cold items, which bounds time and memory
+CHOICES = 25  # for each place in a support, from each value of an attribute
+HELD_OUT = 200  # warm items at most, and a tenth of them, for calibration
+
+
+@saved("content")
+@dataclass(frozen=True, eq=False)
+class Content:
+    """A cold item is written as a weighted sum of the warm items most like it (kernel ridge).
+
+    Its score is the same sum over the user's likes: an estimate of the chance that they like it.
+    """
+
+    features: Features
+    links: CSRMatrix  # each fitted item's shared neighbours in the knowledge graph
+    n_nodes: int
+    is_warm: Array  # for each fitted item: whether the model itself scores it
+    scale: float  # a factor for every estimate; 0 for a model that is to list no cold item
+    vectors: CSRMatrix  # links, then attributes: a dot product is a weighted mean of two cosines
+    cold: NeighborScorer
+    calibration: Calibration | None = None
+    arrivals: Array | None = None  # for each fitted item: when it came, or NaN if it is not new
+    ridge: float = 2.0
+
+    @staticmethod
+    def of(data: Dataset, own: Scorer, is_warm: Array, arrivals: Array) -> "Content":
+        features = Features.of_items(data)
+        facts = [] if data.triples is None else [linked_facts(data.triples, data.n_items)]
+        graph = Graph.of_facts(data.n_items, facts)
+        edges = graph.edges.take(slice(0, data.n_items))
+        neighbors = CSRPattern.of(edges.owners, edges.indices, data.n_items)
+        # A node that one item has to itself would only make that item less like all the others.
+        links = neighbors.keep(np.bincount(neighbors.indices)[neighbors.indices] > 1).weighted()
+        nothing = CSRPattern.empty(data.n_items).weighted()
+        scale, cold = float(own.personal), NeighborScorer(nothing)
+        blank = Content(features, links, graph.n_nodes, is_warm, scale, nothing, cold, ridge=RIDGE)
+        content = replace(blank.describing(data, np.arange(data.n_items)), arrivals=arrivals)
+        return content._calibrated(data, own) if scale else content
+
+    @property
+    def width(self) -> int:
+        return self.n_nodes + self.features.width
+
+    @property
+    def n_items(self) -> int:
+        return len(self.vectors.indptr) - 1
+
+    @cached_property
+    def holders(self) -> CSRMatrix:
+        """For each link or attribute value, the items that have it."""
+        return self.vectors.transposed(self.width)
+
+    @cached_property
+    def is_cold(self) -> Array:
+        """For each item: whether this scores it."""
+        return np.bincount(self.cold.weights.indices, minlength=self.n_items) > 0
+
+    def vectors_of(self, items: Array) -> CSRMatrix:
+        """An empty row for an item that has not been described yet."""
+        vectors = self.vectors.take(np.minimum(items, self.n_items - 1))
+        return vectors.keep((items < self.n_items)[vectors.rows.owners])
+
+    def describing(self, data: Dataset, items: Array) -> "Content":
+        """After these items' attributes have arrived or changed."""
+        n = data.n_items
+        vectors = _with_rows(self.vectors, items, self._vectors(data, items), n)
+        content = replace(self, vectors=vectors)
+        cold = items[~np.pad(self.is_warm, (0, n - len(self.is_warm)))[items]]
+        cold = cold if self.scale else cold[:0]
+        sums = content._sums(cold, self.is_warm)
+        sums = sums.rows.weighted(sums.values * self._factors(cold)[sums.rows.owners])
+        return replace(content, cold=self._scoring(cold, sums, n))
+
+    def _sums(self, items: Array, is_warm: Array) -> CSRMatrix:
+        """Each of these items as a weighted sum of warm ones."""
+        if not len(items):
+            return CSRPattern.empty(0).weighted()
+        return ridge_weights(
+            self.vectors, self.width, items, self._support(items, is_warm), self.ridge
+        )
+
+    def _scoring(self, items: Array, sums: CSRMatrix, n_items: int) -> NeighborScorer:
+        """The cold scorer, with these sums for these items."""
+        before = self.cold.weights.transposed(self.n_items)
+        after = _with_rows(before, items, sums.to_scipy(n_items), n_items)
+        return NeighborScorer(after.transposed(n_items))
+
+    def _factors(self, items: Array) -> Array:
+        """Items that came after the fit are new arrivals."""
+        if self.calibration is None or self.arrivals is None:
+            return np.full(len(items), self.scale)
+        is_old = np.append(np.isnan(self.arrivals), False)[np.minimum(items, len(self.arrivals))]
+        return self.scale * np.where(is_old, self.calibration.unchosen, 1)
+
+    def _calibrated(self, data: Dataset, own: Scorer) -> "Content":
+        warm = np.random.default_rng(0).permutation(np.flatnonzero(self.is_warm))
+        held, rest = warm[: min((len(warm) + 8) // 10, HELD_OUT)], self.is_warm.copy()
+        rest[held] = False
+        trial = self._scoring(held, self._sums(held, rest), self.n_items)
+        content = replace(self, calibration=Calibration.of(data, own, trial, ~rest))
+        weights = self.cold.weights
+        scaled = weights.rows.weighted(weights.values * content._factors(weights.indices))
+        return replace(content, cold=NeighborScorer(scaled))
+
+    def _support(self, cold: Array, is_warm: Array) -> CSRPattern:
+        """The warm items most like each cold one.
+
+        A value that very many share offers only a sample of them, or the search would be quadratic.
+        """
+        n_cold = np.count_nonzero(~self.is_warm) + 1
+        size = int(np.clip(TOTAL_SUPPORT // n_cold, MIN_SUPPORT, MAX_SUPPORT))
+        warm = np.random.default_rng(0).permutation(np.flatnonzero(is_warm).astype(np.int32))
+        holders = self.vectors.take(warm).transposed(self.width)
+        values, most = holders.rows.owners, CHOICES * size
+        # A sampled value counts for less, since those left out of its sample get nothing for it.
+        shares = np.minimum(most / holders.rows.lengths[values], 1)
+        places = np.arange(len(values)) - holders.indptr[values]
+        sample = holders.rows.weighted(holders.values * shares).keep(places < most)
+        item_filter = ItemFilter.excluding(CSRPattern.empty(len(cold)), len(warm))
+        best = product_top(self.vectors.take(cold), sample, min(size, len(warm)), item_filter).items
+        found = CSRPattern.from_padded(best)
+        return CSRPattern(found.indptr, warm[found.indices])
+
+    def _vectors(self, data: Dataset, items: Array) -> Any:
+        from scipy.sparse import diags_array, hstack
+
+        def unit(matrix: Any) -> Any:
+            return diags_array(np.maximum((matrix * matrix).sum(axis=1), 1e-12) ** -0.5) @ matrix
+
+        links = self.links.to_scipy(self.n_nodes)
+        links.resize(data.n_items, self.n_nodes)
+        share = LINK_SHARE if self.features.width else 1.0
+        share *= links.nnz > 0
+        parts = [share**0.5 * unit(links[items])]
+        if self.features.width:
+            encoded = self.features.encode(item_descriptions(data)[items])
+            parts.append((1 - share) ** 0.5 * unit(encoded.to_scipy(self.features.width)))
+        return hstack(parts, "csr")
+
+
+def _with_rows(matrix: CSRMatrix, rows: Array, new: Any, height: int) -> CSRMatrix:
+    """The matrix, grown to `height`, with `rows` replaced by those of a SciPy matrix."""
+    before = len(matrix.indptr) - 1
+    both = CSRMatrix.stack([matrix, CSRPattern.empty(1).weighted(), CSRMatrix.from_scipy(new)])
+    sources = np.minimum(np.arange(height), before)
+    sources[rows] = before + 1 + np.arange(len(rows))
+    return both.take(sources)

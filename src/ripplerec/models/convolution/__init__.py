@@ -1,1 +1,0 @@
-"""LightGCN in torch. Only fitting imports this package."""

@@ -1,0 +1,1 @@
+"""LightGCN: its settings, its network and its training."""

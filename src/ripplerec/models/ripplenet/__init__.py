@@ -1,0 +1,1 @@
+"""RippleNet, and the parts of it that NRH builds on."""

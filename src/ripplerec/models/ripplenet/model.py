@@ -1,0 +1,26 @@
+"""RippleNet (Wang et al., 2018): attention over the triples near a history."""
+
+import numpy as np
+
+from ripplerec.data.dataset import Dataset
+from ripplerec.models.model import Run
+from ripplerec.models.node2vec import required_graph
+from ripplerec.models.ripplenet.groups import Trial
+from ripplerec.models.ripplenet.scorer import RippleScorer
+from ripplerec.models.ripplenet.settings import TABLE_2, RippleModel, linked_note
+
+
+class RippleNet(RippleModel):
+    """Preferences spread from a history along the item graph. A score is a click's probability."""
+
+    name = "ripplenet"
+    presets = TABLE_2
+
+    def fit(self, data: Dataset, run: Run) -> RippleScorer:
+        graph = required_graph(data, self.name)
+        from ripplerec.models.ripplenet.fitting import fit_weights
+
+        run.notes.append(linked_note(graph))
+        trial = Trial.of(data, run.seed)
+        design, weights = self.start(trial.train, graph, np.random.default_rng(run.seed))
+        return RippleScorer(design, fit_weights(self, trial, design, weights, run), self.shortlist)

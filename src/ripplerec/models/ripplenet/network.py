@@ -1,0 +1,162 @@
+"""The forward pass of RippleNet and NRH. Equation numbers are those of the NRH paper.
+
+A batch is B ripple sets of K triples, each with C candidate items. The candidates share their
+set, so attention and response are one matrix product each.
+"""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ripplerec.models.ripplenet.design import FUSION_PACE, Design, Weights
+from ripplerec.models.ripplenet.sets import NOWHERE, RippleSets, Spreader
+from ripplerec.training.vectors import gather, unit
+
+BARRED = -1e9  # added before a softmax
+
+
+class Space(NamedTuple):
+    """A batch as one embedding sees it: RippleNet's own, or Node2vec-side's."""
+
+    looked_up: Tensor  # each distinct entity's vector
+    items: Tensor  # B × C × d
+    keys: Tensor  # B × K × d: each head, moved by its relation
+    tails: Tensor  # B × K × d
+    attention: Tensor  # B × C × K
+
+
+class Prediction(NamedTuple):
+    logits: Tensor  # B × C: Equation 21, before the sigmoid
+    user: Tensor  # B × C × d: the dynamic portrait U, which depends on the candidate
+    item: Tensor  # B × C × d: the item portrait v
+    spaces: list[Space]
+
+
+class Batch:
+    """A batch by its distinct entities and (relation, head) pairs, so that each is handled once."""
+
+    def __init__(self, sets: RippleSets, items: Tensor, n_nodes: int) -> None:
+        pairs = (sets.relations * n_nodes + sets.heads).flatten(1)
+        pairs, self.pair_of = pairs.unique(return_inverse=True)
+        self.relations = pairs // n_nodes  # ascending
+        wanted = [pairs % n_nodes, sets.tails.flatten(), items.flatten()]
+        self.nodes, places = torch.cat(wanted).unique(return_inverse=True)
+        self.heads, tails, candidates = places.split([len(part) for part in wanted])
+        self.tails, self.items = tails.view(len(items), -1), candidates.view(items.shape)
+
+
+class Network(nn.Module):
+    """It has the parts that it is given weights for: see `design`."""
+
+    def __init__(
+        self, design: Design, weights: Weights, device: torch.device, frozen: Collection[str] = ()
+    ) -> None:
+        super().__init__()
+        self.weights = nn.ParameterDict()
+        for name, values in weights.items():
+            self.weights[name] = nn.Parameter(
+                torch.tensor(values, device=device), requires_grad=name not in frozen
+            )
+        self.spreader = Spreader(design.graph, design.history_hop, device)
+        self.draws = torch.tensor(design.draws, device=device)
+        self.n_nodes, self.leave_out = design.graph.n_nodes, design.leave_out
+
+    def arrays(self) -> Weights:
+        return {name: values.detach().cpu().numpy() for name, values in self.weights.items()}
+
+    def forward(self, sets: RippleSets, items: Tensor, static: Tensor | None = None) -> Prediction:
+        """`static` holds the static portraits, B × (1 or C) × width, if U is to include them."""
+        batch = Batch(sets, items, self.n_nodes)
+        origins = sets.origins[:, None]
+        allowed = origins != NOWHERE
+        if self.leave_out:
+            allowed = allowed & (origins != items[:, :, None, None])
+        allowed = allowed.float()
+        spaces = [self.ripple_space(batch, allowed)]
+        if "side_entities" in self.weights:
+            spaces.append(self.side_space(batch, allowed))
+        responses = [response(space.attention, space.tails) for space in spaces]
+        user = self.dynamic_portrait(responses, static)
+        item = self.item_portrait([space.items for space in spaces])
+        return Prediction((user * item).sum(-1) + self.prior(items), user, item, spaces)
+
+    def ripple_space(self, batch: Batch, allowed: Tensor) -> Space:
+        """Equation 12: p = softmax(vᵀ R h)."""
+        vectors = gather(self.weights["entities"], batch.nodes)
+        relations, counts = batch.relations.unique_consecutive(return_counts=True)
+        heads = gather(vectors, batch.heads).split(counts.tolist())
+        matrices = self.weights["relations"].index_select(0, relations).mT.unbind()
+        moved = torch.cat([h @ matrix for h, matrix in zip(heads, matrices, strict=True)])
+        items, keys = gather(vectors, batch.items), gather(moved, batch.pair_of)
+        attention = attend(items, keys, allowed)
+        return Space(vectors, items, keys, gather(vectors, batch.tails), attention)
+
+    def side_space(self, batch: Batch, allowed: Tensor) -> Space:
+        """Equation 13: p = softmax(cos(v, h + r))."""
+        vectors = gather(self.weights["side_entities"], batch.nodes)
+        steps = gather(self.weights["side_relations"], batch.relations)
+        moved = gather(vectors, batch.heads) + steps
+        items, keys = gather(vectors, batch.items), gather(unit(moved), batch.pair_of)
+        attention = attend(unit(items), keys, allowed)
+        return Space(vectors, items, keys, gather(vectors, batch.tails), attention)
+
+    def dynamic_portrait(self, responses: list[Tensor], static: Tensor | None) -> Tensor:
+        """Equations 16 and 17. The fusion is linear, so it can follow the sum over hops."""
+        user = self._fused("response", responses)
+        if "static_fusion" in self.weights and static is not None:
+            user = user + functional.linear(unit(static), self.weights["static_fusion"])
+        return user
+
+    def item_portrait(self, vectors: list[Tensor]) -> Tensor:
+        """Equation 18."""
+        return self._fused("item", vectors)
+
+    def _fused(self, name: str, sides: list[Tensor]) -> Tensor:
+        if len(sides) == 1:
+            return sides[0]
+        matrix, offset = self.weights[f"{name}_fusion"], self.weights[f"{name}_offset"]
+        learned = functional.linear(torch.cat(sides, -1), matrix, offset)
+        return sides[0].add(learned, alpha=FUSION_PACE)
+
+    def prior(self, items: Tensor) -> Tensor:
+        """What popularity adds to each item's logit."""
+        if "popularity" not in self.weights:
+            return torch.zeros_like(items, dtype=torch.float32)
+        slope, intercept = self.weights["popularity_line"]
+        return slope * self.weights["popularity"][items] + intercept
+
+    def terms(self, prediction: Prediction) -> Tensor:
+        """B × C × K: what each triple adds to each logit."""
+        pulls = [prediction.item]
+        if len(prediction.spaces) > 1:
+            learned = FUSION_PACE * prediction.item @ self.weights["response_fusion"]
+            own, side = learned.tensor_split([prediction.item.shape[-1]], -1)
+            pulls = [prediction.item + own, side]
+        pairs = zip(prediction.spaces, pulls, strict=True)
+        return torch.stack([s.attention * (pull @ s.tails.mT) for s, pull in pairs]).sum(0)
+
+    def tables(self) -> list[Tensor]:
+        """The entity vectors of each space."""
+        return [self.weights[n] for n in ("entities", "side_entities") if n in self.weights]
+
+    def even_portrait(self, sets: RippleSets, static: Tensor | None) -> Tensor:
+        """B × 1 × d: U under equal attention to every triple. It is the same for all candidates."""
+        real = (sets.origins != NOWHERE).float()
+        attention = functional.normalize(real, p=1, dim=-1).flatten(1)[:, None]
+        tails = sets.tails.flatten(1)
+        responses = [response(attention, gather(table, tails)) for table in self.tables()]
+        return self.dynamic_portrait(responses, static)
+
+
+def attend(items: Tensor, keys: Tensor, allowed: Tensor) -> Tensor:
+    """A softmax within each hop, over the allowed triples. A hop without any gives all zeros."""
+    logits = (items @ keys.mT).unflatten(-1, allowed.shape[2:])
+    return (logits.add(1 - allowed, alpha=BARRED).softmax(-1) * allowed).flatten(2)
+
+
+def response(attention: Tensor, tails: Tensor) -> Tensor:
+    """Equations 14 and 15, summed over the hops: o = Σ p t."""
+    return attention @ tails

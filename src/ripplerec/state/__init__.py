@@ -1,0 +1,1 @@
+"""A saved generation plus its log: updates, forgetting, saving and refreshing."""

@@ -1,0 +1,155 @@
+"""Keeps an event from counting twice when exports and the log overlap."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from ripplerec.data.arrivals import PREVIOUS, placed, stamp
+from ripplerec.data.dataset import Dataset, index_log
+from ripplerec.data.events import DISLIKED, GUEST, LIKED, Events
+from ripplerec.data.matching import SKEW, Coverage, Matcher, Side
+from ripplerec.data.options import ReadOptions
+from ripplerec.errors import InputError
+from ripplerec.kernels.csr import Array
+from ripplerec.state.interactions import InteractionState
+from ripplerec.store.changes import ID, Change, merged_events
+from ripplerec.store.log import EventLog
+
+
+def new_in_update(interactions: InteractionState, change: Change) -> Change:
+    """Without the events that the ledger holds."""
+    if not change.keys:
+        return change
+    if change.is_fresh:
+        return _not_in_the_fit(interactions, change)
+    events = replace(_indexed(interactions, change.table), arrival=None)
+    incoming = Side(events, Coverage.of(events))
+    Matcher(Side(_held(interactions, events), interactions.data.coverage), incoming).match_all()
+    incoming.is_free[_changes_of_mind(interactions, events)] = True
+    return change.keep(incoming.is_free.tolist())
+
+
+def previous_times(interactions: InteractionState, log: pl.DataFrame) -> Array:
+    """For each row, when its user last had an event with its item, or NaN."""
+    events = _indexed(interactions, log)
+    held, (pairs, places) = (
+        _held(interactions, events),
+        np.unique(events.pairs, return_inverse=True),
+    )
+    latest = np.full(len(pairs), np.nan)
+    np.fmax.at(latest, np.searchsorted(pairs, held.pairs), held.column("time"))
+    return latest[places]
+
+
+def _not_in_the_fit(interactions: InteractionState, change: Change) -> Change:
+    """A post may be delayed until after the export. Only its id or its order can show that."""
+    log, fitted = change.table, interactions.data.events
+    if all(name not in log or getattr(fitted, name) is None for name in ("event_id", "basket")):
+        return change
+    events = _indexed(interactions, log)
+    if not len(held := _held(replace(interactions, recent=None), events)):
+        return change
+    matcher = Matcher(*(Side(side, Coverage.of(side)) for side in (held, events)))
+    matcher.match_ids()
+    matcher.match_orders()
+    return change.keep(matcher.exported.is_free.tolist())
+
+
+def missing_events(export: InteractionState, change: Change) -> Change:
+    """The logged events that an export lacks, with the meaning that its read options give them."""
+    if not change.keys:
+        return change
+    change = _judged_again(change, export.data.options)
+    log = change.table
+    events = placed(_indexed(export, log), log, export.now)
+    logged = Side(events, Coverage.of(events))
+    logged.previous = stamp(log, PREVIOUS, -np.inf)
+    exported = Side(_held(export, events), export.data.coverage)
+    # The export's last event may be dated a little before its twin in the log.
+    exported.coverage = exported.coverage._replace(end=exported.coverage.end + SKEW)
+    Matcher(logged, exported).match_all()
+    return change.keep(logged.is_free.tolist())
+
+
+def missing_later_events(
+    export: InteractionState, log: EventLog, position: int, later: Change
+) -> Change:
+    """`missing_events` among those past a position. The earlier ones take their matches first."""
+    if not later.keys:
+        return later
+    earlier = log.read(until=position, kind="events")[0]
+    missing = {*missing_events(export, merged_events([*earlier, later])).keys}
+    return later.keep([key in missing for key in later.keys])
+
+
+def missing_from(export: InteractionState, changes: list[Change]) -> list[Change]:
+    """An earlier model's log, without what a fresh export already says."""
+    kept = [
+        change.keep(_undescribed(export, change)) if change.kind in ("items", "users") else change
+        for change in changes
+        if change.kind != "events"
+    ]
+    return [*kept, missing_events(export, merged_events(changes))]
+
+
+def interactions_of(events: Change) -> InteractionState:
+    """Logged events alone, to match others against."""
+    data = Dataset.of_log(events.table)
+    now = data.now or np.fmax.reduce(data.events.column("arrival"), initial=0)
+    return InteractionState.of(data.with_events(placed(data.events, events.table, now or None)))
+
+
+def _judged_again(change: Change, options: ReadOptions) -> Change:
+    """Tonight's fit may weigh a type, or draw the line between like and dislike, differently."""
+    from ripplerec.io.reading.feedback import read_feedback
+    from ripplerec.io.reading.table import Table
+
+    given = (column for column in change.table if column.count() or column.name == "user")
+    values = {column.name: column for column in given if column.name not in ("feedback", "weight")}
+    table = Table.of(pl.DataFrame(values), "the log")
+    try:
+        read_feedback(table, values, {name: name for name in values}, options, first=False)
+    except InputError:  # A type that only an earlier fit's flags explained keeps its meaning.
+        return change
+    return change._replace(table=table.frame, keys=[change.keys[row] for row in table.places])
+
+
+def _indexed(interactions: InteractionState, log: pl.DataFrame) -> Events:
+    data = interactions.data
+    baskets = data.baskets.extended(log["basket"]) if data.baskets and "basket" in log else None
+    return index_log(log, data.users.extended(log["user"]), data.items, baskets)
+
+
+def _held(interactions: InteractionState, events: Events) -> Events:
+    """The ledger's events that could match these: those of the same user and item."""
+    users = np.unique(events.user)
+    held = interactions.events_of(users[users != GUEST])[0]
+    if GUEST in users[:1]:
+        held = Events.stack([held, *(part.take(part.user == GUEST) for part in interactions.parts)])
+    return held.take(np.isin(held.pairs, events.pairs))
+
+
+def _changes_of_mind(interactions: InteractionState, events: Events) -> Array:
+    """Rows without a time that undo a like or dislike. They are new, whatever came before."""
+    is_deciding = (events.feedback & (LIKED | DISLIKED) > 0) & (events.user != GUEST)
+    deciding = np.flatnonzero(is_deciding)[::-1]
+    last = deciding[np.unique(events.pairs[deciding], return_index=True)[1]]
+    if interactions.now is not None:
+        last = last[np.isnan(events.column("time")[last])]
+    users, rows = np.unique(events.user[last], return_inverse=True)
+    is_disliked = interactions.histories(users).disliked.find(rows, events.item[last]) >= 0
+    return last[is_disliked != (events.feedback[last] & DISLIKED > 0)]
+
+
+def _undescribed(interactions: InteractionState, change: Change) -> list[bool]:
+    data, ids = interactions.data, change.table[ID]
+    known, table = (
+        (data.items, data.item_attributes)
+        if change.kind == "items"
+        else (data.users, data.user_attributes)
+    )
+    if table is None or not table.width:
+        return [True] * len(ids)
+    is_blank = table.select(pl.all_horizontal(pl.all().is_null())).to_series().to_numpy()
+    return np.append(is_blank, True)[known.index(ids)].tolist()

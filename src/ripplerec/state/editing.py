@@ -1,0 +1,94 @@
+"""Changing a model's folder: one writer at a time, on a log that agrees with the generations."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+
+from ripplerec.errors import ModelFileError, warn
+from ripplerec.state.interactions import digest
+from ripplerec.state.loading import read_generation, read_model
+from ripplerec.store.changes import ID, Change
+from ripplerec.store.folder import FORMAT, Generation, Manifest, ModelFolder
+from ripplerec.store.log import EventLog
+
+
+@contextmanager
+def editing(folder: ModelFolder) -> Iterator["Editor"]:
+    """Lock a folder, which may hold no model yet, and bring it into order first."""
+    with folder.writing() as manifest, closing(folder.open_log(create=True)) as log:
+        editor = Editor(folder, manifest, log)
+        editor.repair()
+        yield editor
+
+
+def needs_repair(manifest: Manifest, log_end: int) -> bool:
+    return manifest.format < FORMAT or log_end < manifest.reach
+
+
+class Editor:
+    def __init__(self, folder: ModelFolder, manifest: Manifest, log: EventLog) -> None:
+        self.folder, self.manifest, self.log = folder, manifest, log
+
+    def repair(self) -> None:
+        """Migrate an earlier format, and mend a log that was restored from a backup."""
+        self.log.migrate()
+        if needs_repair(self.manifest, end := self.log.end()):
+            if end < self.manifest.reach:
+                self._mend_restored_log()
+            with suppress(ModelFileError):  # A damaged model can still be rolled back or replaced.
+                self.switch(self.manifest.generations)
+
+    def switch(self, generations: Sequence[Generation], must_erase: bool = False) -> None:
+        """Put these generations in use, and erase the users forgotten since the last switch."""
+        end, pending = self.log.end(), self.log.forgotten(after=self.manifest.position)
+        if pending:
+            self._write_manifest(self._without(pending, generations), self.manifest.position)
+            generations = self.manifest.generations
+            if not self.log.erase([user for user in self.log.users() if digest(user) in pending]):
+                message = (
+                    "The forgotten users have left the model, but not yet the disk: another "
+                    "program, such as a backup, is reading the log. Forget them again afterwards."
+                )
+                if must_erase:
+                    raise ModelFileError(message)
+                warn(message)
+                return
+        self._write_manifest(generations, end)
+
+    def _write_manifest(self, generations: Sequence[Generation], position: int) -> None:
+        self.manifest = Manifest(self.manifest.identity, generations, position)
+        self.folder.switch(self.manifest)
+
+    def _without(self, digests: set[str], generations: Sequence[Generation]) -> list[Generation]:
+        forget, cleaned = Change.of_ids("forget", digests), list[Generation]()
+        for generation in generations:
+            # Format 1 left forgotten users' attributes in its scorers.
+            if self.manifest.format == 1 or self.log.forgotten(after=generation.position):
+                try:
+                    snapshot = read_generation(self.folder, generation)
+                except ModelFileError:
+                    if not cleaned:
+                        raise
+                    continue  # A damaged spare cannot be cleaned, so it goes.
+                generation = self.folder.rewrite(generation, snapshot.applied(forget).scrubbed())
+            cleaned.append(generation)
+        return cleaned
+
+    def _mend_restored_log(self) -> None:
+        """A fit starts from the log, so it must hold the decisions that the model remembers."""
+        warn(
+            "The event log is older than the model, as after restoring a backup of it. The model "
+            "keeps the events that the log lacks, but a fit on an export will not carry them over."
+        )
+        changes = []
+        with suppress(ModelFileError):
+            interactions = read_model(self.folder)[0].interactions
+            logged = {item for old in self.log.read(kind="retire")[0] for item in old.table[ID]}
+            changes = [
+                Change.of_ids("forget", interactions.forgotten),
+                Change.of_ids("retire", interactions.retired),
+                Change.of_ids("restore", logged - {*interactions.retired}),
+            ]
+        with self.log.transaction():
+            self.log.skip_to(self.manifest.reach)
+            for change in changes:
+                self.log.append(change)

@@ -1,0 +1,34 @@
+"""What can be done to a model's folder without loading the model."""
+
+import os
+from contextlib import closing
+
+import polars as pl
+
+from ripplerec.data.arrivals import ARRIVAL, NOT_BEFORE, STAMPS
+from ripplerec.store.changes import merged_events
+from ripplerec.store.folder import ModelFolder
+
+PathLike = str | os.PathLike[str]
+
+
+def copy(source: PathLike, target: PathLike) -> None:
+    """Copy a model whole, with its log and its spare generation, to a new folder.
+
+    The copy is of one moment, even while a server writes to the model or a fit replaces it.
+    """
+    ModelFolder(source).copy_to(ModelFolder(target))
+
+
+def logged_events(path: PathLike) -> pl.DataFrame:
+    """Every event that arrived by an update, in order, as a table that `read` takes."""
+    folder = ModelFolder(path)
+    folder.manifest()
+    with closing(folder.open_log()) as log:
+        table = merged_events(log.read(kind="events")[0]).table
+    if times := [name for name in ("time", ARRIVAL, NOT_BEFORE) if name in table]:
+        microseconds = (pl.coalesce(times).cast(pl.Float64) * 1e6).round().cast(pl.Int64)
+        table = table.with_columns(time=microseconds.cast(pl.Datetime("us", "UTC")))
+    if "type" in table:  # An event that came without a type counted as a purchase.
+        table = table.with_columns(pl.col("type").fill_null("purchase"))
+    return table.drop("feedback", "weight", *STAMPS, strict=False)

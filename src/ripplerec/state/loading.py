@@ -1,0 +1,40 @@
+"""A saved model as it stands: its current generation, with the log replayed on top."""
+
+from contextlib import closing
+from dataclasses import dataclass
+
+from ripplerec.errors import ModelFileError
+from ripplerec.state.interactions import InteractionState
+from ripplerec.state.snapshot import Snapshot
+from ripplerec.store.folder import Generation, Manifest, ModelFolder
+
+
+@dataclass
+class Origin:
+    """The folder whose log a snapshot has read, and how far."""
+
+    folder: ModelFolder
+    manifest: Manifest  # as it was then
+    position: int
+    generation: int | None = None  # None for a fit or refit that the folder does not hold yet
+    export: InteractionState | None = (
+        None  # for such a fit: its data before the log was carried over
+    )
+
+
+def read_generation(folder: ModelFolder, generation: Generation) -> Snapshot:
+    return folder.read(generation)
+
+
+def read_model(folder: ModelFolder) -> tuple[Snapshot, Origin]:
+    manifest = folder.manifest()
+    generation = manifest.generations[0]
+    try:
+        snapshot = read_generation(folder, generation)
+    except ModelFileError:
+        if folder.manifest() == manifest:
+            raise
+        return read_model(folder)  # A save replaced it while we were reading.
+    with closing(folder.open_log()) as log:
+        changes, position = log.read(generation.position)
+    return snapshot.applied(*changes), Origin(folder, manifest, position, generation.number)

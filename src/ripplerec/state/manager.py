@@ -1,0 +1,177 @@
+"""Keeps a recommender's snapshot in step with its changes, and with its folder on disk."""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any
+
+from ripplerec.errors import RipplerecError, warn
+from ripplerec.process import is_forked
+from ripplerec.state.editing import editing, needs_repair
+from ripplerec.state.loading import Origin, read_model
+from ripplerec.state.snapshot import Snapshot
+from ripplerec.store.changes import Change
+from ripplerec.store.folder import ModelFolder
+
+RETRY_SECONDS = 2.0  # between tries to load a generation that could not be read
+
+
+class SnapshotManager:
+    """Changes stay in memory until `save`."""
+
+    def __init__(
+        self, snapshot: Snapshot, origin: Origin | None = None, unsaved: tuple[Change, ...] = ()
+    ) -> None:
+        self.snapshot, self.origin, self.unsaved = snapshot, origin, list(unsaved)
+        self.problem: str | None = None  # why a live model's newest generation is not in use
+        self._writing = threading.RLock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        with self._writing:
+            return SnapshotManager, (self.snapshot, self.origin, tuple(self.unsaved))
+
+    def record(self, decide: Callable[[Snapshot], list[Change]]) -> list[int]:
+        """Apply the changes that `decide` draws from the latest snapshot. Returns their sizes."""
+        with self._writing:
+            changes = [self._unsent(change) for change in decide(self.snapshot)]
+            self.snapshot = self.snapshot.applied(*changes)
+            self.unsaved += changes
+            if any(change.kind == "forget" for change in changes):
+                self.unsaved = [*map(self.snapshot.interactions.without_forgotten, self.unsaved)]
+            return [len(change.keys) for change in changes]
+
+    def is_current(self) -> bool:
+        """Whether `refresh` would have nothing to do. This never waits."""
+        return True
+
+    def refresh(self) -> None:
+        """Take in what others wrote. Only a live model does."""
+
+    def retrain(self, train: Callable[[Snapshot], Snapshot], force: bool) -> None:
+        with self._writing:
+            self.snapshot = train(self.snapshot)
+            if self.origin:
+                self.origin.generation = None
+
+    def save(self, path: str | os.PathLike[str], force: bool) -> None:
+        from ripplerec.state.saving import save
+
+        folder = ModelFolder(path)
+        with self._writing:
+            save(self.snapshot, self.origin, self.unsaved, folder, force)
+            (self.snapshot, self.origin), self.unsaved = read_model(folder), []
+
+    def _unsent(self, change: Change) -> Change:
+        """Without the events whose ids were already used, here or in the saved log."""
+        if change.kind != "events" or "event_id" not in change.table:
+            return change
+        used = {key for earlier in self.unsaved for key in earlier.keys}
+        if self.origin and self.origin.folder.has_log:
+            with closing(self.origin.folder.open_log()) as log:
+                used |= log.known(change.keys)
+        is_new = []
+        for key in change.keys:
+            is_new.append(key not in used)
+            used.add(key)
+        return change.keep(is_new)
+
+
+class LiveSnapshotManager(SnapshotManager):
+    """Changes go to the folder's log first, and are read back from it like anyone else's."""
+
+    origin: Origin
+
+    def __init__(self, folder: ModelFolder) -> None:
+        self._reading, self._loading = threading.RLock(), threading.Lock()
+        self._stamp = folder.stamp()  # of the manifest that was last tried
+        self._retry_at: float | None = None
+        self._log_end = -1  # as last seen
+        super().__init__(*read_model(folder))
+        # Two connections, so that reading never waits for a write to reach the disk.
+        self._reader, self._writer = folder.open_log(), folder.open_log()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """All that a live model holds is in its folder, so a copy opens that again."""
+        return _reopened, (self.origin.folder,)
+
+    def record(self, decide: Callable[[Snapshot], list[Change]]) -> list[int]:
+        with self._writing:
+            self._reload_if_due(wait=True)
+            log, folder = self._writer, self.origin.folder
+            if needs_repair(self.origin.manifest, log.end()):
+                with editing(folder):
+                    self._reload_if_due(wait=True)
+            with log.transaction():
+                # Events must be matched against the generation that they will be replayed on.
+                self._reload_if_due(wait=True)
+                self._catch_up()
+                changes = decide(self.snapshot)
+                sizes = [log.append(change) for change in changes]
+            if any(change.kind == "forget" for change in changes):
+                with editing(folder) as editor:
+                    editor.switch(editor.manifest.generations, must_erase=True)
+                self._reload_if_due(wait=True)
+            self._catch_up()
+            return sizes
+
+    def is_current(self) -> bool:
+        return not self._is_reload_due() and self._reader.ends_at(self._log_end)
+
+    def refresh(self) -> None:
+        self._reload_if_due(wait=False)
+        self._catch_up()
+
+    def retrain(self, train: Callable[[Snapshot], Snapshot], force: bool) -> None:
+        manager = SnapshotManager(*read_model(folder := self.origin.folder))
+        manager.retrain(train, force)
+        manager.save(folder.path, force)
+        self._reload_if_due(wait=True)
+
+    def save(self, path: str | os.PathLike[str], force: bool) -> None:
+        SnapshotManager(*read_model(self.origin.folder)).save(path, force)
+
+    def _is_reload_due(self) -> bool:
+        is_time = self._retry_at is not None and time.monotonic() >= self._retry_at
+        return is_time or self.origin.folder.stamp() != self._stamp
+
+    def _reload_if_due(self, wait: bool) -> None:
+        """Unless they `wait`, other threads carry on with the old generation meanwhile."""
+        if not self._is_reload_due() or not self._loading.acquire(blocking=wait):
+            return
+        try:
+            if self._is_reload_due():
+                self._reload()
+        finally:
+            self._loading.release()
+
+    def _reload(self) -> None:
+        stamp = self.origin.folder.stamp()
+        try:
+            snapshot, origin = read_model(self.origin.folder)
+        except (RipplerecError, OSError, MemoryError) as error:
+            self._stamp, self._retry_at = stamp, time.monotonic() + RETRY_SECONDS
+            told, self.problem = self.problem, str(error) or "Out of memory."
+            if self.problem != told:
+                warn(f"Keeping the model in use. {self.problem}")
+            return
+        with self._reading:
+            changes, origin.position = self._reader.read(origin.position)
+            self.snapshot, self.origin = snapshot.applied(*changes), origin
+            self._stamp, self._retry_at, self.problem, self._log_end = stamp, None, None, -1
+
+    def _catch_up(self) -> None:
+        with self._reading:
+            if (end := self._reader.end()) == self._log_end:
+                return
+            if end < self._log_end:  # An older log was put back.
+                self._retry_at = 0
+            changes, position = self._reader.read(self.origin.position)
+            self.snapshot = self.snapshot.applied(*changes)
+            self.origin.position, self._log_end = position, end
+
+
+def _reopened(folder: ModelFolder) -> LiveSnapshotManager | None:
+    """A forked child is refused at first use. An error while unpickling would hang its `Pool`."""
+    return None if is_forked() else LiveSnapshotManager(folder)

@@ -1,0 +1,34 @@
+"""Going back to the generation before the last fit."""
+
+import os
+
+from ripplerec.errors import InputError
+from ripplerec.state.dedup import missing_later_events
+from ripplerec.state.editing import Editor, editing
+from ripplerec.state.loading import read_generation
+from ripplerec.store.changes import merged_events
+from ripplerec.store.folder import Generation, ModelFolder
+
+
+def rollback(path: str | os.PathLike[str]) -> None:
+    """Swap the current generation with the one before it. The log is kept whole."""
+    folder = ModelFolder(path)
+    folder.manifest()
+    with editing(folder) as editor:
+        if len(editor.manifest.generations) < 2:
+            raise InputError("This model has no earlier generation to go back to.")
+        current, spare = editor.manifest.generations
+        editor.switch([_ready_for_the_log(editor, spare), current])
+
+
+def _ready_for_the_log(editor: Editor, spare: Generation) -> Generation:
+    """Later events were only matched against the current generation. If the spare's export holds
+    some of them, it takes in the others now, so that none is replayed twice."""
+    snapshot = read_generation(editor.folder, spare)
+    changes, position = editor.log.read(spare.position)
+    events = merged_events(changes)
+    missing = missing_later_events(snapshot.interactions, editor.log, spare.position, events)
+    if len(missing.keys) == len(events.keys):
+        return spare
+    snapshot = snapshot.applied(*(c for c in changes if c.kind != "events"), missing)
+    return editor.folder.rewrite(spare._replace(position=position), snapshot.for_saving())
