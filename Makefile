@@ -1,12 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lowest programs peers
+.PHONY: demo docs test lowest programs peers
 
 demo: .venv/run.stamp
 	$(BIN)/ripplerec demo
 
-test: .venv/dev.stamp programs
+# The manual, as a site in site/. Any warning fails the build.
+docs: .venv/docs.stamp
+	$(BIN)/mkdocs build --strict
+
+test: .venv/dev.stamp programs docs
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy
@@ -40,7 +44,7 @@ lowest: programs
 	$(PYTHON) -m venv --clear .lowest
 	.lowest/bin/python .ci/lowest.py $(PINNED) > .lowest/constraints.txt
 	.lowest/bin/pip install -q --only-binary :all: -c .lowest/constraints.txt \
-		-e ".[serve,postgresql,tune]" httpx hypothesis pandas pytest xlsxwriter
+		-e ".[serve,torch,plot,postgresql,tune]" httpx hypothesis pandas pytest xlsxwriter
 	OMP_NUM_THREADS=1 .lowest/bin/pytest -q $(CORE_TESTS)
 
 # The benchmarks' peers, apart from us and from each other, since some need NumPy 1.
@@ -48,11 +52,15 @@ peers: .peers/current .peers/numpy1
 
 .venv/run.stamp: pyproject.toml requirements.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -c requirements.txt -e ".[serve]"
+	$(BIN)/pip install -q -c requirements.txt -e .
 	touch $@
 
-.venv/dev.stamp: .venv/run.stamp
-	$(BIN)/pip install -q -c requirements.txt -e ".[serve,postgresql,tune,ray,dev]"
+.venv/docs.stamp: .venv/run.stamp
+	$(BIN)/pip install -q -c requirements.txt -e ".[docs]"
+	touch $@
+
+.venv/dev.stamp: .venv/docs.stamp
+	$(BIN)/pip install -q -c requirements.txt -e ".[serve,torch,plot,arrow,postgresql,reproduce,tune,ray,dev]"
 	touch $@
 
 .peers/%: benchmarks/peers/%.txt

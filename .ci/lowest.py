@@ -9,11 +9,14 @@ import tomllib
 from pathlib import Path
 
 project = tomllib.loads(Path("pyproject.toml").read_text())["project"]
-extras = [group for name, group in project["optional-dependencies"].items() if name != "dev"]
+optional = project["optional-dependencies"]
+extras = [group for name, group in optional.items() if name not in ("dev", "docs")]
 pinned = dict(re.findall(r"(?m)^([\w.-]+)==([\w.]+)", Path("requirements.txt").read_text()))
 
 for group in [project["dependencies"], *extras]:
     for requirement in group:
+        if requirement.startswith("ripplerec["):  # One extra includes another.
+            continue
         if not (bound := re.match(r"([\w.-]+)(?:\[.*\])?>=([\w.]+)", requirement)):
             sys.exit(f"{requirement} has no lower bound.")
         name, lowest = bound.groups()

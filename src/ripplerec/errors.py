@@ -116,9 +116,9 @@ def listed(keys: Iterable[Any], most: int = 5) -> str:
     return shown + (f" and {len(keys) - most:,} more" if len(keys) > most else "")
 
 
-def require_extra(extra: str, module: str) -> None:
-    """Stop with the install command if `module`, which the extra brings, is missing."""
-    if find_spec(module) is None:
+def require_extra(extra: str, *modules: str, purpose: str = "This") -> None:
+    """Stop with the install command if any of `modules`, which the extra brings, is missing."""
+    if not all(map(find_spec, modules)):
         # pip takes an installed package's extras from its own metadata, wherever it came from.
         command = [sys.executable, "-m", "pip", "install", f"ripplerec[{extra}]"]
-        raise RipplerecError(f"This needs the {extra!r} extra. Run: {shlex.join(command)}")
+        raise RipplerecError(f"{purpose} needs the {extra!r} extra. Run: {shlex.join(command)}")

@@ -6,16 +6,16 @@ import textwrap
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from itertools import cycle
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from matplotlib import rc_context
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 from numpy.typing import ArrayLike
 
+from ripplerec.evaluation.report import require_plotting
 from ripplerec.evaluation.report.page import Chart
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 GREY, INK = "#8a96a3", "#1c2733"
 # These stay apart under the common kinds of colour blindness.
@@ -74,7 +74,7 @@ def bars(about: str, panels: Sequence[Panel], colour: Mapping[str, str]) -> Char
     return Chart(about, lambda: _drawn(_bars, panels, colour))
 
 
-def _lines(axes: Axes, panel: Panel, colour: Mapping[str, str]) -> list[Any]:
+def _lines(axes: "Axes", panel: Panel, colour: Mapping[str, str]) -> list[Any]:
     drawn = []
     for name, places, values, _, ringed in panel.series:
         x, y = np.array(places, float), np.array(values, float)
@@ -88,7 +88,7 @@ def _lines(axes: Axes, panel: Panel, colour: Mapping[str, str]) -> list[Any]:
     return drawn
 
 
-def _bars(axes: Axes, panel: Panel, colour: Mapping[str, str]) -> list[Any]:
+def _bars(axes: "Axes", panel: Panel, colour: Mapping[str, str]) -> list[Any]:
     groups = [
         textwrap.fill(str(g), 14, max_lines=3, placeholder="…") for g in np.ravel(panel.series[0].x)
     ]
@@ -107,11 +107,16 @@ def _bars(axes: Axes, panel: Panel, colour: Mapping[str, str]) -> list[Any]:
 
 
 def _drawn(
-    plot: Callable[[Axes, Panel, Mapping[str, str]], list[Any]],
+    plot: Callable[["Axes", Panel, Mapping[str, str]], list[Any]],
     panels: Sequence[Panel],
     colour: Mapping[str, str],
 ) -> str:
     """The panels, up to three abreast under one legend, as a data: address."""
+    require_plotting()
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import PercentFormatter
+
     columns = 2 if len(panels) == 4 else min(len(panels), 3)
     rows = -(-len(panels) // columns)
     with rc_context(STYLE), warnings.catch_warnings():

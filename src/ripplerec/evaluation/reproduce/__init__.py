@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from ripplerec.errors import InputError, suggestion
+from ripplerec.errors import InputError, require_extra, suggestion
 from ripplerec.evaluation.report.page import Page
 from ripplerec.evaluation.reproduce import lgcnhs, lgcnhs_page, nrh, nrh_page
 from ripplerec.evaluation.reproduce.plan import Plan
@@ -29,6 +29,7 @@ def reproduce(
         raise InputError(f"There is no paper {paper!r}. {suggestion(paper, PAPERS)}")
     if data is not None and not Path(data).is_dir():
         raise InputError(f"There is no folder {data}.")
+    require_extra("reproduce", "pooch", "torch", "matplotlib", purpose="Reproducing a paper")
     plan = Plan(None if data is None else Path(data), full, device)
     with using_threads(threads):
         if paper == "lgcnhs":

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import pooch
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.errors import InputError
@@ -59,11 +58,15 @@ class PublicSet:
 
 def cache_folder() -> Path:
     """The user's cache for ripplerec, which follows XDG_CACHE_HOME."""
+    import pooch
+
     return Path(pooch.os_cache("ripplerec"))
 
 
 def _fetch(download: Download, folder: Path) -> None:
     name = download.url.rpartition("/")[2]
+    import pooch
+
     unzip = pooch.Unzip(extract_dir=".") if name.endswith(".zip") else None
     pooch.get_logger().setLevel(logging.WARNING)
     path = folder.parent if unzip else folder
