@@ -92,12 +92,15 @@ def evaluate(
     """Compare models with each other, and with best-sellers, on events that they never saw."""
     from ripplerec.evaluation.compare import DEFAULT_MODELS
     from ripplerec.evaluation.groups import item_groups, user_groups
+    from ripplerec.evaluation.report import require_plotting
     from ripplerec.evaluation.tuning import read_tuned
     from ripplerec.io.writing import FORMATS, checked_target
 
     named = models or ([] if settings or lists else DEFAULT_MODELS)
     entrants = [*_models(list(named), parse_settings(set_)), *map(read_tuned, settings or ())]
     require_writable(report, ".html", ".htm")
+    if report is not None:
+        require_plotting()
     require_writable(json, ".json")
     if output is not None and isinstance(target := checked_target(output), Path):
         require_writable(target, *FORMATS)

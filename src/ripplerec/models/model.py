@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from ripplerec.errors import InputError, suggestion
+from ripplerec.errors import InputError, require_extra, suggestion
 from ripplerec.saved import is_built_in, save_subclass, saved
 
 if TYPE_CHECKING:
@@ -84,6 +84,13 @@ class Model(Settings):
 
     # Which of "items", "users" and "graph" it learns from. `fit` tells the user what goes unused.
     side_data: ClassVar[tuple[str, ...]] = ()
+    needs_torch: ClassVar[bool] = False
+
+    @classmethod
+    def require_installed(cls) -> None:
+        """Stop with the install command if fitting this model needs an extra that is missing."""
+        if cls.needs_torch:
+            require_extra("torch", "torch", purpose=f"Fitting {cls.name}")
 
     @classmethod
     def summary(cls) -> str:

@@ -61,6 +61,7 @@ class NRH(RippleModel, WalkSettings):
     fine_tune: bool = setting(False, "Go on training the Node2vec-side vectors with the rest.")
 
     def fit(self, data: Dataset, run: Run) -> RippleScorer:
+        self.require_installed()
         return self.fit_with(data, run, self.portraits(data, run))
 
     def portraits(self, data: Dataset, run: Run) -> ItemPortraits:

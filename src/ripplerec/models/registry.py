@@ -39,7 +39,7 @@ def model_class(name: str) -> type[Model]:
 def make_model(name: str, **settings: Any) -> Model:
     """The model that a user named: a registered name, or `package.module:Class`."""
     if ":" not in name:
-        return model_class(name)(**settings)
+        return as_model(model_class(name)(**settings))
     try:
         found = resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
@@ -48,12 +48,16 @@ def make_model(name: str, **settings: Any) -> Model:
         ) from error
     if not (isinstance(found, type) and issubclass(found, Model)):
         raise InputError(f"{name!r} is not a subclass of ripplerec.Model.")
-    return found(**settings)
+    return as_model(found(**settings))
 
 
 def as_model(model: str | Model | type[Model]) -> Model:
+    """A model that is ready to fit, from a name, a class or an instance."""
+    if isinstance(model, str):
+        return make_model(model)
     if isinstance(model, type) and issubclass(model, Model):
-        return model()
-    if not isinstance(model, str | Model):
+        model = model()
+    if not isinstance(model, Model):
         raise InputError(f"{model!r} is not a model. Pass a name, or one such as rr.HybridS().")
-    return make_model(model) if isinstance(model, str) else model
+    model.require_installed()
+    return model

@@ -34,7 +34,7 @@ class PostgreSQL(Connection):
 
     @staticmethod
     def errors() -> tuple[type[Exception], ...]:
-        require_extra("postgresql", "adbc_driver_postgresql")
+        require_extra("postgresql", "adbc_driver_postgresql", "pyarrow")
         from adbc_driver_manager import Error
         from pyarrow import ArrowException
 

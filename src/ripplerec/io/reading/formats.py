@@ -6,7 +6,7 @@ from typing import IO
 
 import polars as pl
 
-from ripplerec.errors import InputError, suggestion
+from ripplerec.errors import InputError, require_extra, suggestion
 from ripplerec.io.reading.columns import RECBOLE_TYPE
 from ripplerec.io.reading.delimited import Content, opened, size_of
 from ripplerec.io.reading.frames import frame_table, from_arrow
@@ -40,6 +40,7 @@ def _scan_parquet(file: IO[bytes]) -> pl.LazyFrame:
     file.seek(0)
     if not re.search(rb"\x06\0\0\0[+-]\d\d:\d\d", arrow_schema):
         return pl.scan_parquet(file)
+    require_extra("arrow", "pyarrow", purpose="Parquet with a time zone such as +05:30")
     import pyarrow.parquet
 
     return from_arrow(pyarrow.parquet.read_table(file)).lazy()

@@ -40,6 +40,7 @@ class Convolution(Model):
     """The settings and training that LightGCN and LGCNHS share."""
 
     side_data = ("items", "users")
+    needs_torch = True
 
     first_layer: Literal["features", "ids", "both"] = setting(
         "both",
@@ -119,6 +120,7 @@ class Convolution(Model):
         return self.given_or_usual("layers")
 
     def embed(self, data: Dataset, run: Run) -> tuple[FactorScorer, Trial | None]:
+        self.require_installed()
         from ripplerec.models.lightgcn.fitting import learn
 
         return learn(self, data, run)

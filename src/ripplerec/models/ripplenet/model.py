@@ -17,6 +17,7 @@ class RippleNet(RippleModel):
     presets = TABLE_2
 
     def fit(self, data: Dataset, run: Run) -> RippleScorer:
+        self.require_installed()
         graph = required_graph(data, self.name)
         from ripplerec.models.ripplenet.fitting import fit_weights
 

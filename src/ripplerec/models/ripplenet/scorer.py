@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ripplerec.data.query import Query
+from ripplerec.errors import require_extra
 from ripplerec.kernels.credit import credit_history
 from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.kernels.topk import ItemFilter, Ranking, dense_top, listed_top
@@ -34,6 +35,7 @@ class RippleScorer(Scorer, tag="scorer.ripple"):
 
     @cached_property
     def predictor(self) -> "Predictor":
+        require_extra("torch", "torch", purpose="Scoring with ripplenet or nrh")
         from ripplerec.models.ripplenet.predictor import Predictor
 
         return Predictor(self.design, self.weights, self.portraits)

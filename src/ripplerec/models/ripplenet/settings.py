@@ -23,6 +23,7 @@ TABLE_2: dict[str, dict[str, Any]] = {
 
 class RippleModel(Model):
     side_data = ("items", "graph")
+    needs_torch = True
 
     dimensions: int = setting(32, "d: the length of a vector.", ge=2, le=512, tune=(16, 32, 64))
     hops: int = setting(2, "H: how far a ripple spreads.", ge=1, le=8, tune=(1, 2, 3))
