@@ -93,7 +93,7 @@ def evaluate(
     from ripplerec.evaluation.compare import DEFAULT_MODELS
     from ripplerec.evaluation.groups import item_groups, user_groups
     from ripplerec.evaluation.report import require_plotting
-    from ripplerec.evaluation.tuning import read_tuned
+    from ripplerec.evaluation.tuning import read_tuned, require_optuna
     from ripplerec.io.writing import FORMATS, checked_target
 
     named = models or ([] if settings or lists else DEFAULT_MODELS)
@@ -101,6 +101,8 @@ def evaluate(
     require_writable(report, ".html", ".htm")
     if report is not None:
         require_plotting()
+    if tune_seconds is not None:
+        require_optuna()
     require_writable(json, ".json")
     if output is not None and isinstance(target := checked_target(output), Path):
         require_writable(target, *FORMATS)

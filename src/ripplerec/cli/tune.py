@@ -56,8 +56,10 @@ def tune(
 ) -> None:
     """Search a model's unset settings on validation rows. Run it again to search on."""
     from ripplerec.evaluation.labels import spelt
+    from ripplerec.evaluation.tuning import require_optuna
     from ripplerec.models.registry import make_model
 
+    require_optuna()
     chosen = make_model(model, **parse_settings(set_))
     require_writable(output, ".json")
     (split,) = open_splits(events, reading, method, test, share, start, split_seed)

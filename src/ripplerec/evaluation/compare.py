@@ -19,7 +19,7 @@ from ripplerec.evaluation.protocol import (
     told_the_task,
 )
 from ripplerec.evaluation.results import BASELINE, Evaluation
-from ripplerec.evaluation.tuning import Tuned, search_space, tune
+from ripplerec.evaluation.tuning import Tuned, require_optuna, search_space, tune
 from ripplerec.kernels.threads import using_threads
 from ripplerec.metrics.accuracy import PER_USER
 from ripplerec.models.model import Model, Run
@@ -56,6 +56,8 @@ def evaluate(
     `seeds` repeats each fit, from `seed` up. `tune_seconds` gives each model that long to tune its
     unset settings. Without `details`, the report has no frontier and no sample users.
     """
+    if tune_seconds is not None:
+        require_optuna()
     splits = [as_split(source, repeats) for source in _listed(data) or [data]]
     require_measure(measure, PER_USER)
     if not 1 <= seeds <= MAX_SEEDS:

@@ -99,7 +99,7 @@ def tune(
     when another would not end within `seconds`. Trials kept in the file `journal` carry over to
     the next search of the same thing. `measure` defaults to NDCG, or to AUC on labelled rows.
     """
-    require_extra("tune", "optuna")
+    require_optuna()
     outer = as_split(data, repeats)
     model = told_the_task(as_model(model), outer)
     if not (space := search_space(model)):
@@ -160,6 +160,10 @@ def model_address(model: Model) -> str:
     cls = type(model)
     ours = cls.__module__.startswith("ripplerec.") and model.name in MODELS
     return model.name if ours else f"{cls.__module__}:{cls.__qualname__}"
+
+
+def require_optuna() -> None:
+    require_extra("tune", "optuna", purpose="Tuning")
 
 
 def search_space(model: Model) -> dict[str, dict[str, Any]]:

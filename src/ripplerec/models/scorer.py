@@ -45,6 +45,9 @@ class Scorer(ABC):
         """Whether `query.attributes` lets it rank for someone with no history."""
         return False
 
+    def require_installed(self) -> None:  # noqa: B027
+        """Stop with the install command if scoring needs an extra that is missing."""
+
     def forgetting(self, users: Array, others: pl.DataFrame | None) -> "Scorer":
         """A copy without whatever it holds about these users, such as their learned vectors.
 

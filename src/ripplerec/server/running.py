@@ -39,8 +39,7 @@ def run(
     build = partial(create_app, model, tokens, access_log)
     # A bad model stops the command here, with one line, before anything listens.
     app = build() if workers == 1 else None
-    if app is None:
-        load(model)
+    (load(model) if app is None else app.state.service.recommender).scorer.require_installed()
     with _listening(host, port) as listener, suppress(KeyboardInterrupt):
         # Uvicorn raises the signal again once it has stopped, and callers have yet to tidy up.
         signal.signal(signal.SIGTERM, signal.default_int_handler)

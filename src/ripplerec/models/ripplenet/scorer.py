@@ -33,9 +33,12 @@ class RippleScorer(Scorer, tag="scorer.ripple"):
     mix: float = 0.0
     shift: float = 0.0
 
+    def require_installed(self) -> None:
+        require_extra("torch", "torch", purpose="Scoring with ripplenet or nrh")
+
     @cached_property
     def predictor(self) -> "Predictor":
-        require_extra("torch", "torch", purpose="Scoring with ripplenet or nrh")
+        self.require_installed()
         from ripplerec.models.ripplenet.predictor import Predictor
 
         return Predictor(self.design, self.weights, self.portraits)
