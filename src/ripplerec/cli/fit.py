@@ -46,8 +46,16 @@ def fit(
     ModelFolder(output).existing()  # Refuse a bad path before the work, not after it.
     data = rr.read(events, **reading)
     tell(*data.summary)
-    options = {"seed": seed, "threads": threads, "device": device, "retire": retire}
-    recommender = rr.fit(data, chosen, onto=output, force=force, **options)
+    recommender = rr.fit(
+        data,
+        chosen,
+        seed=seed,
+        threads=threads,
+        device=device,
+        retire=retire,
+        onto=output,
+        force=force,
+    )
     tell(*recommender.run.notes)
     tell(f"Saved {chosen.name} to {output}, in {time.perf_counter() - started:.1f} s.")
 

@@ -65,9 +65,19 @@ def tune(
     (split,) = open_splits(events, reading, method, test, share, start, split_seed)
     tell(f"Split {split.about}. The search never sees the test.")
     journal = output.with_name(f"{output.name}.trials")
-    aim = {"k": k, "measure": measure, "repeats": repeats, "seed": seed}
-    budget = {"seconds": seconds, "trials": trials, "threads": threads, "device": device}
-    tuned = rr.tune(split, chosen, journal=journal, **aim, **budget)
+    tuned = rr.tune(
+        split,
+        chosen,
+        seconds=seconds,
+        trials=trials,
+        k=k,
+        measure=measure,
+        repeats=repeats,
+        journal=journal,
+        seed=seed,
+        threads=threads,
+        device=device,
+    )
     tuned.save(output)
     before = "" if tuned.default_score is None else f", from {tuned.default_score:.4f} untuned"
     tell(

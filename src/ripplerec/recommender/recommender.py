@@ -1,90 +1,136 @@
-"""The one object that users hold, whatever the model."""
+"""The one object that users hold, whatever the model: what can be asked of it."""
 
-import os
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import polars as pl
 
-from ripplerec.data.dataset import Dataset
+from ripplerec.data.types import Id, Ids, Pairs
 from ripplerec.data.vocabulary import UNKNOWN, key_of
-from ripplerec.errors import InputError, UnknownIdError, listed, warn
-from ripplerec.io.urls import with_queries
+from ripplerec.errors import InputError, UnknownIdError, listed
 from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.kernels.threads import using_threads
 from ripplerec.kernels.topk import ItemFilter, Ranking
+from ripplerec.keywords import passed_on, suggests_keywords
 from ripplerec.memory import require_memory
-from ripplerec.models.model import Model, Run
-from ripplerec.models.scorer import Scorer
-from ripplerec.process import require_unforked
 from ripplerec.progress import tracked
-from ripplerec.recommender.catalogue import item_boost, item_table
+from ripplerec.recommender.catalogue import item_boost
 from ripplerec.recommender.lists import Lists, batch_size, make_lists
-from ripplerec.recommender.options import Ids, ListOptions, keys_of
+from ripplerec.recommender.options import ListOptions, checked_k, keys_of
 from ripplerec.recommender.people import People, pairs_table
 from ripplerec.recommender.reasons import Explanation, explanation, reasons
 from ripplerec.recommender.scores import best_users, score_pairs
 from ripplerec.recommender.similar import item_query, likeness
 from ripplerec.recommender.tables import list_records, list_table, taken
-from ripplerec.state.info import describe
-from ripplerec.state.interactions import digest
-from ripplerec.state.manager import SnapshotManager
-from ripplerec.state.safeguards import require_no_collapse
+from ripplerec.recommender.upkeep import FittedModel
 from ripplerec.state.snapshot import Snapshot
-from ripplerec.state.updates import Incoming, Update
-from ripplerec.store.changes import Change, Kind
 
-BYTES_A_ROW = 64
+Similarity: TypeAlias = Literal["auto", "users", "basket", "attributes", "model"]
+
+BYTES_PER_ROW = 64
 
 
-class Recommender:
+class Recommender(FittedModel):
     """A fitted model with its users and items. Get one from `fit` or `load`.
 
     Any number of threads may read from it, also while one updates it.
+
+    Examples
+    --------
+    >>> shop = rr.fit("sales.csv", "hybrids")
+    >>> shop
+    Recommender(hybrids, 400 users, 241 items)
+    >>> shop.recommend("C001", k=3).height
+    3
     """
 
-    def __init__(self, manager: SnapshotManager) -> None:
-        self._keeper = manager
-
-    @property
-    def manager(self) -> SnapshotManager:
-        require_unforked()  # Every method passes through here.
-        return self._keeper
-
-    @property
-    def model(self) -> Model:
-        return self.manager.snapshot.fit.model
-
-    @property
-    def scorer(self) -> Scorer:
-        return self.manager.snapshot.fit.scorer
-
-    @property
-    def run(self) -> Run:
-        return self.manager.snapshot.fit.run
-
-    @property
-    def data(self) -> Dataset:
-        """All that the model holds, updates included."""
-        return self.manager.snapshot.interactions.settled.data
-
-    @property
-    def items(self) -> pl.DataFrame:
-        """The catalogue, with every column that `where` can filter on."""
-        return item_table(self.manager.snapshot)
-
+    @suggests_keywords
     def recommend(
-        self, users: Ids = None, k: int = 10, *, threads: int | None = None, **options: Any
+        self,
+        users: Ids = None,
+        k: int = 10,
+        *,
+        history: Ids = None,
+        dislikes: Ids = None,
+        attributes: Mapping[str, Any] | None = None,
+        basket_weight: float = 1.0,
+        repeats: bool = False,
+        where: str | None = None,
+        only: Ids = None,
+        exclude: Ids = None,
+        novelty: float = 0.0,
+        variety: float = 0.0,
+        max_per: Mapping[str, int] | None = None,
+        columns: str | Iterable[str] = (),
+        exclude_pairs: Pairs | None = None,
+        explain: bool = False,
+        threads: int | None = None,
     ) -> pl.DataFrame:
-        """The k best items for some users, for a bare `history`, or for everyone.
+        """List the best items for some users, for a new visitor, or for everyone.
 
-        Takes the keywords of `batches`. The columns are user, rank, item, score, fallback, and
-        name if items have names.
+        Filters act on the whole catalogue before a list is cut, so a narrow one still fills it.
+
+        Parameters
+        ----------
+        users
+            One id, several, or a `pathlib.Path` to a file of them. An unknown user gets the list
+            for a stranger. By default, everyone; or one new visitor, if `history`, `dislikes` or
+            `attributes` describes one.
+        k
+            The length of each list.
+        history
+            Items that the visitor has chosen. With `users`, it is their basket, and adds to their
+            history for this call alone.
+        dislikes
+            Items that they dislike, which are never listed.
+        attributes
+            A new visitor's attributes, such as `{"region": "North"}`.
+        basket_weight
+            From 0 to 1: how much a known user's basket counts beside their whole history.
+        repeats
+            Let items that the user already has come back.
+        where
+            List only the items that meet this SQL condition on the columns of `items`.
+        only
+            List only these items.
+        exclude
+            Items to leave out of every list.
+        novelty
+            From 0 to 1: favour less popular items.
+        variety
+            From 0 to 1: make the items of a list less alike.
+        max_per
+            The most items for each value of an attribute, such as `{"brand": 2}`.
+        columns
+            Item attributes to add to the result.
+        exclude_pairs
+            Users and items to leave out together, such as last week's lists.
+        explain
+            Add a `reason` column, for shoppers to read.
+        threads
+            The most threads to use. By default, one for each core.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for each listed item: `user`, `rank`, `item`, `score`, `fallback`, and `name` if
+            items have names. `fallback` marks an item that does not come from the user's history.
+
+        Examples
+        --------
+        >>> shop = rr.load("shop.model")
+        >>> shop.recommend("C001", k=3, explain=True).columns
+        ['user', 'rank', 'item', 'score', 'fallback', 'name', 'reason']
+        >>> cheap = shop.recommend(history=["P013"], where="price < 15", columns="price")
+        >>> cheap["price"].max() < 15
+        True
         """
+        request = passed_on(locals(), "self", "threads")
         with using_threads(threads):
-            return _joined(self.batches(users, k, **options))
+            return _joined(self.batches(**request))
 
+    @suggests_keywords
     def batches(
         self,
         users: Ids = None,
@@ -93,92 +139,276 @@ class Recommender:
         history: Ids = None,
         dislikes: Ids = None,
         attributes: Mapping[str, Any] | None = None,
-        exclude_pairs: Any = None,
+        basket_weight: float = 1.0,
+        repeats: bool = False,
+        where: str | None = None,
+        only: Ids = None,
+        exclude: Ids = None,
+        novelty: float = 0.0,
+        variety: float = 0.0,
+        max_per: Mapping[str, int] | None = None,
+        columns: str | Iterable[str] = (),
+        exclude_pairs: Pairs | None = None,
         explain: bool = False,
-        **options: Any,
     ) -> Iterator[pl.DataFrame]:
-        """`recommend`, a part at a time, in bounded memory.
+        """Make the lists of `recommend` a part at a time, in bounded memory.
 
-        `history`, `dislikes` and `attributes` describe someone new, or add to what is known of
-        `users`, for this call alone: a known user's `history` is their basket. `ListOptions` has
-        the filters and dials.
+        Parameters
+        ----------
+        users, k, history, dislikes, attributes, basket_weight, exclude_pairs, explain
+            As in `recommend`.
+        repeats, where, only, exclude, novelty, variety, max_per, columns
+            As in `recommend`.
+
+        Yields
+        ------
+        polars.DataFrame
+            The lists of some of the users. `write` takes the whole stream.
+
+        Examples
+        --------
+        >>> shop = rr.load("shop.model")
+        >>> rr.write(shop.batches(k=5), "lists.parquet")
         """
-        snapshot, chosen = self.manager.snapshot, ListOptions.of(k, options)
+        options, snapshot = ListOptions.of(locals()), self.manager.snapshot
         people = People.of(snapshot, users, history, dislikes, attributes)
-        boost, owners = item_boost(snapshot, chosen), people.known.ids.alias("user")
+        boost, owners = item_boost(snapshot, options), people.known.ids.alias("user")
         sent = None if exclude_pairs is None else people.pairs(snapshot, exclude_pairs)
-        scorer = people.scorer(snapshot, chosen)
+        scorer = people.scorer(snapshot, options)
         for rows in tracked("Recommending", people.rows, batch_size(min(k, len(boost)))):
-            query = people.query(snapshot, rows, chosen.repeats)
+            query = people.query(snapshot, rows, repeats)
             excluded = query.excluded if sent is None else query.excluded.union(sent.take(rows))
-            lists = make_lists(snapshot, scorer.top, query, ItemFilter(boost, excluded), chosen)
-            table = list_table(snapshot, owners, rows, lists, chosen)
+            lists = make_lists(snapshot, scorer.top, query, ItemFilter(boost, excluded), options)
+            table = list_table(snapshot, owners, rows, lists, options)
             if explain:
-                pairs, fallback = (
-                    CSRPattern.from_padded(lists.items),
-                    lists.fallback[lists.items >= 0],
-                )
+                pairs = CSRPattern.from_padded(lists.items)
+                fallback = lists.fallback[lists.items >= 0]
                 table = table.hstack([reasons(snapshot, scorer, people, query, pairs, fallback)])
             yield table
 
     def records(
-        self, users: Sequence[Any], k: int = 10, *, repeats: bool = False
+        self, users: Sequence[Id], k: int = 10, *, repeats: bool = False
     ) -> list[list[dict[str, Any]]]:
-        """A few users' plain lists as dicts, in order. Quicker than going through a table."""
-        snapshot = self.manager.snapshot
-        chosen, known = ListOptions.of(k, {"repeats": True} if repeats else {}), snapshot.data.users
-        found = (known.find(snapshot.data.options.key("user", key_of(user))) for user in users)
-        indices = [len(known) if index == UNKNOWN else index for index in found]
-        lists = _lists(snapshot, np.array(indices, np.int32), item_boost(snapshot, chosen), chosen)
-        return list_records(snapshot, lists)
+        """List the best items for a few users as plain dicts, which is quicker than a table.
 
-    def rank(self, users: Array, k: int = 10, **options: Any) -> Ranking:
-        """`recommend` by index, for measuring."""
-        snapshot, chosen = self.manager.snapshot, ListOptions.of(k, options)
-        boost, parts = item_boost(snapshot, chosen), []
+        Parameters
+        ----------
+        users
+            The users' ids.
+        k, repeats
+            As in `recommend`.
+
+        Returns
+        -------
+        list
+            For each user, in order, the rows of `recommend` without `user`.
+
+        Examples
+        --------
+        >>> [first, second] = rr.load("shop.model").records(["C001", "C002"], k=3)
+        >>> [row["rank"] for row in first]
+        [1, 2, 3]
+        """
+        options, snapshot = ListOptions(checked_k(k), repeats), self.manager.snapshot
+        known, read_as = snapshot.data.users, snapshot.data.options
+        found = (known.find(read_as.key("user", key_of(user))) for user in users)
+        rows = np.array([len(known) if index == UNKNOWN else index for index in found], np.int32)
+        return list_records(
+            snapshot, _lists(snapshot, rows, item_boost(snapshot, options), options)
+        )
+
+    def rank(
+        self,
+        users: Array,
+        k: int = 10,
+        *,
+        repeats: bool = False,
+        only: Ids = None,
+        novelty: float = 0.0,
+    ) -> Ranking:
+        """List the best items by index, for computing metrics.
+
+        Parameters
+        ----------
+        users
+            The users' indices in `data`, such as a split's `users`.
+        k, repeats, only, novelty
+            As in `recommend`.
+
+        Returns
+        -------
+        Ranking
+            The arrays `items` and `scores`, users × k. A short list is padded with the item -1.
+
+        Examples
+        --------
+        >>> split = rr.split(rr.read("sales.csv"))
+        >>> rr.fit(split.train, "popular").rank(split.users[:2], k=5).items.shape
+        (2, 5)
+        """
+        options, snapshot = ListOptions.of(locals()), self.manager.snapshot
+        boost, parts = item_boost(snapshot, options), []
         for rows in tracked("Recommending", users.astype(np.int32), batch_size(k)):
-            parts.append(Ranking(*_lists(snapshot, rows, boost, chosen)[:2]))
+            parts.append(Ranking(*_lists(snapshot, rows, boost, options)[:2]))
         return Ranking.stack(parts)
 
     def score(
-        self, pairs: Any, *, repeats: bool = False, threads: int | None = None
+        self, pairs: Pairs, *, repeats: bool = False, threads: int | None = None
     ) -> pl.DataFrame:
-        """user, item, score and fallback for each row of a file, a table or a list of pairs."""
+        """Score given pairs of a user and an item.
+
+        Parameters
+        ----------
+        pairs
+            A file or a table with both columns, or a list of `(user, item)`.
+        repeats
+            Score as in a list where the items that a user has may come back.
+        threads
+            The most threads to use. By default, one for each core.
+
+        Returns
+        -------
+        polars.DataFrame
+            `user`, `item`, `score` and `fallback`, in the order given. An unknown item scores 0.
+
+        Examples
+        --------
+        >>> scores = rr.load("shop.model").score([("C001", "P021"), ("C001", "no such item")])
+        >>> scores["fallback"].to_list()
+        [False, True]
+        """
         snapshot = self.manager.snapshot
         with using_threads(threads):
             return score_pairs(snapshot, pairs_table(snapshot, pairs), repeats)
 
+    @suggests_keywords
     def similar(
-        self, item: Ids = None, k: int = 10, *, threads: int | None = None, **options: Any
+        self,
+        item: Ids = None,
+        k: int = 10,
+        *,
+        by: Similarity = "auto",
+        repeats: bool = False,
+        where: str | None = None,
+        only: Ids = None,
+        exclude: Ids = None,
+        novelty: float = 0.0,
+        variety: float = 0.0,
+        max_per: Mapping[str, int] | None = None,
+        columns: str | Iterable[str] = (),
+        threads: int | None = None,
     ) -> pl.DataFrame:
-        """The k items most like one item, several or all. `source` is the item asked about."""
-        with using_threads(threads):
-            return _joined(self.similar_batches(item, k, **options))
+        """List the items most like one item, like several, or like each: "also bought".
 
+        Parameters
+        ----------
+        item
+            One id, or several. By default, every item.
+        k
+            The length of each list.
+        by
+            What makes two items alike: the same "users", the same "basket", their "attributes",
+            or the "model"'s own score. "auto" takes the stronger of users and attributes.
+        repeats, where, only, exclude, novelty, variety, max_per, columns
+            As in `recommend`.
+        threads
+            The most threads to use. By default, one for each core.
+
+        Returns
+        -------
+        polars.DataFrame
+            The columns of `recommend`, with `source`, the item asked about, in place of `user`.
+
+        Raises
+        ------
+        UnknownIdError
+            If an item is not in the catalogue.
+
+        Examples
+        --------
+        >>> rr.load("shop.model").similar("P013", k=2, by="basket")["source"].to_list()
+        ['P013', 'P013']
+        """
+        request = passed_on(locals(), "self", "threads")
+        with using_threads(threads):
+            return _joined(self.similar_batches(**request))
+
+    @suggests_keywords
     def similar_batches(
-        self, item: Ids = None, k: int = 10, *, by: str = "auto", **options: Any
+        self,
+        item: Ids = None,
+        k: int = 10,
+        *,
+        by: Similarity = "auto",
+        repeats: bool = False,
+        where: str | None = None,
+        only: Ids = None,
+        exclude: Ids = None,
+        novelty: float = 0.0,
+        variety: float = 0.0,
+        max_per: Mapping[str, int] | None = None,
+        columns: str | Iterable[str] = (),
     ) -> Iterator[pl.DataFrame]:
-        """`similar`, a part at a time. `by` is auto, users, basket, attributes or model."""
-        snapshot, chosen = self.manager.snapshot, ListOptions.of(k, options)
-        top, boost = likeness(snapshot, by), item_boost(snapshot, chosen)
+        """Make the lists of `similar` a part at a time, in bounded memory.
+
+        Parameters
+        ----------
+        item, k, by, repeats, where, only, exclude, novelty, variety, max_per, columns
+            As in `similar`.
+
+        Yields
+        ------
+        polars.DataFrame
+            The lists of some of the items. `write` takes the whole stream.
+
+        Examples
+        --------
+        >>> rr.write(rr.load("shop.model").similar_batches(k=4), "also-bought.csv")
+        """
+        options, snapshot = ListOptions.of(locals()), self.manager.snapshot
+        top, boost = likeness(snapshot, by), item_boost(snapshot, options)
         items = np.arange(len(boost), dtype=np.int32) if item is None else _indices(snapshot, item)
         sources = snapshot.data.items.ids.alias("source")
         for rows in tracked("Finding similar items", items, batch_size(min(k, len(boost)))):
             query = item_query(snapshot, rows)
-            lists = make_lists(snapshot, top, query, ItemFilter(boost, query.excluded), chosen)
-            yield list_table(snapshot, sources, rows, lists, chosen)
+            lists = make_lists(snapshot, top, query, ItemFilter(boost, query.excluded), options)
+            yield list_table(snapshot, sources, rows, lists, options)
 
     def audience(
         self,
-        item: Any,
+        item: Id,
         k: int = 10,
         *,
         repeats: bool = False,
-        exclude_pairs: Any = None,
+        exclude_pairs: Pairs | None = None,
         threads: int | None = None,
     ) -> pl.DataFrame:
-        """The k users most likely to want an item. Those who have it count only with `repeats`."""
-        snapshot, k = self.manager.snapshot, ListOptions.of(k, {}).k
+        """List the users most likely to want an item, for a campaign.
+
+        Parameters
+        ----------
+        item
+            The item's id.
+        k
+            The most users to list. Those whose score is 0 are left out.
+        repeats
+            Include the users who already have it.
+        exclude_pairs
+            Users and items to leave out together, such as an earlier campaign.
+        threads
+            The most threads to use. By default, one for each core.
+
+        Returns
+        -------
+        polars.DataFrame
+            `item`, `rank`, `user` and `score`.
+
+        Examples
+        --------
+        >>> rr.load("shop.model").audience("P013", k=50).shape
+        (50, 4)
+        """
+        snapshot, k = self.manager.snapshot, checked_k(k)
         index, data = int(_indices(snapshot, key_of(item))[0]), snapshot.data
         if key_of(item) in snapshot.interactions.retired:
             raise InputError(f"The item {item!r} is retired. Restore it first.")
@@ -200,115 +430,59 @@ class Recommender:
             }
         )
 
+    @suggests_keywords
     def explain(
         self,
-        user: Any,
-        item: Any,
+        user: Id | None,
+        item: Id,
         *,
         history: Ids = None,
         dislikes: Ids = None,
         attributes: Mapping[str, Any] | None = None,
-        **options: Any,
+        basket_weight: float = 1.0,
+        k: int = 10,
+        repeats: bool = False,
+        where: str | None = None,
+        only: Ids = None,
+        exclude: Ids = None,
+        novelty: float = 0.0,
+        variety: float = 0.0,
+        max_per: Mapping[str, int] | None = None,
+        columns: str | Iterable[str] = (),
     ) -> Explanation:
-        """Why an item scores as it does for a user, or for a `history` with `user=None`.
+        """Take apart an item's score for someone.
 
-        Given a list's filters and dials, such as `novelty`, it gives that list's score.
+        Given the options of a list, it explains the score in that list.
+
+        Parameters
+        ----------
+        user
+            The user's id, or None for a new visitor.
+        item
+            The item's id.
+        history, dislikes, attributes, basket_weight, k
+            As in `recommend`.
+        repeats, where, only, exclude, novelty, variety, max_per, columns
+            As in `recommend`.
+
+        Returns
+        -------
+        Explanation
+            The reason, the parts of the score, and the paths from the history to the item.
+
+        Examples
+        --------
+        >>> why = rr.load("shop.model").explain(None, "P021", history=["P013"])
+        >>> why.item, why.parts.columns
+        ('P021', ['kind', 'item', 'name', 'contribution'])
         """
-        snapshot, chosen = self.manager.snapshot, ListOptions.of(options.pop("k", 10), options)
+        options, snapshot = ListOptions.of(locals()), self.manager.snapshot
         index = int(_indices(snapshot, key_of(item))[0])
         users = None if user is None else [user]
         people = People.of(
             snapshot, users, [] if history is None else history, dislikes, attributes
         )
-        return explanation(snapshot, people, index, chosen)
-
-    def update(
-        self,
-        events: Any = None,
-        *,
-        items: Any = None,
-        users: Any = None,
-        orders: Any = None,
-        query: str | None = None,
-        items_query: str | None = None,
-        users_query: str | None = None,
-        fresh: bool = False,
-    ) -> Update:
-        """Take in events and attributes with no retraining, read with the model's saved options.
-
-        Events that the model already holds are skipped. `fresh` says that these have just
-        happened, so that only ids and orders can mark a duplicate. `read` explains `orders`
-        and the queries.
-        """
-        events, items, users = with_queries(events, items, users, query, items_query, users_query)
-        incoming = Incoming(self.manager.snapshot, events, items, users, fresh, orders)
-        return incoming.report(self.manager.record(incoming.decide))
-
-    def retire(self, items: Ids) -> None:
-        """Keep items out of every list, through later fits too, until they are restored."""
-        keys = keys_of(items, "item", self.manager.snapshot.data.options)
-        if unknown := [
-            key for key in keys if self.manager.snapshot.data.items.find(key) == UNKNOWN
-        ]:
-            warn(f"Retired, though not in the catalogue: {listed(unknown)}.")
-        self._record("retire", keys)
-
-    def restore(self, items: Ids) -> None:
-        keys = keys_of(items, "item", self.manager.snapshot.data.options)
-        if active := [key for key in keys if key not in self.manager.snapshot.interactions.retired]:
-            warn(f"These were not retired: {listed(active)}. What a fit left out needs --keep.")
-        self._record("restore", keys)
-
-    def forget(self, users: Ids) -> int:
-        """Erase users' ids, events and attributes, and refuse them from now on.
-
-        Returns how many of them the model knew.
-        """
-        data = self.manager.snapshot.data
-        keys, known = keys_of(users, "user", data.options), data.users
-        self._record("forget", [*map(digest, keys)])
-        return sum(known.find(key) != UNKNOWN for key in set(keys))
-
-    def refit(
-        self, *, threads: int | None = None, device: str | None = None, force: bool = False
-    ) -> None:
-        """Train again on all that the model holds, with its own settings and seed.
-
-        Unless `force` is set, it stops if the result is far worse, or if another fit or a
-        rollback has replaced the saved model meanwhile.
-        """
-
-        def train(old: Snapshot) -> Snapshot:
-            run = Run(old.fit.run.seed, device or "auto")
-            new = Snapshot.trained(old.interactions.for_training(), old.fit.model, run, old)
-            if not force:
-                require_no_collapse(old, new)
-            return new
-
-        with using_threads(threads):
-            self.manager.retrain(train, force)
-
-    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
-        """Write a model folder. One that is there keeps its log, and its generation as a spare.
-
-        Unless `force` is set, it is not replaced by a model whose log lacks one of its columns.
-        """
-        self.manager.save(path, force)
-
-    def refresh(self) -> None:
-        """For a live model: take in what other processes logged, and any new generation."""
-        self.manager.refresh()
-
-    def info(self) -> dict[str, Any]:
-        return describe(self.manager)
-
-    def __repr__(self) -> str:
-        data = self.manager.snapshot.data
-        return f"Recommender({self.model.name}, {data.n_users:,} users, {data.n_items:,} items)"
-
-    def _record(self, kind: Kind, keys: list[str]) -> None:
-        if keys:
-            self.manager.record(lambda _: [Change.of_ids(kind, keys)])
+        return explanation(snapshot, people, index, options)
 
 
 def _lists(snapshot: Snapshot, users: Array, boost: Array, options: ListOptions) -> Lists:
@@ -331,5 +505,5 @@ def _joined(batches: Iterator[pl.DataFrame]) -> pl.DataFrame:
     for table in batches:
         tables.append(table)
         remedy = "Lower k, or write to a file, which streams."
-        require_memory(BYTES_A_ROW * sum(map(len, tables)), "This many rows", remedy)
+        require_memory(BYTES_PER_ROW * sum(map(len, tables)), "This many rows", remedy)
     return tables[0] if len(tables) == 1 else pl.concat(tables, rechunk=False)

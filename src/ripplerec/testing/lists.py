@@ -7,7 +7,7 @@ import pytest
 from ripplerec.errors import RipplerecWarning
 from ripplerec.io.reading import read
 from ripplerec.recommender.fitting import fit
-from ripplerec.recommender.recommender import Recommender
+from ripplerec.recommender.recommender import Recommender, Similarity
 from ripplerec.testing.fixtures import USERS, Fitted, assert_same_lists, bought, shop, shop_data
 
 
@@ -95,7 +95,7 @@ class ListContract(Fitted):
 
     @pytest.mark.parametrize("by", ["users", "basket", "attributes", "model"])
     def test_similar_leaves_out_the_item_and_takes_filters(
-        self, fitted: Recommender, by: str
+        self, fitted: Recommender, by: Similarity
     ) -> None:
         lists = fitted.similar(k=3, by=by, where="price < 20", columns="price")
         assert len(lists) == 3 * len(shop().products)

@@ -5,8 +5,9 @@ decide what the columns mean, and `assembly` joins them into a `Dataset`. `roles
 columns, by their names (`columns`) and their cells (`evidence`).
 """
 
-from ripplerec.io.reading.assembly import commonest_names, read
+from ripplerec.io.reading.assembly import commonest_names
 from ripplerec.io.reading.catalogue import Attributes, conform, read_attributes
+from ripplerec.io.reading.entry import read
 from ripplerec.io.reading.lists import read_ids, read_pairs
 from ripplerec.io.reading.logs import Log, read_log
 from ripplerec.io.reading.sources import Source

@@ -28,7 +28,7 @@ from ripplerec.kernels.histories import RETURNED
 from ripplerec.process import require_unforked
 
 
-def read(
+def assemble(
     events: Source,
     *,
     items: Source | None = None,
@@ -42,16 +42,7 @@ def read(
     users_query: str | None = None,
     **options: Any,
 ) -> Dataset:
-    """Read an interaction log, and whatever is known about its items and users.
-
-    Each source is a path, a pandas, Polars or Arrow table, or a list of dicts. `events` may also
-    be a SciPy sparse matrix, or a folder, which brings its own side files along. `links` may be
-    "same". `orders` has the user and the time of each order, where `events` are only its lines.
-    `options` are the fields of `ReadOptions`. The result's `summary` says what was read.
-
-    A path may be the URL of an object, such as `s3://bucket/log.parquet`, or of a database. There
-    `query`, `items_query` and `users_query` are the SQL that selects each table.
-    """
+    """Do the work of `read`, which documents the arguments."""
     require_unforked()
     chosen = ReadOptions.of(**options)
     events, items, users = with_queries(events, items, users, query, items_query, users_query)
