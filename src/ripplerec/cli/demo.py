@@ -37,8 +37,9 @@ def demo(
         folder.mkdir(parents=True, exist_ok=True)
         print("A simulated shop: its customers, products and sales are all made up.", flush=True)
         simulated_shop().write(folder)
-        sides = {"items": folder / "products.csv", "users": folder / "customers.csv"}
-        data = rr.read(folder / "sales.csv", **sides)
+        data = rr.read(
+            folder / "sales.csv", items=folder / "products.csv", users=folder / "customers.csv"
+        )
         tell(data.summary[-1], "Fitting. The first run also compiles, which takes a little longer.")
         shop = rr.fit(data, onto=folder / "shop.model")
         tell(*shop.run.notes, "")

@@ -115,8 +115,13 @@ def evaluate(
     for name in by_item or ():
         item_groups(splits[-1].train, name)
 
-    aim = {"k": k, "measure": measure, "repeats": repeats, "details": report is not None}
-    runs = {"seed": seed, "seeds": seeds, "threads": threads, "device": device}
+    aim: dict[str, Any] = {
+        "k": k,
+        "measure": measure,
+        "repeats": repeats,
+        "details": report is not None,
+    }
+    runs: dict[str, Any] = {"seed": seed, "seeds": seeds, "threads": threads, "device": device}
     result = rr.evaluate(
         splits, entrants, lists=lists or (), tune_seconds=tune_seconds, **aim, **runs
     )

@@ -17,7 +17,8 @@ def info(
     from ripplerec.io.writing import printable
     from ripplerec.store.folder import ModelFolder
 
-    facts = rr.load(model).info() | {"size_mib": round(ModelFolder(model).size() / 2**20, 1)}
+    facts = rr.load(model).info()
+    facts["size_mib"] = round(ModelFolder(model).size() / 2**20, 1)
     if as_json:
         print(json.dumps(facts, indent=2))
         return

@@ -127,9 +127,9 @@ def similar(
     """List the items most like one item, or like each: "also bought"."""
     from ripplerec.kernels.threads import using_threads
 
-    filters = _filters(exclude, only, where, novelty, variety, max_per, columns)
+    request = {"by": by} | _filters(exclude, only, where, novelty, variety, max_per, columns)
     with using_threads(threads):
-        emit(rr.load(model).similar_batches(item, k, by=by, **filters), output)
+        emit(rr.load(model).similar_batches(item, k, **request), output)
 
 
 def audience(
@@ -142,8 +142,10 @@ def audience(
     threads: Threads = None,
 ) -> None:
     """Rank users for one item, for a campaign."""
-    options = {"repeats": repeats, "exclude_pairs": exclude_pairs, "threads": threads}
-    emit([rr.load(model).audience(item, k, **options)], output)
+    users = rr.load(model).audience(
+        item, k, repeats=repeats, exclude_pairs=exclude_pairs, threads=threads
+    )
+    emit([users], output)
 
 
 def score(
@@ -199,7 +201,7 @@ def _filters(
     variety: float,
     max_per: Texts,
     columns: Texts,
-) -> dict[str, object]:
+) -> dict[str, Any]:
     caps = key_values("--max-per", max_per)
     return {
         "exclude": exclude or None,

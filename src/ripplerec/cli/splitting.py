@@ -50,7 +50,7 @@ def open_splits(
     from ripplerec.evaluation.splitfiles import is_split
     from ripplerec.splitting.strategies import TEST_SHARE
 
-    how = {"test": test, "share": share, "at": start, "seed": seed}
+    how: dict[str, Any] = {"test": test, "share": share, "at": start, "seed": seed}
     if is_split(events):
         if reading or method != "auto" or folds != 1 or any(v is not None for v in how.values()):
             raise InputError(f"{events} is already split, so it takes no read or split flags.")

@@ -26,9 +26,14 @@ def update(
     """Take in new events, users and items with no retraining. A second run changes nothing."""
     if not (events or items or users):
         raise InputError("Give a file of events, --items or --users.")
-    queries = {"query": query, "items_query": items_query, "users_query": users_query}
     done = rr.load(model, live=True).update(
-        events, items=items, users=users, orders=orders, **queries
+        events,
+        items=items,
+        users=users,
+        orders=orders,
+        query=query,
+        items_query=items_query,
+        users_query=users_query,
     )
     tell(*done.summary, str(done))
 
