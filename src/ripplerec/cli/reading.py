@@ -50,7 +50,7 @@ def _parameters() -> list[inspect.Parameter]:
     for option in fields(ReadOptions):
         if option.name in FLAGS:
             metavar, help = option.metadata["metavar"], option.metadata["help"]
-            parameters.append(_flag(option.name, FLAGS[option.name], metavar, help, "QueryContext"))
+            parameters.append(_flag(option.name, FLAGS[option.name], metavar, help, "Reading"))
     return parameters
 
 

@@ -126,6 +126,7 @@ def _events(path: Path, train: Dataset, users: Vocabulary, items: Vocabulary) ->
     log = _read_side(path)
     numbers = [name for name in log.columns if name in OPTIONAL and name != "basket"]
     log = log.with_columns(
-        pl.col(numbers).cast(pl.Float64), pl.col("stance").cast(pl.Enum(STANCES)).to_physical()
+        pl.col(numbers).cast(pl.Float64),
+        feedback=pl.col("stance").cast(pl.Enum(STANCES)).to_physical(),
     )
     return index_log(log, users, items, train.baskets)
