@@ -55,6 +55,10 @@ class Scorer(ABC):
         """
         return self
 
+    def often_follows(self, sources: Array, items: Array) -> Array:
+        """For each source and item, whether reasons may say that the item is chosen after it."""
+        return np.zeros(len(items), bool)
+
     @abstractmethod
     def score(self, query: Query, pairs: CSRPattern) -> Array:
         """A finite float32 for each entry of `pairs`: distinct items for each row of the query."""
