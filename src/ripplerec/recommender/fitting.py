@@ -22,7 +22,7 @@ from ripplerec.state.safeguards import (
     require_no_collapse,
     require_same_columns,
 )
-from ripplerec.state.snapshot import Snapshot
+from ripplerec.state.training import train
 from ripplerec.store.folder import ModelFolder
 
 MAX_SEED = 2**32 - 1
@@ -67,7 +67,7 @@ def fit(
             require_enough_events(old.data, interactions.data)
             require_most_items(old.data, data)
         run = Run(seed, device, notes=_unused(model, data))
-        snapshot = Snapshot.trained(interactions, model, run, old)
+        snapshot = train(interactions, model, run, old)
         if old is not None and not force:
             require_no_collapse(old, snapshot)
         recommender = Recommender(SnapshotManager(snapshot, origin))

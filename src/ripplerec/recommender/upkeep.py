@@ -18,8 +18,6 @@ from ripplerec.recommender.options import keys_of
 from ripplerec.state.info import describe
 from ripplerec.state.interactions import digest
 from ripplerec.state.manager import SnapshotManager
-from ripplerec.state.safeguards import require_no_collapse
-from ripplerec.state.snapshot import Snapshot
 from ripplerec.state.updates import Incoming, Update
 from ripplerec.store.changes import Change, Kind
 
@@ -191,16 +189,8 @@ class FittedModel:
         >>> shop.info()["since_fit"]["events"]
         0
         """
-
-        def train(old: Snapshot) -> Snapshot:
-            run = Run(old.fit.run.seed, device or "auto")
-            new = Snapshot.trained(old.interactions.for_training(), old.fit.model, run, old)
-            if not force:
-                require_no_collapse(old, new)
-            return new
-
         with using_threads(threads):
-            self.manager.retrain(train, force)
+            self.manager.refit(device or "auto", force)
 
     def save(self, path: FilePath, *, force: bool = False) -> None:
         """Write the model to a folder, which `load` opens.

@@ -27,13 +27,16 @@ class Cooccurrence:
 
     @staticmethod
     def by_users(interactions: InteractionState) -> "Cooccurrence":
-        """Through the ledger's saved order, which spares a loaded model from sorting its log."""
+        """A fresh fit has its histories at hand. A loaded model folds them by its saved order."""
+        data = interactions.data
+        if interactions.recent is None and "histories" in vars(data):
+            return Cooccurrence(thinned(data.histories.likes.rows), data.n_items)
 
         def likes(start: int, stop: int) -> CSRMatrix:
             return interactions.histories(np.arange(start, stop)).likes
 
-        groups = CSRMatrix.stack(in_blocks(likes, interactions.data.n_users, 4096)).rows
-        return Cooccurrence(thinned(groups), interactions.data.n_items)
+        groups = CSRMatrix.stack(in_blocks(likes, data.n_users, 4096)).rows
+        return Cooccurrence(thinned(groups), data.n_items)
 
     @staticmethod
     def by_baskets(interactions: InteractionState) -> "Cooccurrence":

@@ -18,7 +18,7 @@ from ripplerec.store.log import EventLog
 
 
 def new_in_update(interactions: InteractionState, change: Change) -> Change:
-    """Without the events that the ledger holds."""
+    """Without the events that the model holds."""
     if not change.keys:
         return change
     if change.is_fresh:
@@ -122,7 +122,7 @@ def _indexed(interactions: InteractionState, log: pl.DataFrame) -> Events:
 
 
 def _held(interactions: InteractionState, events: Events) -> Events:
-    """The ledger's events that could match these: those of the same user and item."""
+    """The held events that could match these: those of the same user and item."""
     users = np.unique(events.user)
     held = interactions.events_of(users[users != GUEST])[0]
     if GUEST in users[:1]:

@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager, suppress
 from ripplerec.errors import ModelFileError, warn
 from ripplerec.state.interactions import digest
 from ripplerec.state.loading import read_generation, read_model
+from ripplerec.state.replay import replay, scrubbed
 from ripplerec.store.changes import ID, Change
 from ripplerec.store.folder import FORMAT, Generation, Manifest, ModelFolder
 from ripplerec.store.log import EventLog
@@ -69,7 +70,7 @@ class Editor:
                     if not cleaned:
                         raise
                     continue  # A damaged spare cannot be cleaned, so it goes.
-                generation = self.folder.rewrite(generation, snapshot.applied(forget).scrubbed())
+                generation = self.folder.rewrite(generation, scrubbed(replay(snapshot, forget)))
             cleaned.append(generation)
         return cleaned
 

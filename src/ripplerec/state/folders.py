@@ -7,6 +7,7 @@ import polars as pl
 
 from ripplerec.data.arrivals import ARRIVAL, NOT_BEFORE, STAMPS
 from ripplerec.store.changes import merged_events
+from ripplerec.store.copying import copy_folder
 from ripplerec.store.folder import ModelFolder
 
 PathLike = str | os.PathLike[str]
@@ -17,7 +18,7 @@ def copy(source: PathLike, target: PathLike) -> None:
 
     The copy is of one moment, even while a server writes to the model or a fit replaces it.
     """
-    ModelFolder(source).copy_to(ModelFolder(target))
+    copy_folder(ModelFolder(source), ModelFolder(target))
 
 
 def logged_events(path: PathLike) -> pl.DataFrame:

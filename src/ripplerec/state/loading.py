@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ripplerec.errors import ModelFileError
 from ripplerec.state.interactions import InteractionState
+from ripplerec.state.replay import replay
 from ripplerec.state.snapshot import Snapshot
 from ripplerec.store.folder import Generation, Manifest, ModelFolder
 
@@ -37,4 +38,4 @@ def read_model(folder: ModelFolder) -> tuple[Snapshot, Origin]:
         return read_model(folder)  # A save replaced it while we were reading.
     with closing(folder.open_log()) as log:
         changes, position = log.read(generation.position)
-    return snapshot.applied(*changes), Origin(folder, manifest, position, generation.number)
+    return replay(snapshot, *changes), Origin(folder, manifest, position, generation.number)

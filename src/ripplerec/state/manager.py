@@ -11,7 +11,9 @@ from ripplerec.errors import RipplerecError, warn
 from ripplerec.process import is_forked
 from ripplerec.state.editing import editing, needs_repair
 from ripplerec.state.loading import Origin, read_model
+from ripplerec.state.replay import replay
 from ripplerec.state.snapshot import Snapshot
+from ripplerec.state.training import retrain
 from ripplerec.store.changes import Change
 from ripplerec.store.folder import ModelFolder
 
@@ -36,7 +38,7 @@ class SnapshotManager:
         """Apply the changes that `decide` draws from the latest snapshot. Returns their sizes."""
         with self._writing:
             changes = [self._unsent(change) for change in decide(self.snapshot)]
-            self.snapshot = self.snapshot.applied(*changes)
+            self.snapshot = replay(self.snapshot, *changes)
             self.unsaved += changes
             if any(change.kind == "forget" for change in changes):
                 self.unsaved = [*map(self.snapshot.interactions.without_forgotten, self.unsaved)]
@@ -49,9 +51,9 @@ class SnapshotManager:
     def refresh(self) -> None:
         """Take in what others wrote. Only a live model does."""
 
-    def retrain(self, train: Callable[[Snapshot], Snapshot], force: bool) -> None:
+    def refit(self, device: str, force: bool) -> None:
         with self._writing:
-            self.snapshot = train(self.snapshot)
+            self.snapshot = retrain(self.snapshot, device, force)
             if self.origin:
                 self.origin.generation = None
 
@@ -123,9 +125,9 @@ class LiveSnapshotManager(SnapshotManager):
         self._reload_if_due(wait=False)
         self._catch_up()
 
-    def retrain(self, train: Callable[[Snapshot], Snapshot], force: bool) -> None:
+    def refit(self, device: str, force: bool) -> None:
         manager = SnapshotManager(*read_model(folder := self.origin.folder))
-        manager.retrain(train, force)
+        manager.refit(device, force)
         manager.save(folder.path, force)
         self._reload_if_due(wait=True)
 
@@ -158,7 +160,7 @@ class LiveSnapshotManager(SnapshotManager):
             return
         with self._reading:
             changes, origin.position = self._reader.read(origin.position)
-            self.snapshot, self.origin = snapshot.applied(*changes), origin
+            self.snapshot, self.origin = replay(snapshot, *changes), origin
             self._stamp, self._retry_at, self.problem, self._log_end = stamp, None, None, -1
 
     def _catch_up(self) -> None:
@@ -168,7 +170,7 @@ class LiveSnapshotManager(SnapshotManager):
             if end < self._log_end:  # An older log was put back.
                 self._retry_at = 0
             changes, position = self._reader.read(self.origin.position)
-            self.snapshot = self.snapshot.applied(*changes)
+            self.snapshot = replay(self.snapshot, *changes)
             self.origin.position, self._log_end = position, end
 
 

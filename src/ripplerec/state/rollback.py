@@ -6,6 +6,7 @@ from ripplerec.errors import InputError
 from ripplerec.state.dedup import missing_later_events
 from ripplerec.state.editing import Editor, editing
 from ripplerec.state.loading import read_generation
+from ripplerec.state.replay import replay
 from ripplerec.store.changes import merged_events
 from ripplerec.store.folder import Generation, ModelFolder
 
@@ -30,5 +31,5 @@ def _ready_for_the_log(editor: Editor, spare: Generation) -> Generation:
     missing = missing_later_events(snapshot.interactions, editor.log, spare.position, events)
     if len(missing.keys) == len(events.keys):
         return spare
-    snapshot = snapshot.applied(*(c for c in changes if c.kind != "events"), missing)
+    snapshot = replay(snapshot, *(c for c in changes if c.kind != "events"), missing)
     return editor.folder.rewrite(spare._replace(position=position), snapshot.for_saving())

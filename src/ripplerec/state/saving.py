@@ -8,6 +8,7 @@ from ripplerec.state.dedup import interactions_of, missing_from, missing_later_e
 from ripplerec.state.editing import Editor, editing
 from ripplerec.state.interactions import without_users
 from ripplerec.state.loading import Origin, read_generation
+from ripplerec.state.replay import replay, scrubbed
 from ripplerec.state.safeguards import (
     UNTOUCHED,
     model_to_replace,
@@ -46,13 +47,13 @@ def save(
 
         generations, must_erase = manifest.generations, any(c.kind == "forget" for c in ours)
         if is_new:
-            whole = snapshot.applied(*_not_in(snapshot, editor, origin, theirs, ours, logged))
+            whole = replay(snapshot, *_not_in(snapshot, editor, origin, theirs, ours, logged))
             if old is not None:
                 unlisted = whole.unlisted.after(old.unlisted, old.data, whole.data)
                 whole = replace(whole, unlisted=unlisted)
             is_refit = origin is not None and origin.export is None
             lineage = origin.manifest.lineage if origin and is_refit else None
-            whole = whole.scrubbed().for_saving()
+            whole = scrubbed(whole).for_saving()
             written = folder.write(whole, whole.fit.model.name, position, lineage)
             generations = (written, *generations[:1])
         if is_new or must_erase:
@@ -72,7 +73,7 @@ def _with_its_log(
     redone = [change for change in ours if change.kind != "events"] if later else []
     # Format 1 has other keys.
     carried = [c if c.kind == "events" else Change.of(c.kind, c.table) for c in earlier + later]
-    return snapshot.applied(*later, *redone), carried + ours
+    return replay(snapshot, *later, *redone), carried + ours
 
 
 def _require_safe_to_replace(

@@ -11,7 +11,7 @@ import shutil
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -63,7 +63,7 @@ class ModelFolder:
                 "is in use. Run ripplerec under WSL."
             )
         self.path = Path(path).absolute()
-        self._shown = os.fspath(path)
+        self.shown = os.fspath(path)
         self._manifest = self.path / MANIFEST
 
     @property
@@ -72,7 +72,7 @@ class ModelFolder:
 
     def manifest(self) -> Manifest:
         if not self._manifest.is_file():
-            raise ModelFileError(f"There is no saved model at {self._shown}: no {MANIFEST} found.")
+            raise ModelFileError(f"There is no saved model at {self.shown}: no {MANIFEST} found.")
         with self._reading():
             content = json.loads(self._inside(MANIFEST).read_bytes())
             self._require_known_format(content)
@@ -114,7 +114,7 @@ class ModelFolder:
         except ModelFileError:
             if (self.path / LOCK).exists() or (self.has_log and (self.path / GENERATIONS).exists()):
                 return None
-        raise InputError(f"{self._shown} exists and is not a ripplerec model. Choose another path.")
+        raise InputError(f"{self.shown} exists and is not a ripplerec model. Choose another path.")
 
     @contextmanager
     def writing(self) -> Iterator[Manifest]:
@@ -170,48 +170,11 @@ class ModelFolder:
             if child.name not in kept:
                 shutil.rmtree(child, ignore_errors=True)
 
-    def copy_to(self, target: "ModelFolder") -> None:
-        """It takes no lock, so a backup needs no right to write and holds nobody up."""
-        self.manifest()
-        if target.path.exists() and (target.path.is_file() or any(target.path.iterdir())):
-            raise InputError(f"{target._shown} exists already. A copy goes in a new folder.")
-        if target.path.resolve().is_relative_to(self.path.resolve()):
-            raise InputError(f"{target._shown} is inside the model. Choose another path.")
-        target.path.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.path.with_name(f".{target.path.name}.{os.urandom(4).hex()}.part")
-        try:
-            while not self._try_copy(ModelFolder(draft)):
-                shutil.rmtree(draft)
-            draft.replace(target.path)
-            sync(target.path.parent)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
-
-    def _try_copy(self, draft: "ModelFolder") -> bool:
-        """False if a save replaced the manifest meanwhile. The log comes last, so that it
-        reaches as far as the generations do."""
-        stamp, manifest = self.stamp(), self.manifest()
-        (draft.path / GENERATIONS).mkdir(parents=True)
-        draft.path.chmod(self.path.stat().st_mode | 0o700)  # as private as the original
-        try:
-            for generation in manifest.generations:
-                name = f"{GENERATIONS}/{generation.number:d}"
-                with self._reading():
-                    files = tree_files(self._inside(name), generation.checksum)
-                (draft.path / name).mkdir()
-                for file in files:
-                    sync(shutil.copyfile(file, draft.path / name / file.name))
-                sync(draft.path / name)
-        except (ModelFileError, FileNotFoundError):
-            if self.stamp() == stamp:
-                raise
-            return False
-        with closing(self.open_log()) as log:
-            log.copy_to(draft.path / LOG)
-        shutil.copyfile(self._manifest, draft._manifest)
-        for path in (draft.path / LOG, draft._manifest, draft.path / GENERATIONS, draft.path):
-            sync(path)
-        return self.stamp() == stamp
+    def files(self, generation: Generation) -> list[Path]:
+        """A generation's files, once each has passed its checksum."""
+        with self._reading():
+            folder = self._inside(f"{GENERATIONS}/{generation.number:d}")
+            return tree_files(folder, generation.checksum)
 
     def size(self) -> int:
         return sum(path.stat().st_size for path in self.path.rglob("*") if path.is_file())
@@ -226,7 +189,7 @@ class ModelFolder:
     def _require_known_format(self, content: dict[str, Any]) -> None:
         if content["written_by"].startswith("ripplerec") and content["format"] > FORMAT:
             raise _NewerFormatError(
-                f"{self._shown} has format {content['format']}, from a newer release. "
+                f"{self.shown} has format {content['format']}, from a newer release. "
                 f"ripplerec {__version__} reads up to format {FORMAT}: upgrade it."
             )
 
@@ -238,7 +201,7 @@ class ModelFolder:
             raise
         except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
             raise ModelFileError(
-                f"The model at {self._shown} is damaged ({error}). "
+                f"The model at {self.shown} is damaged ({error}). "
                 "Fit it again, or go back a generation with `ripplerec rollback`."
             ) from error
 

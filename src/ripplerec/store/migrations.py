@@ -19,7 +19,6 @@ FORMAT_1_TAGS = {
     "Factors": "factors",
     "Features": "features",
     "Fit": "fit",
-    "Graph": "graph",
     "Habits": "signal.user_features",
     "HeatS": "model.heats",
     "HybridS": "model.hybrids",
@@ -53,11 +52,12 @@ FORMAT_1_TAGS = {
     "Triples": "triples",
     "Vocabulary": "vocabulary",
 }
-FORMAT_1_FIELDS = {
+# None drops a field that is now derived from the others.
+FORMAT_1_FIELDS: dict[str, dict[str, str | None]] = {
     "BlendScorer": {"evidence": "pipeline"},
     "Events": {"stance": "feedback"},
     "Evidence": {"emphasis": "weighting"},
-    "Fit": {"lookalikes": "similar_items"},
+    "Fit": {"lookalikes": "similar_items", "graph": None},
     "Snapshot": {"ledger": "interactions"},
 }
 
@@ -73,4 +73,5 @@ def object_from_format_1(node: dict[str, Any]) -> dict[str, Any]:
     name = node["class"]
     renamed = FORMAT_1_FIELDS.get(name, {})
     fields = {renamed.get(field, field): value for field, value in node["fields"].items()}
+    fields.pop(None, None)
     return {"tag": FORMAT_1_TAGS.get(name, name), "fields": fields}

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-
 from ripplerec.data.dataset import Dataset
 from ripplerec.errors import InputError
 from ripplerec.io.reading import read

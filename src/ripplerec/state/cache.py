@@ -1,0 +1,23 @@
+"""A small cache for values that are derived from a snapshot."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+CACHE_SIZE = 32
+
+
+class Cache:
+    """It takes no lock: two threads may compute the same value, which is harmless."""
+
+    def __init__(self) -> None:
+        self._values: dict[Hashable, tuple[int, Any]] = {}
+
+    def get(self, key: Hashable, compute: Callable[[], T], version: int = 0) -> T:
+        entry = self._values.get(key)
+        if entry is None or entry[0] != version:
+            if len(self._values) >= CACHE_SIZE:
+                self._values = {}
+            entry = self._values[key] = version, compute()
+        return entry[1]
