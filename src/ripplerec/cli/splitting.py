@@ -25,8 +25,8 @@ Method = Annotated[
     _option(
         "--split",
         "METHOD",
-        "time, random, user, or a paper's: lgcnhs or nrh. auto takes time if there are times, "
-        "nrh if there are labels, and else user.",
+        "time, random or user; for what comes next, last, session or basket; or a paper's, "
+        "lgcnhs or nrh. auto chooses by the log's columns.",
     ),
 ]
 Test = Annotated[str | None, _option("--test", "FILE", "Test on these events, and train on all.")]

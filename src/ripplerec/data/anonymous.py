@@ -12,10 +12,7 @@ PREFIX = "session:"
 
 def has_only_sessions(options: ReadOptions) -> bool:
     """Whether the first log had no user column. Its sessions then keep their own ids."""
-    users, sessions = (
-        (name or "none").lower() != "none" for name in (options.user_col, options.session_col)
-    )
-    return sessions and not users
+    return options.has_column("session") and not options.has_column("user")
 
 
 def are_anonymous(users: pl.Series) -> Array:

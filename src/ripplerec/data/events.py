@@ -37,7 +37,7 @@ class Events:
     user: Array  # int32; GUEST for a row that has a basket but no user
     item: Array  # int32
     feedback: Array  # uint8 bits: LIKED | SEEN for a purchase, SEEN for a low rating, and so on
-    time: Array | None = None  # Unix seconds
+    time: Array | None = None  # Unix seconds, or step numbers: see `steps.py`
     rating: Array | None = None
     label: Array | None = None
     weight: Array | None = None  # the weight of the event's type

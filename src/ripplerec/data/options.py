@@ -38,6 +38,9 @@ class ReadOptions:
     )
     item_col: str | None = _option("COLUMN", "The column of item ids.")
     time_col: str | None = _option("COLUMN", "The column of times, or 'none'.")
+    sequence_col: str | None = _option(
+        "COLUMN", "In place of times: numbers that order each user's events, or 'none'."
+    )
     rating_col: str | None = _option("COLUMN", "The column of ratings, or 'none'.")
     label_col: str | None = _option("COLUMN", "The column of 1 (like) and 0 (dislike), or 'none'.")
     quantity_col: str | None = _option("COLUMN", "The column of quantities or plays, or 'none'.")
@@ -132,6 +135,19 @@ class ReadOptions:
     unused_columns: Sequence[str] = ()  # tells these from a renamed column
     item_kinds: Mapping[str, str] = field(default_factory=dict)
     user_kinds: Mapping[str, str] = field(default_factory=dict)
+
+    def has_column(self, role: str) -> bool:
+        """Whether the first log had a column in this role."""
+        return (getattr(self, f"{role}_col") or "none").lower() != "none"
+
+    @property
+    def has_steps(self) -> bool:
+        """Whether `Events.time` holds step numbers, which compare only within one user."""
+        return self.has_column("sequence")
+
+    @property
+    def sessions_are_baskets(self) -> bool:
+        return self.has_column("session") and self.basket_col == self.session_col
 
     def key(self, role: str, key: str) -> str:
         """One user's or item's id as a log would have given it: 17850.0 is 17850."""

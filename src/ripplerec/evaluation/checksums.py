@@ -20,7 +20,7 @@ def checksums(split: Split) -> dict[str, str]:
     rows and turn integer ids into text.
     """
     train = split.train
-    known = Events.stack([train.events] if train.valid is None else [train.events, train.valid])
+    known = Events.stack([s for s in (train.events, train.valid, split.context) if s is not None])
     users, items = _id_hashes(split.all_users), _id_hashes(split.all_items)
     trained, tested = _row_hashes(known, users, items), _row_hashes(split.test, users, items)
     whole = np.concatenate([trained[known.user != GUEST], tested])

@@ -1,7 +1,7 @@
-"""One model on one split with one seed: fit it, ask for its lists, and measure them."""
+"""One model on one split with one seed: fit it, ask for its lists, and score them."""
 
 import time
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,8 @@ from ripplerec.recommender.fitting import fit
 from ripplerec.recommender.recommender import Recommender
 from ripplerec.splitting.labelled import genre_diversity, has_both_labels
 from ripplerec.splitting.split import Split
+from ripplerec.state.interactions import InteractionState
+from ripplerec.state.manager import SnapshotManager
 
 NOVELTIES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 1.0)
 FRONTIER_USERS = 1000
@@ -32,9 +34,9 @@ SAMPLE_LENGTH = 5
 
 @dataclass
 class Outcome:
-    users: pl.DataFrame  # user, newcomer, and each accuracy measure
+    users: pl.DataFrame  # user, newcomer, and each accuracy metric
     places: pl.DataFrame  # item, and in how many of the tested users' lists it stands
-    totals: dict[str, float]  # the measures that belong to no one user
+    totals: dict[str, float]  # the metrics that belong to no one user
     notes: list[str] = field(default_factory=list)
     model: Model | None = None  # None for another tool's lists
     run: Run | None = None
@@ -61,6 +63,7 @@ def of_model(model: Model, split: Split, k: int, run: Run, details: bool) -> Out
     started = time.perf_counter()
     recommender = fit(split.train, model, seed=run.seed, device=run.device)
     fitted = time.perf_counter()
+    recommender = with_context(recommender, split)
     tested = recommender.rank(split.users, k, repeats=split.repeats).items
     ranked = time.perf_counter()
 
@@ -83,6 +86,19 @@ def of_model(model: Model, split: Split, k: int, run: Run, details: bool) -> Out
             users, k=length, repeats=split.repeats, explain=True
         )
     return outcome
+
+
+def with_context(recommender: Recommender, split: Split) -> Recommender:
+    """The same fit, listing from the split's whole histories. Even popularity stays as trained."""
+    if split.context is None:
+        return recommender
+    snapshot = recommender.manager.snapshot
+    interactions = replace(
+        InteractionState.of(split.known),
+        degrees=snapshot.interactions.degrees,
+        last_times=snapshot.interactions.last_times,
+    )
+    return Recommender(SnapshotManager(replace(snapshot, interactions=interactions)))
 
 
 def classification(recommender: Recommender, split: Split) -> dict[str, float]:

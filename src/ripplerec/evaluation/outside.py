@@ -36,7 +36,7 @@ def read_lists(source: Source, split: Split, k: int) -> tuple[Array, list[str]]:
                 f"{name} names no {role} of the test. Its ids are like {samples(rows[role])}, "
                 f"and the log's are like {samples(ids)}."
             )
-    seen = split.train.query(repeats=split.repeats).excluded.find(users, items) >= 0
+    seen = split.known.query(repeats=split.repeats).excluded.find(users, items) >= 0
     kept = (
         pl.DataFrame({"user": users, "item": items})
         .filter((users >= 0) & ~seen)

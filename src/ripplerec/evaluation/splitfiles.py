@@ -20,10 +20,13 @@ from ripplerec.splitting.split import Split
 from ripplerec.store.serialization import read_tree, write_tree
 
 MANIFEST, CATALOGUE = "split.json", "catalogue"
+FEEDBACK = "stance"  # the column, as written splits have always named it
 PLACE = "place"  # of a return among all the rows of its side
 DAMAGE = OSError, ValueError, LookupError, TypeError, ModelFileError, pl.exceptions.PolarsError
 BITS = {"liked": LIKED, "disliked": DISLIKED, "seen": SEEN, "returned": RETURNED, "low": RATED_LOW}
-STANCES = ["+".join(n for n, bit in BITS.items() if bits & bit) or "none" for bits in range(32)]
+FEEDBACK_NAMES = [
+    "+".join(n for n, bit in BITS.items() if bits & bit) or "none" for bits in range(32)
+]
 
 
 def is_split(path: str | os.PathLike[str]) -> bool:
@@ -31,11 +34,11 @@ def is_split(path: str | os.PathLike[str]) -> bool:
 
 
 def write_split(split: Split, folder: str | os.PathLike[str]) -> None:
-    """Write train.csv, test.csv and, if there are validation rows, valid.csv, into a new folder."""
+    """Write train.csv and test.csv into a new folder, and valid.csv and context.csv if needed."""
     folder, train = Path(folder), split.train
     require_free(folder)
     events, valid = split.before_rejoining()
-    sides = {"train": events, "valid": valid, "test": split.test}
+    sides = {"train": events, "valid": valid, "context": split.context, "test": split.test}
     catalogue = train.with_events(events.take(slice(0, 0))), split.all_users, split.all_items
     try:
         with TemporaryDirectory(prefix=".split-", dir=folder.absolute().parent) as scratch:
@@ -46,6 +49,7 @@ def write_split(split: Split, folder: str | os.PathLike[str]) -> None:
             manifest = {
                 "method": split.method,
                 "about": split.about,
+                "repeats": split.repeats,
                 "valid_joins_train": bool(split.rejoined),
                 "checksums": checksums(split),
                 CATALOGUE: write_tree(catalogue, draft / CATALOGUE),
@@ -71,15 +75,18 @@ def read_split(folder: str | os.PathLike[str]) -> Split:
         events, test = (
             _events(folder / f"{n}.csv", train, users, items) for n in ("train", "test")
         )
-        path = folder / "valid.csv"
-        valid = _events(path, train, users, items) if path.exists() else None
+        valid, context = (
+            _events(path, train, users, items) if path.exists() else None
+            for path in (folder / "valid.csv", folder / "context.csv")
+        )
         rejoined = 0
         if manifest["valid_joins_train"] and valid is not None:
             events, rejoined, valid = Events.stack([events, valid]), len(valid), None
-        split = Split(train.with_events(events, valid), test, users, items)
+        split = Split(train.with_events(events, valid), test, users, items, context=context)
         if checksums(split) != manifest["checksums"]:
             raise ValueError("its rows have changed. To use your own, pass train.csv with --test")
-        return replace(split, method=manifest["method"], about=manifest["about"], rejoined=rejoined)
+        split = replace(split, method=manifest["method"], about=manifest["about"])
+        return replace(split, rejoined=rejoined, repeats=manifest.get("repeats", False))
     except DAMAGE as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"Cannot read the split in {folder}: {cause}.") from None
@@ -112,14 +119,15 @@ def _as_log(events: Events, split: Split) -> pl.DataFrame:
         indices = pl.Series(getattr(events, name)).replace(-1, None)
         return vocabulary.ids.gather(indices).alias(name)
 
+    is_trained = events is not split.test and events is not split.context
     columns = [ids("user", split.all_users), ids("item", split.all_items)]
     for name, (_, gap) in OPTIONAL.items():
         if name != "basket" and (values := getattr(events, name)) is not None:
             column = pl.Series(name, values, nan_to_null=True)
             columns.append(column.replace(gap, None) if name == "label" else column)
-    if events.basket is not None and split.train.baskets is not None and events is not split.test:
+    if events.basket is not None and split.train.baskets is not None and is_trained:
         columns.append(ids("basket", split.train.baskets))
-    return pl.DataFrame([*columns, pl.Series("stance", STANCES).gather(events.feedback)])
+    return pl.DataFrame([*columns, pl.Series(FEEDBACK, FEEDBACK_NAMES).gather(events.feedback)])
 
 
 def _events(path: Path, train: Dataset, users: Vocabulary, items: Vocabulary) -> Events:
@@ -127,6 +135,6 @@ def _events(path: Path, train: Dataset, users: Vocabulary, items: Vocabulary) ->
     numbers = [name for name in log.columns if name in OPTIONAL and name != "basket"]
     log = log.with_columns(
         pl.col(numbers).cast(pl.Float64),
-        feedback=pl.col("stance").cast(pl.Enum(STANCES)).to_physical(),
+        feedback=pl.col(FEEDBACK).cast(pl.Enum(FEEDBACK_NAMES)).to_physical(),
     )
     return index_log(log, users, items, train.baskets)

@@ -1,6 +1,7 @@
 """Whom a request is about: known users, strangers, or a history given on the spot."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,7 +55,12 @@ class People(NamedTuple):
 
     def query(self, snapshot: Snapshot, rows: Array, repeats: bool) -> Query:
         attributes = None if self.attributes is None else self.attributes[[0] * len(rows)]
-        return snapshot.query(rows, repeats, self.extra, attributes)
+        extra, now = self.extra, snapshot.interactions.now
+        if extra is None or now is None or (rows >= snapshot.data.n_users).all():
+            return snapshot.query(rows, repeats, extra, attributes)
+        # A known user's latest event may be at the model's present, and the request's follow it.
+        extra = replace(extra, time=extra.column("time") + len(extra))
+        return snapshot.query(rows, repeats, extra, attributes)._replace(now=now + len(extra))
 
     def scorer(self, snapshot: Snapshot, options: ListOptions) -> Scorer:
         """The model's own, unless the request adds items to a known user's history: a basket."""
@@ -101,11 +107,8 @@ def _events(snapshot: Snapshot, history: Ids, dislikes: Ids) -> Events:
     liked = known_items(snapshot, history, "the history")
     items = np.append(liked, known_items(snapshot, dislikes, "the dislikes"))
     feedback = np.where(np.arange(len(items)) < len(liked), LIKED | SEEN, DISLIKED | SEEN)
-    time = (
-        None
-        if snapshot.interactions.now is None
-        else np.full(len(items), snapshot.interactions.now)
-    )
+    now, steps_back = snapshot.interactions.now, (len(liked) - 1.0 - np.arange(len(items))).clip(0)
+    time = None if now is None else now - steps_back
     return Events(np.zeros(len(items), np.int32), items, feedback.astype(np.uint8), time)
 
 

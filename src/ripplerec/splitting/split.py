@@ -17,7 +17,7 @@ from ripplerec.kernels.topk import ItemFilter
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """Fit on `train`, then pass `scorer.top(query, k, limits)` to `measures.measure`.
+    """Fit on `train`, then pass `scorer.top(query, k, item_filter)` to `rr.measure`.
 
     `train` knows no user or item that only the test names. `test` shares its indices, and
     numbers those strangers after them; `all_users` and `all_items` hold the ids of both.
@@ -31,16 +31,24 @@ class Split:
     about: str = "as given"  # completes "The events were split ..."
     repeats: bool = False  # whether what a user already has stays in the lists and the truth
     rejoined: int = 0  # how many of the last training events are a paper's validation rows
+    context: Events | None = None  # part of the histories that lists come from, but not trained on
 
     @staticmethod
-    def of(train: Dataset, test: Events, method: str = "given", about: str = "as given") -> "Split":
+    def of(
+        train: Dataset,
+        test: Events,
+        method: str = "given",
+        about: str = "as given",
+        context: Events | None = None,
+    ) -> "Split":
         """From two sides on the same indices. The indices change if the test has strangers."""
         test = test.take(test.user != GUEST)
+        held = test if context is None else Events.stack([test, context])
         sides = [train.events] if train.valid is None else [train.events, train.valid]
         linked = [] if train.triples is None else [train.triples.linked_item]
-        users = _Order([s.user for s in sides], train.user_attributes, test.user, train.n_users)
+        users = _Order([s.user for s in sides], train.user_attributes, held.user, train.n_users)
         items = _Order(
-            [s.item for s in sides] + linked, train.item_attributes, test.item, train.n_items
+            [s.item for s in sides] + linked, train.item_attributes, held.item, train.n_items
         )
         in_baskets = [side.basket for side in sides if side.basket is not None]
         baskets = _Order(in_baskets, None, test.item[:0], len(train.baskets or ()))
@@ -63,12 +71,17 @@ class Split:
             triples=train.triples and replace(train.triples, linked_item=items.new[linked[0]]),
             summary=(),
         )
-        if method not in ("time", "given"):  # A test from all times asks for old items too.
+        if method not in (
+            "time",
+            "given",
+            "session",
+        ):  # A test from all times asks for old items too.
             options = replace(train.options, keep=(*train.options.keep, "stale"))
             known = replace(known, options=options)
         all_users = Vocabulary(train.users.ids[users.old])
         all_items = Vocabulary(train.items.ids[items.old])
-        return Split(known, moved(test), all_users, all_items, method, about)
+        context = None if context is None else moved(context)
+        return Split(known, moved(test), all_users, all_items, method, about, context=context)
 
     def with_repeats(self, repeats: bool = True) -> "Split":
         return replace(self, repeats=repeats)
@@ -85,21 +98,32 @@ class Split:
         return events.take(slice(None, -self.rejoined)), events.take(slice(-self.rejoined, None))
 
     @cached_property
+    def known(self) -> Dataset:
+        """The histories that lists come from: the training side, and any context."""
+        if self.context is None:
+            return self.train
+        context = self.context.take(self.context.item < self.train.n_items)
+        return replace(
+            self.train, users=self.all_users, events=Events.stack([self.train.events, context])
+        )
+
+    @cached_property
     def wanted(self) -> CSRPattern:
         """For each of `all_users`, the distinct items liked in the test that a list may hold."""
         likes = Histories.of(self.test, len(self.all_users)).likes.rows
-        excluded = self.train.query(repeats=self.repeats).excluded
+        excluded = self.known.query(repeats=self.repeats).excluded
         return likes.keep(excluded.find(likes.owners, likes.indices) < 0)
 
     @cached_property
     def users(self) -> Array:
-        """Who is tested: users with training events and something to find."""
+        """Who is tested: users with a history and something to find."""
         seekers = np.flatnonzero(self.wanted.lengths).astype(np.int32)
-        return seekers[np.isin(seekers, self.train.events.user)]
+        sides = [self.train.events] if self.context is None else [self.train.events, self.context]
+        return seekers[np.isin(seekers, np.concatenate([side.user for side in sides]))]
 
     @cached_property
     def newcomers(self) -> Array:
-        """Users with something to find, but no training event."""
+        """Users with something to find, but no history."""
         return np.setdiff1d(np.flatnonzero(self.wanted.lengths), self.users).astype(np.int32)
 
     @cached_property
@@ -110,7 +134,8 @@ class Split:
     @cached_property
     def query(self) -> Query:
         """A row for each of `users`."""
-        return self.train.query(self.users, self.repeats)
+        query = self.known.query(self.users, self.repeats)
+        return query._replace(users=np.where(query.users < self.train.n_users, query.users, -1))
 
     @property
     def item_filter(self) -> ItemFilter:
@@ -130,7 +155,7 @@ class _Order:
             present[indices] = True
         if attributes is not None and attributes.width:
             described = attributes.select(pl.any_horizontal(pl.all().is_not_null()))
-            present[:-1] |= described.to_series().to_numpy()
+            present[: len(attributes)] |= described.to_series().to_numpy()
         self.known = np.flatnonzero(present[:-1])
         self.old = np.concatenate([self.known, np.flatnonzero((stranger & ~present)[:-1])])
         self.new = np.full(count + 1, GUEST, np.int32)

@@ -12,6 +12,7 @@ from ripplerec.data.histories import net_events
 from ripplerec.errors import InputError
 from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.kernels.histories import RETURNED
+from ripplerec.splitting.masks import by_period
 from ripplerec.splitting.split import Split
 
 TEST_SHARE = 0.2
@@ -22,7 +23,7 @@ def random_split(data: Dataset, share: float = TEST_SHARE, seed: int = 0) -> Spl
     """Test on a random share of the (user, item) pairs. A pair's repeats go with it."""
     pairs = _pairs(data.events, data.n_users)
     chosen = np.random.default_rng(seed).permutation(len(pairs.indices))
-    hidden = chosen < round(_checked(share) * len(chosen))
+    hidden = chosen < round(checked_share(share) * len(chosen))
     return _hiding(data, pairs.keep(hidden), "random", f"at random, {share:.0%} for the test")
 
 
@@ -30,7 +31,7 @@ def user_split(data: Dataset, share: float = TEST_SHARE, seed: int = 0) -> Split
     """Test on a random share of each user's items: at least one, and never the only one."""
     pairs = _pairs(data.events, data.n_users)
     owners, lengths = pairs.owners, pairs.lengths
-    quota = np.minimum(np.maximum(np.round(_checked(share) * lengths), 1), lengths - 1)
+    quota = np.minimum(np.maximum(np.round(checked_share(share) * lengths), 1), lengths - 1)
     shuffled = np.argsort(owners + np.random.default_rng(seed).random(len(owners)))
     hidden = (shuffled - pairs.indptr[owners]) < quota[owners]
     about = f"at random, {share:.0%} of each user's items for the test"
@@ -49,14 +50,20 @@ def time_folds(
 
     An event without a time might lie on either side, so it is on neither.
     """
+    starts = period_starts(data, folds, share, at)
+    return [_window(data, *bounds) for bounds in pairwise([*starts, np.inf])]
+
+
+def period_starts(data: Dataset, folds: int, share: float, at: datetime | str | None) -> Array:
+    """When each of some successive test periods starts. They hold about equally many events."""
     if not 1 <= folds <= MAX_FOLDS:
         raise InputError(f"folds must be between 1 and {MAX_FOLDS}, not {folds}.")
-    if data.now is None:
+    if data.now is None or data.options.has_steps:
         raise InputError("These events have no times, so they cannot be split by time.")
     times = data.events.column("time")
     times = np.sort(times[~np.isnan(times) & (data.events.feedback != RETURNED)])
     if at is None:
-        start = times[min(int(len(times) * (1 - _checked(share))), len(times) - 1)]
+        start = times[min(int(len(times) * (1 - checked_share(share))), len(times) - 1)]
         start = max(start, times[times > times[0]].min(initial=times[-1]))
     else:
         start = _seconds(at)
@@ -69,7 +76,7 @@ def time_folds(
     starts = np.unique([start, *later[len(later) * np.arange(1, folds) // folds]])
     if len(starts) < folds:
         raise InputError(f"The test period has too few distinct times for {folds} folds.")
-    return [_window(data, *bounds) for bounds in pairwise([*starts, np.inf])]
+    return starts
 
 
 def given_split(train: Dataset, test: Dataset) -> Split:
@@ -115,14 +122,13 @@ def _hiding(data: Dataset, pairs: CSRPattern, method: str, about: str) -> Split:
 
 def _window(data: Dataset, start: float, stop: float) -> Split:
     def before(events: Events) -> Events:
-        return events.take(events.column("time") < start)
+        return events.take(by_period(events, start).known)
 
-    times = data.events.column("time")
     valid = None if data.valid is None else before(data.valid)
     train = data.with_events(before(data.events), valid or None)
     # A purchase is no like in its window if it was sent back after that.
     events = data.events if stop == np.inf else net_events(data.events, data.n_users)
-    test = events.take((times >= start) & (times < stop))
+    test = events.take(by_period(events, start, stop).hidden)
     return Split.of(train, test, "time", f"by time, with the test from {_when(start)} on")
 
 
@@ -135,7 +141,7 @@ def _among(events: Events, pairs: CSRPattern) -> Array:
     return pairs.find(events.user, events.item) >= 0
 
 
-def _checked(share: float) -> float:
+def checked_share(share: float) -> float:
     if not 0 < share < 1:
         raise InputError(f"The test share must lie between 0 and 1, not {share}.")
     return share

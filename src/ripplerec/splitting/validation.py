@@ -8,27 +8,20 @@ from ripplerec.data.dataset import Dataset
 from ripplerec.data.events import GUEST, Events
 from ripplerec.data.histories import net_events
 from ripplerec.data.query import Query
-from ripplerec.kernels.csr import Array, CSRPattern
+from ripplerec.kernels.csr import CSRPattern
 from ripplerec.kernels.topk import ItemFilter, Ranking
 from ripplerec.metrics.accuracy import hits, ndcg
+from ripplerec.splitting.masks import by_pairs, pair_draws
+
+__all__ = ["ENOUGH_USERS", "Validation", "pair_draws"]
 
 # Below this many users with something to find, a held-out score is mostly noise.
 ENOUGH_USERS = 20
 
 
-def pair_draws(data: Dataset, rng: np.random.Generator) -> Array:
-    """A uniform draw in [0, 1) for each event, the same for all the events of a (user, item) pair.
-
-    The low bits of a product of two random keys need no sort. A sum would give users with close
-    keys the same draws, a pattern that models learn.
-    """
-    of_user, of_item = 1 + rng.random(data.n_users + 1), 1 + rng.random(data.n_items)
-    return of_user[data.events.user] * of_item[data.events.item] * 2**24 % 1
-
-
 @dataclass(frozen=True, eq=False)
 class Validation:
-    """Fit on `train`, then judge `scorer.top(query, n, limits)` with `ndcg`."""
+    """Fit on `train`, then judge `scorer.top(query, n, item_filter)` with `ndcg`."""
 
     train: Dataset
     held: Events
@@ -45,8 +38,8 @@ class Validation:
         if data.valid is not None:
             return Validation.given(data.with_events(data.events), data.valid, rng, max_users)
         events = data.events
-        hidden = (pair_draws(data, rng) < share) & (events.user != GUEST)
-        train = data.with_events(events.take(~hidden))
+        known, hidden = by_pairs(events, pair_draws(data, rng), 0, share)
+        train = data.with_events(events.take(known))
         return Validation.given(train, events.take(hidden), rng, max_users)
 
     @staticmethod

@@ -99,7 +99,8 @@ def _of_events(source: Source, log: Log) -> Dataset:
         data = _with_items(_with_users(data, users), items)
     times = data.events.time
     if times is not None and not np.fmin.reduce(times) < np.fmax.reduce(times):
-        note = "The times are all equal, so they count as no times."
+        what = "steps" if data.options.has_steps else "times"
+        note = f"The {what} are all equal, so they count as no {what}."
         data = _noting(data, note, events=replace(data.events, time=None))
     return data
 
@@ -235,7 +236,7 @@ def _totals(data: Dataset) -> str:
     others = [f"{n:,} {what}" for n, what in ((disliked, "disliked"), (seen, "only seen")) if n]
     line = counted(int(n_events), "event") + (f" ({', '.join(others)})" if others else "")
     line += f", {counted(data.n_users, 'user')}, {counted(data.n_items, 'item')}"
-    if events.time is not None:
+    if events.time is not None and not data.options.has_steps:
         span = np.array([np.fmin.reduce(events.time), np.fmax.reduce(events.time)], np.int64)
         line += ", from {} to {}".format(*span.astype("M8[s]").astype("M8[D]"))
     return f"{line}."

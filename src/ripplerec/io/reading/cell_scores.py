@@ -100,6 +100,8 @@ class CellScores:
             yield 0, "is needed as the user"
         elif role == "time" and self._share(name, CLOCK) > 0.5:
             yield 0, "holds times of day"
+        elif role == "sequence" and ("time" in found or not self._holds_numbers(name)):
+            yield 0, "is not needed beside times" if "time" in found else "holds no numbers"
         elif role == "basket" and fit <= VAGUE and not self._groups_lines(name, found):
             yield 0, "does not group the lines"
         elif role in ("rating", "quantity") and fit < USUAL and not self._holds_numbers(name):

@@ -84,6 +84,7 @@ _NAMES: dict[str, dict[float, set[str]]] = {
         RARE: _words("created when day tdat unixreviewtime ratedat occurredat"),
         STAND_IN: _pairs("paid added sold", "at on date") | _pairs("date", "paid added sold"),
     },
+    "sequence": {USUAL: _pairs("sequence seq step", ["", "no", "nr", "num", "number", "index"])},
     "rating": {
         USUAL: _words("rating ratings stars bookrating userrating"),
         QUALIFIED: _pairs("star review", "rating") | _words("reviewscore"),
@@ -122,7 +123,7 @@ _NAMES: dict[str, dict[float, set[str]]] = {
     "tail": {USUAL: _ids("tail object target dst to t o") | {"tailentity", "entity2"}},
     "entity": {USUAL: _ids("entity node kg"), RARE: {"uri", "mid"}},
 }
-EVENT_ROLES = tuple(_NAMES)[:11]
+EVENT_ROLES = tuple(role for role in _NAMES if role not in ("head", "relation", "tail", "entity"))
 # What the fields of a record can be. A product's `rating` is not the event's.
 _RECORDS = dict.fromkeys(_words(_USERS), ("user", "session"))
 _RECORDS |= dict.fromkeys(("product", "variant"), ("item", "name", "quantity"))  # type: ignore[arg-type]

@@ -26,6 +26,7 @@ def read(
     session_col: str | None = None,
     item_col: str | None = None,
     time_col: str | None = None,
+    sequence_col: str | None = None,
     rating_col: str | None = None,
     label_col: str | None = None,
     quantity_col: str | None = None,
@@ -94,6 +95,9 @@ def read(
         The column of item ids.
     time_col
         The column of times, or "none".
+    sequence_col
+        In place of times: the column of numbers that order each user's events, or "none". Equal
+        values are one step, such as a basket.
     rating_col
         The column of ratings, or "none".
     label_col

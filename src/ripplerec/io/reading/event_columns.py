@@ -12,9 +12,11 @@ from ripplerec.io.reading.cell_scores import CellScores, Listed
 from ripplerec.io.reading.columns import (
     EVENT_ROLES,
     UNNAMED,
+    USUAL,
     flagged,
     is_none,
     listing,
+    name_fits,
     plain,
 )
 from ripplerec.io.reading.roles import find_roles, require_roles
@@ -31,6 +33,10 @@ class Choice(NamedTuple):
 
 def first_roles(table: Table, options: ReadOptions, listed: Listed | None) -> Choice:
     """The roles in a first log, and the options with these settled."""
+    if options.has_steps:
+        if options.has_column("time"):
+            raise InputError("--sequence-col takes the place of times. Leave out --time-col.")
+        options = replace(options, time_col="none")
     evidence = CellScores(table.frame, options, listed)
     roles = _roles(table, _header(table), options, evidence)
     for option, role in _NEEDS.items():
@@ -50,6 +56,8 @@ def later_roles(table: Table, options: ReadOptions, live: bool) -> Choice:
     certain = set(EVENT_ROLES) - {"type", "name"}
     offered = [c for c in header if plain(c) not in unused or c in certain]
     roles = _roles(table, offered, options, None)
+    if not options.has_steps:
+        roles.pop("sequence", None)
     if live:
         _merge_plain_names(table, roles)
         return Choice(roles, options, [])
@@ -104,12 +112,18 @@ def _roles(
     require_roles(roles, (person, "item"), _header(table), table.name)
     if roles[person] == roles["item"]:
         raise InputError(f"The {person} and the item cannot both be column {shown(roles['item'])}.")
-    # With no orders, what was chosen in one session is the nearest thing to a basket.
-    session, given = roles.get("session", ""), options.basket_col
-    if (
-        "basket" not in roles
-        and "session" in plain(session)
-        and given in (None, options.session_col)
-    ):
-        roles["basket"] = session
+    if "basket" not in roles and (column := _basket_stand_in(roles, options, first=strict)):
+        roles["basket"] = column
     return roles
+
+
+def _basket_stand_in(roles: dict[str, str], options: ReadOptions, first: bool) -> str | None:
+    """With no column of its own, the basket is a step that is named like one, or else a session."""
+    if not first:
+        shared = (r for r in ("sequence", "session") if flagged(r, options) == options.basket_col)
+        return roles.get(next(shared, "")) if options.has_column("basket") else None
+    if options.basket_col is not None:
+        return None
+    if name_fits(steps := roles.get("sequence", "")).get("basket", 0) >= USUAL:
+        return steps
+    return roles["session"] if "session" in plain(roles.get("session", "")) else None

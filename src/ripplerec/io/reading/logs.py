@@ -12,6 +12,7 @@ from ripplerec.data.cells import CellError, as_floats, as_text, parse_ids, role_
 from ripplerec.data.filters import columns_in
 from ripplerec.data.numbers import parse_numbers
 from ripplerec.data.options import ID_ROLES, ReadOptions
+from ripplerec.data.steps import step_numbers
 from ripplerec.errors import InputError
 from ripplerec.io.reading.blanks import blanked, find_blank_id
 from ripplerec.io.reading.cell_scores import Listed
@@ -35,8 +36,10 @@ from ripplerec.io.reading.table import Table, counted
 
 @dataclass(frozen=True)
 class Log:
-    """`table` has user, item and stance, and whichever of time, rating, label, weight, quantity,
-    basket, name, type and event_id the source has."""
+    """`table` has user, item and feedback, and a column for each other role that the source has.
+
+    Step numbers are in `time`, beside the `sequence` that they came from.
+    """
 
     table: pl.DataFrame
     summary: tuple[str, ...]
@@ -106,6 +109,8 @@ class _LogReader:
             self._filter(self.options.where)
         values = self._ids()
         values |= self._values()
+        if "sequence" in values:
+            values |= self._steps(values)
         values = {role: values[role] for role in EVENT_ROLES if role in values}
         self.options, notes = read_feedback(table, values, self.roles, self.options, self.first)
         self.notes += notes
@@ -222,18 +227,28 @@ class _LogReader:
             match role:
                 case "time":
                     values[role] = self._times(column)
+                case "sequence":
+                    values[role] = self._amounts(column, role, pl.Float64)
                 case "rating" | "quantity":
-                    values[role] = self._amounts(column, role)
+                    values[role] = self._amounts(column, role, pl.Float32)
                 case "label":
                     values[role] = parse_labels(column)
                 case "name" | "type":
                     values[role] = as_text(column)
                 case "event_id":
                     values[role] = parse_ids(column).values.cast(pl.String)
-        for role in ("rating", "quantity", "label"):
+        for role in ("sequence", "rating", "quantity", "label"):
             if role in values and (gaps := values[role].null_count()):
                 self.notes.append(f"Kept {counted(gaps, 'row')} with no {role}.")
         return values
+
+    def _steps(self, values: dict[str, pl.Series]) -> dict[str, pl.Series]:
+        steps = {"time": pl.Series(step_numbers(values["sequence"].to_numpy()), nan_to_null=True)}
+        if self.roles.get("basket") == self.roles["sequence"]:  # Every user has a basket 1.
+            parts = values["user"], values["basket"]
+            own = pl.concat_str(*map(pl.lit, parts), separator="#", ignore_nulls=True)
+            steps["basket"] = pl.select(pl.when(parts[1].is_not_null()).then(own)).to_series()
+        return steps
 
     def _times(self, column: pl.Series) -> pl.Series:
         if not self.live:
@@ -255,12 +270,12 @@ class _LogReader:
             )
         return seconds
 
-    def _amounts(self, column: pl.Series, role: str) -> pl.Series:
+    def _amounts(self, column: pl.Series, role: str, dtype: type[pl.DataType]) -> pl.Series:
         advice = f"If this is not the {role}, pass --{role}-col none."
         strays = None if self.live else self.notes
         numbers, _, decimal = parse_numbers(column, self.options.decimal, advice, strays)
         self._settle(decimal=decimal)
-        amounts = as_floats(numbers, pl.Float32)
+        amounts = as_floats(numbers, dtype)
         if not math.isfinite(amounts.sum()) and (bad := ~amounts.is_finite()).any():
             raise CellError(column, bad, "is not a finite number.")
         return amounts

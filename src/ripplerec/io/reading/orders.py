@@ -20,7 +20,7 @@ from ripplerec.io.reading.columns import (
 from ripplerec.io.reading.groups import first_row_columns, starts_of
 from ripplerec.io.reading.table import Table, counted, samples
 
-OF_THE_ORDER = ("user", "session", "time")
+OF_THE_ORDER = ("user", "session", "time", "sequence")
 OF_THE_LINE = ("item", "name", "quantity", "rating", "label", "event_id")
 _KEY = "\0order"  # No column of a file has this name.
 
