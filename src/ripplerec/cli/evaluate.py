@@ -111,7 +111,7 @@ def evaluate(
         splits = [split.on_known_items() for split in splits]
     # A misspelt attribute should not have to wait for the fits.
     for name in by_user or ():
-        user_groups(splits[-1].train, name, splits[-1].users)
+        user_groups(splits[-1].known, name, splits[-1].users)
     for name in by_item or ():
         item_groups(splits[-1].train, name)
 
