@@ -73,7 +73,7 @@ class Evaluation:
 
     def accuracy_by(self, attribute: str = groups.ACTIVITY) -> pl.DataFrame:
         """The main measure in each group of users: by activity, or by any user attribute."""
-        train, tested = self.splits[-1].train, self.per_user.filter(newcomer=False)
+        train, tested = self.splits[-1].known, self.per_user.filter(newcomer=False)
         tested = tested.with_columns(row=train.users.index(tested["user"])).filter(
             pl.col("row") >= 0
         )

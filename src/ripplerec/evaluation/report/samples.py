@@ -23,7 +23,7 @@ def samples(result: Evaluation) -> Section | None:
     shown = [*[name for name in lists if name != BASELINE][:MOST_MODELS], BASELINE]
     cards = [
         Sample(
-            str(split.train.users.ids[user]),
+            str(split.all_users.ids[user]),
             _history(split, user),
             {name: _suggestions(lists[name], split, user) for name in shown},
         )
@@ -37,7 +37,7 @@ def samples(result: Evaluation) -> Section | None:
 
 
 def _history(split: Split, user: int) -> str:
-    history = split.train.histories.take(np.array([user]))
+    history = split.known.histories.take(np.array([user]))
     liked = history.likes.indices
     if history.last_times is not None:
         liked = liked[np.argsort(-history.last_times, kind="stable")]
@@ -47,7 +47,7 @@ def _history(split: Split, user: int) -> str:
 
 
 def _suggestions(lists: pl.DataFrame, split: Split, user: int) -> list[Suggestion]:
-    rows = lists.filter(split.train.users.index(lists["user"]) == user)
+    rows = lists.filter(split.all_users.index(lists["user"]) == user)
     items = split.train.items.index(rows["item"])
     hits = np.isin(items, split.wanted.row(user)).tolist()
     return [*map(Suggestion, _names(split.train, items), rows["reason"], hits)]
