@@ -131,3 +131,12 @@ def test_products_dropped_from_the_items_file_stay_out_until_they_are_back(
     assert "P001" in listed(night(fewer, keep="dropped"))
     with pytest.raises(rr.InputError, match="items file has 9 items"):
         night(products.head(9))
+
+
+def test_a_charge_behind_another_is_found_too():
+    sales, rng = SHOP.sales.drop("Description"), np.random.default_rng(0)
+    orders = sales.unique("InvoiceNo", maintain_order=True)
+    wrap = orders.filter(rng.random(len(orders)) < 0.1).with_columns(StockCode=pl.lit("WRAP"))
+    postage = orders.with_columns(StockCode=pl.lit("POST"), Quantity=pl.lit(1, pl.Int64))
+    log = pl.concat([sales.filter(pl.col("StockCode") != "POST"), wrap, postage])
+    assert {*log["StockCode"]} - listed(fit(log)) == {"WRAP", "POST"}

@@ -106,7 +106,7 @@ def value_separator(cells: pl.Series) -> str | None:
         if not joined.any():
             continue
         parts = spellings.str.split(mark).explode().str.strip_chars()
-        recurring = parts.n_unique() <= 0.7 * len(parts) and joined.sum() * 5 >= len(spellings)
+        recurring = parts.n_unique() <= 0.75 * len(parts) and joined.sum() * 5 >= len(spellings)
         if (mark == "|" or recurring) and _words_per_cell(parts) < 4 + 2 * (mark == "|"):
             return mark
     return None

@@ -43,7 +43,7 @@ class AmbiguousCell(CellError):
 def shown(value: Any) -> str:
     """A value for a one-line message: short, and with control characters spelt out."""
     text = str(value)
-    return repr(text if len(text) <= 40 else f"{text[:40]}...")
+    return repr(text if len(text) <= 40 else f"{text[:24]}...{text[-16:]}")
 
 
 def distinct(column: pl.Series) -> list[Any]:

@@ -27,8 +27,10 @@ def find_fees(events: Events, n_items: int) -> Array:
     bought = events.take(events.liked & (events.feedback & SEEN != 0))
     returned = events.take(events.feedback == RETURNED)
     is_fee = _are_adjustments(bought, returned, n_items)
-    if len(bought):
-        is_fee |= _are_added_charges(bought, n_items)
+    # One charge hides the next: gift wrap is the last line only once postage is set aside.
+    while len(bought) and (found := _are_added_charges(bought, n_items)).any():
+        is_fee |= found
+        bought = bought.take(~found[bought.item])
     return np.flatnonzero(is_fee)
 
 

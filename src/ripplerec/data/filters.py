@@ -38,6 +38,11 @@ FUNCTIONS = frozenset(
 )
 _EQUALITIES = frozenset({"=", "==", "!=", "<>", "IN", "LIKE", "ILIKE"})
 _ORDERINGS = frozenset({"<", "<=", ">", ">=", "BETWEEN"})
+_YES, _NO = ("true", "t", "yes", "y", "1"), ("false", "f", "no", "n", "0")
+_AS_BOOLEAN = (
+    f"(CASE WHEN LOWER({{0}}) IN {_YES} THEN TRUE WHEN LOWER({{0}}) IN {_NO} THEN FALSE END)"
+)
+_BOOLEANS = (("sign", "TRUE"), ("sign", "FALSE"))
 _TOKEN = re.compile(
     r"""(?P<text>'(?:[^']|'')*')
     | (?P<typed>(?i:date|timestamp)(?=\s*'))
@@ -82,6 +87,8 @@ def check_numbers(
     for place, (kind, name) in enumerate(tokens):
         operator, operand = _comparison(tokens[place + 1 : place + 5])
         compares = operator.value in _EQUALITIES | _ORDERINGS
+        if kind == "column":
+            _check_truth(table[name], operand)
         if (
             kind != "column"
             or not compares
@@ -99,6 +106,19 @@ def check_numbers(
             raise InputError(f"--where {found}. Text takes 'single quotes'.")
         if is_ordering:
             warn(f"--where {found}. Cells that are not numbers do not pass: {len(words):,}.")
+
+
+def _check_truth(column: pl.Series, operand: Token) -> None:
+    if column.dtype == pl.String and operand in _BOOLEANS:
+        words = column.drop_nulls().str.to_lowercase()
+    elif column.dtype == pl.Boolean and operand.kind == "text":
+        words = pl.Series([operand.value[1:-1].lower()])
+    else:
+        return
+    if len(words) and not words.is_in([*_YES, *_NO]).any():
+        raise InputError(
+            f"--where on {column.name!r}: {words[0][:40]!r} is neither true nor false."
+        )
 
 
 def _parsed(text: str, columns: list[str], separators: Mapping[str, str]) -> list[Token]:
@@ -198,6 +218,10 @@ def _forms(dtype: Any, following: list[Token]) -> tuple[str, str]:
     """How to write a column, and the values after it."""
     operator, operand = _comparison(following)
     equality, ordering = operator.value in _EQUALITIES, operator.value in _ORDERINGS
+    if dtype == pl.String and operand in _BOOLEANS:
+        return _AS_BOOLEAN, "{}"
+    if dtype == pl.Boolean and equality and operand.kind == "text":
+        return "{}", _AS_BOOLEAN
     if dtype == pl.String and equality:
         return "{}", "'{}'"
     if dtype == pl.String and ordering and operand.kind == "number":

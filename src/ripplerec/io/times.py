@@ -139,6 +139,7 @@ def _calendar_dates(
     forms: dict[str | None, tuple[float, float]] = {
         None: SERIAL_DAYS,
         "%Y%m%d": (1900_01_01, 2100_01_01),
+        "%Y%m%d%H%M": (1900_01_01e4, 2100_01_01e4),
         "%Y%m%d%H%M%S": (1900_01_01e6, 2100_01_01e6),
     }
     if unit == "serial":

@@ -19,6 +19,8 @@ from ripplerec.state.snapshot import Snapshot
 # An item is called popular only in the top fifth of those that anyone chose, and never below this.
 POPULAR_QUANTILE, FEWEST_FANS = 0.8, 5
 UNWORDED = ("attributes", "repeat", PROFILE)  # parts of a score that are no reason by themselves
+NAMED_FIRST = 3  # A shopper learns more from an item's name, so other parts must far outweigh it.
+NAME_LENGTH = 80
 CHOSE, VIEWED, RATED, OWN_VERB = range(4)
 
 
@@ -34,7 +36,7 @@ def sentences(
     items = pairs.indices
     sources, weight = _sources(snapshot, found, fallback)
     first, second = sources.T
-    names, verbs = item_names(snapshot), pl.Series(["chose", "viewed", "rated", _verb(snapshot)])
+    names, verbs = _short_names(snapshot), pl.Series(["chose", "viewed", "rated", _verb(snapshot)])
     deeds = _deeds(snapshot, people, query)
     first_deed, second_deed = (
         np.append(deeds, -1)[query.histories.likes.rows.find(pairs.owners, source)]
@@ -61,6 +63,17 @@ def sentences(
         because,
     )
     return pl.DataFrame(columns).lazy().select(reason.alias("reason")).collect().to_series()
+
+
+def _short_names(snapshot: Snapshot) -> pl.Series:
+    """Some shops put a whole description in a product's name."""
+
+    def shorten() -> pl.Series:
+        return item_names(snapshot).str.replace(
+            rf"(?s)^(.{{{NAME_LENGTH}}}\S{{0,20}})\s.{{20,}}", "$1…"
+        )
+
+    return snapshot.cache.get("short names", shorten)
 
 
 def _sources(snapshot: Snapshot, found: Contributions, fallback: Array) -> tuple[Array, Array]:
@@ -104,7 +117,7 @@ def _phrases(
         else:  # A user's own model words its own parts.
             said = np.full(len(items), len(phrases))
             phrases.append(name[:1].upper() + name[1:])
-        leads = (part > weight) & (said >= 0)
+        leads = (part > NAMED_FIRST * weight) & (said >= 0)
         phrase, weight = np.where(leads, said, phrase), np.where(leads, part, weight)
     impersonal = fallback | (not snapshot.fit.scorer.personal)
     phrase = np.where(impersonal & (phrase < 2), np.where(is_popular, 2, 1), phrase)
@@ -176,9 +189,7 @@ def _repeats(
     ages, deeds = np.full(len(again), np.nan), deeds[again]
     if histories.last_times is not None and query.now is not None:
         ages = (query.now - histories.last_times[again]) // DAY
-    if (
-        snapshot.interactions.has_types
-    ):  # The count takes in views as well, so it is not of purchases.
+    if snapshot.interactions.has_types:  # The count takes in views, so it is not of purchases.
         deeds = np.where((deeds == VIEWED) | (histories.counts[again] == 1), deeds, CHOSE)
     done = verbs.replace("chose", "chosen").str.to_titlecase().gather(deeds)
     count, days = pl.col("count").cast(pl.Int64), pl.col("days").fill_nan(None).cast(pl.Int64)

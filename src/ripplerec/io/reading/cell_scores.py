@@ -10,6 +10,7 @@ from ripplerec.data.cells import GAPS, CellError, as_text, shown
 from ripplerec.data.numbers import try_numbers
 from ripplerec.data.options import ReadOptions
 from ripplerec.io.reading.columns import RARE, USUAL, VAGUE, name_fits, plain
+from ripplerec.io.reading.event_types import are_event_words, return_word
 from ripplerec.io.reading.feedback import has_event_types
 from ripplerec.io.times import CLOCK
 
@@ -75,6 +76,11 @@ class CellScores:
             if column not in roles.values() and fit >= rival and fit > VAGUE:
                 taken = f"The {role} is {shown(chosen)}, not" if chosen else f"The {role} is not"
                 yield f"{taken} {shown(column)}, which {reason}."
+            elif role == "type" and (word := return_word(self.cells(column))):
+                yield (
+                    f"Rows whose {shown(column)} is {shown(word)} count like the others. "
+                    "To leave them out, pass --where."
+                )
 
     def cells(self, name: str) -> pl.Series:
         """A column of the sample as text, with its gaps as nulls."""
@@ -106,6 +112,11 @@ class CellScores:
             yield 0, "does not group the lines"
         elif role in ("rating", "quantity") and fit < USUAL and not self._holds_numbers(name):
             yield 0, "holds no numbers"
+        elif role in ("rating", "quantity") and fit < USUAL and (owner := self._owner(name, found)):
+            yield 0, f"keeps to one value for each {owner}"
+        elif role == "type" and fit <= VAGUE:
+            if not are_event_words(_text(column.unique()), self.options):
+                yield 0, "holds other words"
         elif role == "type" and plain(name.rpartition(".")[2]) == "type":
             ids = (self.frame[found[role]] for role in ("item", "user") if role in found)
             if not has_event_types(column, self.options, *ids):
@@ -130,6 +141,8 @@ class CellScores:
                 yield name, (max(filled**2, WEAK / 2), blank)
             if role in ("item", "basket") and self._never_repeats(name):
                 yield name, (0.3, "differs in every row")
+            if role == "time" and self.frame[name].n_unique() == 1:
+                yield name, (WEAK, "is the same in every row")
             if role == "item" and self._numbers_lines(name, names):
                 yield name, (WEAK, "starts again in every order, as line numbers do")
             if role == "item" and self._share(name, r"\pL \pL|^\pL+$") > 0.5:
@@ -153,6 +166,15 @@ class CellScores:
         """Whether each value of `key` goes with one value of `other`, but for the odd slip."""
         pairs = pl.DataFrame({"key": self.cells(key), "other": self.cells(other)}).drop_nulls()
         return not len(pairs) or pairs.n_unique() <= 1.02 * pairs["key"].n_unique()
+
+    def _owner(self, name: str, found: Mapping[str, str]) -> str | None:
+        """The user or the item, if a column describes that, as a shipping weight does."""
+        for role in ("item", "user"):
+            if role in found and self.cells(name).n_unique() > 1:
+                ids = self.cells(found[role])
+                if len(ids) >= 2 * ids.n_unique() + ENOUGH and self._determines(found[role], name):
+                    return role
+        return None
 
     def _never_repeats(self, name: str) -> bool:
         cells, column = self.cells(name).drop_nulls(), self.frame[name]

@@ -52,6 +52,7 @@ _SUFFIXES = {
     "time": _pairs("order purchase transaction event", _TIMES),
     "basket": _pairs(_ORDERS, "id number reference"),
 }
+_KINDS = ("type", "kind", "status", "state")  # Document Type may tell sales from returns.
 _OTHER_ROW = re.compile(r"(?i)(first|last|next|prev|original|related|recommended)")
 _NAMES: dict[str, dict[float, set[str]]] = {
     "user": {
@@ -154,6 +155,8 @@ def name_fits(name: str) -> dict[str, float]:
             fit = max(fit, max(scores.get(record + field, 0), alone) * 0.95 ** len(records))
         if fit:
             fits[role] = fit
+    if not fits and field.endswith(_KINDS):
+        fits["type"] = VAGUE
     return fits
 
 

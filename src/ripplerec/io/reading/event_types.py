@@ -39,15 +39,16 @@ _USUAL = {
     "wishlistadd save bookmark fav favorite favourite share",
     Meaning(1, owns=True): "purchase buy bought order placeorder orderplace ordercomplete "
     "completeorder purchasecomplete checkoutcomplete completecheckout transaction sale sold "
-    "download install like thumbsup thumbup upvote play stream watch listen read rate "
+    "payment download install like thumbsup thumbup upvote play stream watch listen read rate "
     "rating review",
     Meaning(0): "impression removefromcart cartremove removefromwishlist remove skip search",
     Meaning(0, is_return=True): "return refund cancel cancellation cancelation chargeback "
-    "orderreturn returnorder orderrefund refundorder ordercancel cancelorder",
+    "orderreturn returnorder orderrefund refundorder ordercancel cancelorder "
+    "cancelledorder",
     Meaning(-1, owns=True): "dislike hide hidden notinterested thumbsdown thumbdown downvote",
 }
 _VERBS = {
-    "bought": "purchase|buy|bought|order|checkout|transaction|sale|sold",
+    "bought": "purchase|buy|bought|order|checkout|transaction|sale|sold|payment",
     "played": "play|stream|listen",
     "watched": "watch",
     "liked": "like|thumb|upvote",
@@ -64,7 +65,7 @@ def _forms(word: str) -> set[str]:
     stems = word, word.removesuffix("e"), word + word[-1]
     forms = {stem + ending for stem in stems for ending in ("s", "es", "ed", "ing")}
     # A phrase may have its verb first: "added to cart".
-    return forms | {re.sub("^(add|remov|plac|start|complet)e?", r"\1ed", word)}
+    return forms | {re.sub("^(add|remov|plac|start|complet|return|refund|cancel)e?", r"\1ed", word)}
 
 
 _WORDS = {word: meaning for meaning, words in _USUAL.items() for word in words.split()}
@@ -111,6 +112,18 @@ def has_event_types(column: pl.Series, options: ReadOptions, *ids: pl.Series) ->
     return bool(ids) and all(map(varies_within, ids))
 
 
+def are_event_words(cells: pl.Series, options: ReadOptions) -> bool:
+    """Whether all values are known types, and they differ in meaning."""
+    meanings = {_meaning(text, options) for text in distinct(cells)}
+    return None not in meanings and len(meanings) > 1
+
+
+def return_word(cells: pl.Series) -> str | None:
+    """A value such as "cancelled", if there is one."""
+    words = (text for text in distinct(cells) if _WORDS.get(_root(text), Meaning(0)).is_return)
+    return next(words, None)
+
+
 def check_type_names(column: pl.Series, options: ReadOptions) -> None:
     """A misspelt type in a flag would silently leave the real one at its default."""
     present = {plain(text) for text in distinct(as_text(column))}
@@ -131,7 +144,7 @@ def verb_of(column: pl.Series, options: ReadOptions) -> str | None:
 
 
 def parse_types(column: pl.Series, options: ReadOptions) -> tuple[Array, Array, str]:
-    """Each event's weight and stance, and what each type was taken for, in words."""
+    """Each event's weight and feedback, and what each type was taken for, in words."""
     texts = as_text(column)
     meanings = [Meaning(1, owns=True)]  # An event with no type is like one in a log with no types.
     numbers, told = {}, {}

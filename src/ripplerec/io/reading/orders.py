@@ -88,7 +88,9 @@ def join_orders(lines: Table, orders: Table, options: ReadOptions) -> tuple[str,
         raise InputError(f"--orders matches no line. {' '.join(told)} See --basket-col.")
     key, their_key = max(shares, key=shares.__getitem__)
     fields = [c for c in orders.frame.columns if _is_order_field(c, options) and c != their_key]
-    fields = [column for column in fields if not find_column(column, lines.frame.columns)]
+    # The lines' own column wins, unless it is a mere stamp such as the date of an import.
+    stamps = [c for c in fields if c in lines.frame and lines.frame[c].n_unique() == 1]
+    fields = [c for c in fields if c in stamps or not find_column(c, lines.frame.columns)]
     right = orders.frame.select(*fields, theirs[their_key].alias(_KEY)).drop_nulls(_KEY).unique()
     if (twice := right[_KEY].is_duplicated()).any():
         raise InputError(
@@ -98,7 +100,7 @@ def join_orders(lines: Table, orders: Table, options: ReadOptions) -> tuple[str,
     left = ours[key].to_frame(_KEY)
     joined = left.join(right, on=_KEY, how="left", maintain_order="left")
     lines.frame = lines.frame.with_columns(joined[name] for name in fields)
-    lines.header = [*(lines.header or ()), *fields]
+    lines.header = [*dict.fromkeys([*(lines.header or ()), *fields])]
     lines.tidy &= orders.tidy
     note = f"Joined {counted(len(right), 'order')} of {orders.name} by {shown(key)}"
     lost = len(left) - int(left[_KEY].is_in(right[_KEY].implode()).sum())
