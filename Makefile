@@ -8,7 +8,7 @@ demo: .venv/run.stamp
 
 # The manual, as a site in site/. Any warning fails the build.
 docs: .venv/docs.stamp
-	$(BIN)/mkdocs build --strict
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 test: .venv/dev.stamp programs docs
 	$(BIN)/ruff format --check .

@@ -1,25 +1,35 @@
 """Every example in the docs runs, page by page, beside the files of `ripplerec demo -o`."""
 
 import json
+import os
 import re
 import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
 from contextlib import ExitStack
 from pathlib import Path
 
+import boto3
+import polars as pl
 import pytest
 from fastapi.testclient import TestClient
 from typer.main import get_command
 
+import ripplerec as rr
 from ripplerec import cli
 from ripplerec.models import registry
 from ripplerec.server import running
 from ripplerec.server.app import create_app
+from tests import servers
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+DATABASE_URL = re.compile(r"postgresql://[^\s?'\"]+")
+# Blocks that are not run here: output, and the configuration that the deployment's tests read.
+NOT_RUN = {"text", "json", "toml", "ini", "nginx", "cron"}
 
 
 def examples(page, languages="python|sh"):
@@ -29,15 +39,15 @@ def examples(page, languages="python|sh"):
 class Shell:
     """Runs a line as a shell would, in this process. The server listens to `curl` alone."""
 
-    def __init__(self, stack):
-        self.stack, self.client = stack, None
+    def __init__(self, stack, monkeypatch):
+        self.stack, self.monkeypatch, self.client = stack, monkeypatch, None
 
     def serve(self, model, *_):
         client = TestClient(create_app(model), "http://localhost", client=("127.0.0.1", 1))
         self.client = self.stack.enter_context(client)
 
     def run(self, line):
-        match shlex.split(line, comments=True):
+        match shlex.split(os.path.expandvars(line), comments=True):
             case ["ripplerec", command, *rest] if re.search(r"reproduce|\$DATA|--ray", line):
                 # These need public data or a cluster, and have tests of their own.
                 get_command(cli.build_app()).commands[command].make_context(command, rest)
@@ -49,10 +59,43 @@ class Shell:
                 self.client.post(f"http://{url}", json=json.loads(body)).raise_for_status()
             case ["make", target]:
                 assert f"\n{target}:" in (ROOT / "Makefile").read_text()
+            case ["cd", folder]:
+                self.monkeypatch.chdir(folder)
+            case ["export", assignment]:
+                self.monkeypatch.setenv(*assignment.split("=", 1))
+            case ["pip", "install", target]:  # test_install.py covers installing.
+                assert target[0] == "." and {*re.findall(r"\w+", target)} <= EXTRAS.keys(), line
+            case ["python3", "-m", "venv", _]:
+                pass
             case [_, "-m", module, *_]:
                 assert (ROOT / f"{module.replace('.', '/')}.py").exists()
-            case words:  # test_install.py covers installing.
-                assert words[0] in ("pip", "source", "export"), line
+            case words:
+                assert not words or words[0] == "source", line
+
+
+def start_database(stack):
+    """A throwaway PostgreSQL with the shop's tables. Gives its URL."""
+    if not servers.postgres_programs() and not os.environ.get("CI"):
+        pytest.skip("PostgreSQL is not installed")
+    url = stack.enter_context(servers.postgres())
+    names = {"CustomerID": "customer_id", "StockCode": "sku", "InvoiceDate": "ordered_at"}
+    sales = pl.read_csv("sales.csv", try_parse_dates=True, infer_schema_length=None)
+    rr.write(sales.rename(names), f"{url}?table=sales")
+    rr.write(pl.read_csv("products.csv").rename(names, strict=False), f"{url}?table=products")
+    return url
+
+
+def start_bucket(stack, monkeypatch):
+    """A throwaway S3 server, with the shop's files at s3://shop."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in stack.enter_context(servers.s3()).items():
+        monkeypatch.setenv(name, value)
+    client = boto3.Session().client("s3", endpoint_url=os.environ["AWS_ENDPOINT_URL"])
+    client.create_bucket(Bucket="shop")
+    pl.read_csv("sales.csv", infer_schema_length=None).write_parquet("sales.parquet")
+    client.upload_file("sales.parquet", "shop", "sales/2025.parquet")
+    client.upload_file("products.csv", "shop", "products.csv")
 
 
 @pytest.fixture(scope="module")
@@ -72,14 +115,24 @@ def test_examples_run(page, in_shop, monkeypatch):
     monkeypatch.setattr(registry, "MODELS", dict(registry.MODELS))
     names = {"__name__": __name__}
     with ExitStack() as stack:
-        shell = Shell(stack)
+        shell = Shell(stack, monkeypatch)
         monkeypatch.setattr(running, "run", shell.serve)
+        code = "".join(text for _, text in examples(page))
+        database = start_database(stack) if DATABASE_URL.search(code) else ""
+        if "s3://" in code:
+            start_bucket(stack, monkeypatch)
         for language, text in examples(page):
+            text = DATABASE_URL.sub(database, text)
             if language == "python":
                 exec(compile(text, page.name, "exec"), names)
             else:
                 for line in text.splitlines():
                     shell.run(line)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_no_example_escapes_under_another_language(page):
+    assert {language for language, _ in examples(page, r"\w+")} <= {"python", "sh", *NOT_RUN}
 
 
 def test_the_example_of_a_new_model_keeps_the_contract(in_shop):

@@ -63,9 +63,9 @@ def cache_folder() -> Path:
 
 
 def _fetch(download: Download, folder: Path) -> None:
-    name = download.url.rpartition("/")[2]
     import pooch
 
+    name = download.url.rpartition("/")[2]
     unzip = pooch.Unzip(extract_dir=".") if name.endswith(".zip") else None
     pooch.get_logger().setLevel(logging.WARNING)
     path = folder.parent if unzip else folder
