@@ -50,6 +50,10 @@ class BasketScorer(Scorer):
             history.scores[wins] = alone.history.scores * scales[:, None]
             for name, values in others.items():
                 values[wins] = alone.others.get(name, 0) * scales
+            if not self.own.additive and len(liked := self.basket.histories.likes.indices) == 1:
+                # It is listed for this one item's sake, whichever signals carried that.
+                history.items[wins, 0] = liked[0]
+                history.scores[wins, 0] = self._alone(query, pairs)[wins]
         return Contributions(history, others)
 
     def _basket(self, query: Query) -> Query:
