@@ -40,8 +40,14 @@ def tune(
     set_: Settings = None,
     seconds: Annotated[float, Option(metavar="S", help="The time budget of this run.")] = 60,
     trials: Annotated[int | None, Option(metavar="N", help="The most trials of this run.")] = None,
-    measure: Annotated[
-        str | None, Option(metavar="NAME", help="What to raise. Default: ndcg, or auc with labels.")
+    metric: Annotated[
+        str | None,
+        Option(
+            "--metric",
+            "--measure",
+            metavar="NAME",
+            help="What to raise. Default: ndcg, or auc with labels.",
+        ),
     ] = None,
     k: Count = 10,
     repeats: Repeats = False,
@@ -71,7 +77,7 @@ def tune(
         seconds=seconds,
         trials=trials,
         k=k,
-        measure=measure,
+        metric=metric,
         repeats=repeats,
         journal=journal,
         seed=seed,

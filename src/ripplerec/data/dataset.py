@@ -22,20 +22,47 @@ from ripplerec.saved import saved
 @saved("dataset")
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """Events, attributes and graph, by index. An item or user may have no events."""
+    """An interaction log with its attributes and graph, in memory. Get one from `read`.
+
+    Users and items go by index, and may have no events.
+
+    Attributes
+    ----------
+    users, items
+        Their `ids` are a Polars series with the id of each index.
+    events
+        The log, as an array for each column.
+    valid
+        Events that only choose settings and when to stop.
+    item_attributes, user_attributes
+        A row for each index, without the id. It is all gaps where nothing is known.
+    names
+        Each item's name, or a gap.
+    triples
+        The knowledge graph, and the items' links to it.
+    options
+        How the log was read. Updates are read alike.
+    summary
+        What was read and what was set aside, in sentences.
+
+    Examples
+    --------
+    >>> data = rr.read("sales.csv", items="products.csv")
+    >>> data.n_users, data.item_attributes.columns
+    (400, ['category', 'brand', 'price'])
+    """
 
     users: Vocabulary
     items: Vocabulary
     events: Events
     baskets: Vocabulary | None = None
-    valid: Events | None = None  # only for choosing settings and when to stop
-    # Raw attributes without the key column: row i belongs to index i, all gaps if it has none.
+    valid: Events | None = None
     item_attributes: pl.DataFrame | None = None
     user_attributes: pl.DataFrame | None = None
-    names: pl.Series | None = None  # one for each item, or a gap
+    names: pl.Series | None = None
     triples: Triples | None = None
     options: ReadOptions = field(default_factory=ReadOptions)
-    summary: tuple[str, ...] = ()  # what was read, and what was set aside, in lines for the user
+    summary: tuple[str, ...] = ()
     catalogue: Vocabulary | None = None  # the ids that the items file had
 
     @staticmethod
@@ -47,10 +74,12 @@ class Dataset:
 
     @property
     def n_users(self) -> int:
+        """The number of users."""
         return len(self.users)
 
     @property
     def n_items(self) -> int:
+        """The number of items."""
         return len(self.items)
 
     @cached_property
@@ -95,9 +124,32 @@ class Dataset:
         return replace(self, events=events, valid=valid)
 
     def __repr__(self) -> str:
-        return (
-            f"Dataset({len(self.events):,} events, {self.n_users:,} users, {self.n_items:,} items)"
+        return f"Dataset({self._size()})"
+
+    def _repr_html_(self) -> str:
+        from ripplerec import notebook
+
+        def names(table: pl.DataFrame | None) -> str:
+            return "" if table is None else ", ".join(table.columns)
+
+        facts = {
+            "Event columns": ", ".join(
+                ["user", "item", *(n for n in OPTIONAL if getattr(self.events, n) is not None)]
+            ),
+            "Item attributes": names(self.item_attributes),
+            "User attributes": names(self.user_attributes),
+            "Graph": self.triples and f"{len(self.triples.head):,} triples",
+            "Validation": self.valid and f"{len(self.valid):,} events",
+        }
+        return notebook.card(
+            "Dataset",
+            self._size(),
+            notebook.facts(facts.items()),
+            notebook.folded("How it was read", notebook.lines(self.summary)),
         )
+
+    def _size(self) -> str:
+        return f"{len(self.events):,} events, {self.n_users:,} users, {self.n_items:,} items"
 
 
 def index_log(

@@ -1,4 +1,4 @@
-"""Which model is best here, and is it better than best-sellers?"""
+"""Compare models offline, with each other and with the popularity baseline."""
 
 import os
 from collections import Counter
@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from typing import Any, NamedTuple, TypeAlias
 
 from ripplerec.data.dataset import Dataset
+from ripplerec.data.types import TableSource
 from ripplerec.errors import InputError, warn
 from ripplerec.evaluation.labels import spelt
 from ripplerec.evaluation.outcome import Outcome, of_lists, of_model
@@ -28,19 +29,21 @@ from ripplerec.models.registry import as_model
 from ripplerec.progress import track
 from ripplerec.splitting.split import Split
 
-Entrant: TypeAlias = str | Model | Tuned
+ModelSpec: TypeAlias = str | Model | type[Model] | Tuned
+Models: TypeAlias = ModelSpec | Sequence[ModelSpec] | Mapping[str, ModelSpec]
+Lists: TypeAlias = TableSource | Sequence[TableSource] | Mapping[str, TableSource]
 
 DEFAULT_MODELS = ("blend", "hybrids")
 MAX_SEEDS = 100
 
 
 def evaluate(
-    data: Dataset | Split | Sequence[Split],
-    models: Entrant | Sequence[Entrant] | Mapping[str, Entrant] | None = None,
+    data: Dataset | Split | Sequence[Split] | TableSource,
+    models: Models | None = None,
     *,
-    lists: Sequence[Any] | Mapping[str, Any] = (),
+    lists: Lists = (),
     k: int = 10,
-    measure: str = "ndcg",
+    metric: str = "ndcg",
     repeats: bool = False,
     seed: int = 0,
     seeds: int = 1,
@@ -48,49 +51,88 @@ def evaluate(
     details: bool = True,
     threads: int | None = None,
     device: str = "auto",
+    measure: str | None = None,
 ) -> Evaluation:
-    """Fit each model on the training side, and judge its top k on the test. Popularity takes part.
+    """Fit models on a split's training side, and compare their top k on its test side.
 
-    `data` is a dataset, which gets the default of `rr.split`; a split; or several folds. `lists`
-    are files or tables of recommendations from other tools. `measure` names the best model.
-    `seeds` repeats each fit, from `seed` up. `tune_seconds` gives each model that long to tune its
-    unset settings. Without `details`, the report has no frontier and no sample users.
+    The popularity baseline always takes part.
+
+    Parameters
+    ----------
+    data
+        A split, or several folds. A dataset or a log gets the default of `split`.
+    models
+        Names, models or results of `tune`. A dict gives them labels. By default, Blend and HybridS.
+    lists
+        Other tools' recommendations for the same split, as files or tables. A dict gives labels.
+    k
+        The length of the lists.
+    metric
+        What names the best model: "ndcg", "recall", "precision", "map", "mrr" or "hit_rate".
+    repeats
+        Let the items that a user already has be listed, and count as hits.
+    seed
+        The first fit's seed.
+    seeds
+        How many times each model is fitted, with seeds from `seed` up.
+    tune_seconds
+        Give each model this long to tune its unset settings first.
+    details
+        Also collect the novelty frontier and the sample users, which only the report shows.
+    threads, device
+        As in `fit`.
+    measure
+        Another name for `metric`.
+
+    Returns
+    -------
+    Evaluation
+        The metrics of each model, a verdict in words, and a report.
+
+    Examples
+    --------
+    >>> result = rr.evaluate(rr.read("sales.csv"), [rr.HybridS(mix=0.4)], details=False)
+    >>> result.models
+    ['hybrids', 'popular']
     """
+    metric = measure or metric
     if tune_seconds is not None:
         require_optuna()
-    splits = [as_split(source, repeats) for source in _listed(data) or [data]]
-    require_measure(measure, PER_USER)
+    splits = [as_split(source, repeats) for source in _as_list(data) or [data]]
+    require_measure(metric, PER_USER)
     if not 1 <= seeds <= MAX_SEEDS:
         raise InputError(f"seeds must be between 1 and {MAX_SEEDS}, not {seeds}.")
     for split in splits:
         require_testable(split, k)
     outcomes = _outside_outcomes(lists, splits, k)
-    entrants = _entrants(models if models is not None or outcomes else DEFAULT_MODELS, splits)
-    if clash := sorted(outcomes.keys() & entrants.keys()):
+    named = _models_by_name(models if models is not None or outcomes else DEFAULT_MODELS, splits)
+    if clash := sorted(outcomes.keys() & named.keys()):
         raise InputError(f"Both a model and a file of lists are called {clash[0]!r}.")
 
-    contest = Contest(splits, k, measure, range(seed, seed + seeds), tune_seconds, details, device)
+    comparison = Comparison(
+        splits, k, metric, range(seed, seed + seeds), tune_seconds, details, device
+    )
     failures: dict[str, str] = {}
-    contenders = len(entrants) + len(outcomes) - 1
-    for name, model in entrants.items():
+    n_compared = len(named) + len(outcomes) - 1
+    for name, model in named.items():
         try:
             with using_threads(threads):
-                outcomes[name] = contest.outcomes(model)
+                outcomes[name] = comparison.outcomes(model)
         except InputError as error:
             # One model that cannot run here should not cost the others their results.
-            if name == BASELINE or len(failures) + 1 == contenders:
+            if name == BASELINE or len(failures) + 1 == n_compared:
                 raise
             failures[name] = str(error)
             warn(f"Left out {name}: {error}")
-    return Evaluation(splits, outcomes, k, measure, contest.seeds, failures)
+    return Evaluation(splits, outcomes, k, metric, comparison.seeds, failures)
 
 
-class Contest(NamedTuple):
-    """The terms that every model gets."""
+class Comparison(NamedTuple):
+    """The conditions that are the same for every model."""
 
     splits: list[Split]
     k: int
-    measure: str
+    metric: str
     seeds: range
     tune_seconds: float | None
     details: bool
@@ -119,32 +161,37 @@ class Contest(NamedTuple):
     def _tuned(self, model: Model, split: Split) -> Model:
         if self.tune_seconds is None or not search_space(model):
             return model
-        aim: dict[str, Any] = {"k": self.k, "measure": self.measure, "seed": self.seeds[0]}
-        return tune(split, model, seconds=self.tune_seconds, device=self.device, **aim).model
+        return tune(
+            split,
+            model,
+            seconds=self.tune_seconds,
+            k=self.k,
+            metric=self.metric,
+            seed=self.seeds[0],
+            device=self.device,
+        ).model
 
 
-def _entrants(
-    models: Entrant | Sequence[Entrant] | Mapping[str, Entrant] | None, splits: list[Split]
-) -> dict[str, Model]:
+def _models_by_name(models: Models | None, splits: list[Split]) -> dict[str, Model]:
     """The models by the names that the results give them, with popularity first."""
 
-    def resolved(entrant: Entrant) -> Model:
-        if isinstance(entrant, Tuned):
+    def resolved(spec: ModelSpec) -> Model:
+        if isinstance(spec, Tuned):
             for split in splits:
-                entrant.require_unseen(split)
-            return entrant.model
-        return as_model(entrant)
+                spec.require_unseen(split)
+            return spec.model
+        return as_model(spec)
 
     if isinstance(models, Mapping):
-        named = {str(name): resolved(entrant) for name, entrant in models.items()}
+        named = {str(name): resolved(spec) for name, spec in models.items()}
     else:
-        named = _named([resolved(entrant) for entrant in _listed(models)])
+        named = _with_names([resolved(spec) for spec in _as_list(models)])
     if not isinstance(named.get(BASELINE, Popular()), Popular):
-        raise InputError(f"The name {BASELINE!r} is kept for the yardstick. Choose another.")
+        raise InputError(f"The name {BASELINE!r} is kept for the baseline. Choose another.")
     return {BASELINE: Popular()} | named
 
 
-def _named(models: list[Model]) -> dict[str, Model]:
+def _with_names(models: list[Model]) -> dict[str, Model]:
     """Two models of one name are told apart by the settings that were given."""
     counts, named = Counter(model.name for model in models), {}
     for model in models:
@@ -153,11 +200,9 @@ def _named(models: list[Model]) -> dict[str, Model]:
     return named
 
 
-def _outside_outcomes(
-    lists: Sequence[Any] | Mapping[str, Any], splits: list[Split], k: int
-) -> dict[str, list[Outcome]]:
+def _outside_outcomes(lists: Lists, splits: list[Split], k: int) -> dict[str, list[Outcome]]:
     if not isinstance(lists, Mapping):
-        sources = _listed(lists)
+        sources = _as_list(lists)
         names = [
             os.fspath(source) if isinstance(source, str | os.PathLike) else f"lists {number}"
             for number, source in enumerate(sources, 1)
@@ -173,6 +218,6 @@ def _outside_outcomes(
     return outcomes
 
 
-def _listed(given: Any) -> list[Any]:
-    """One thing may stand for a list of it."""
+def _as_list(given: Any) -> list[Any]:
+    """A lone value counts as a list of one."""
     return [*given] if isinstance(given, list | tuple) else [] if given is None else [given]

@@ -1,7 +1,6 @@
 """What a comparison found, as tables, words, JSON and a report."""
 
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from ripplerec import __version__
+from ripplerec.data.types import FilePath
 from ripplerec.evaluation import groups
 from ripplerec.evaluation.checksums import checksums
 from ripplerec.evaluation.labels import LABELS
@@ -26,14 +26,39 @@ BASELINE = "popular"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
-    """The result of `rr.evaluate`. `table` has a row for each model, the best first."""
+    """The result of `evaluate`. Its `table` has a row for each model, the best first.
+
+    Attributes
+    ----------
+    splits
+        The split, or each fold.
+    k, metric
+        The length of the lists, and the metric that orders the models.
+    seeds
+        The seeds that each model was fitted with.
+    failures
+        The models that could not run, and why.
+
+    Examples
+    --------
+    >>> result = rr.evaluate("sales.csv", "probs", details=False)
+    >>> result.table["model"].to_list()
+    ['probs', 'popular']
+    >>> result.verdict.startswith("probs is the best model here")
+    True
+    """
 
     splits: Sequence[Split]
     outcomes: dict[str, list[Outcome]]  # for each model, by fold and then by seed
     k: int
-    measure: str
+    metric: str
     seeds: Sequence[int]
-    failures: dict[str, str]  # the models that could not run, and why
+    failures: dict[str, str]
+
+    @property
+    def measure(self) -> str:
+        """Another name for `metric`."""
+        return self.metric
 
     @cached_property
     def per_user(self) -> pl.DataFrame:
@@ -51,7 +76,7 @@ class Evaluation:
 
     @cached_property
     def table(self) -> pl.DataFrame:
-        """Every measure. A `_margin` is half a 95% interval, and `p_value` is against the best."""
+        """Every metric. A `_margin` is half a 95% interval, and `p_value` is against the best."""
         p_values = against(self.models[0], {name: self.values(name) for name in self.models})
         table = pl.DataFrame([self._row(name) for name in self.models], infer_schema_length=None)
         return table.select(
@@ -67,19 +92,37 @@ class Evaluation:
         rows = self.per_user.filter("newcomer").group_by("model")
         return self._ordered(rows.agg(pl.len().alias("users"), pl.col(*PER_USER).mean()))
 
-    def values(self, model: str, measure: str | None = None) -> Array:
-        """One for each tested user, in the same order for every model."""
-        return self.per_user.filter(model=model, newcomer=False)[measure or self.measure].to_numpy()
+    def values(self, model: str, metric: str | None = None) -> Array:
+        """A model's metric for each tested user, in the same order for every model."""
+        return self.per_user.filter(model=model, newcomer=False)[metric or self.metric].to_numpy()
 
     def accuracy_by(self, attribute: str = groups.ACTIVITY) -> pl.DataFrame:
-        """The main measure in each group of users: by activity, or by any user attribute."""
+        """Break the main metric down by groups of users.
+
+        Parameters
+        ----------
+        attribute
+            A user attribute. By default, users are grouped by the length of their history.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for each model and group, with the `margin` of a 95% interval.
+
+        Examples
+        --------
+        >>> data = rr.read("sales.csv", items="products.csv", users="customers.csv")
+        >>> result = rr.evaluate(data, "probs")
+        >>> result.accuracy_by("region").columns
+        ['model', 'group', 'users', 'ndcg', 'margin']
+        """
         train, tested = self.splits[-1].known, self.per_user.filter(newcomer=False)
         tested = tested.with_columns(row=train.users.index(tested["user"])).filter(
             pl.col("row") >= 0
         )
         members = groups.user_groups(train, attribute, tested["row"].unique().to_numpy())
-        found = tested.join(members, on="row").group_by("model", "group").agg(self.measure)
-        values = found[self.measure]
+        found = tested.join(members, on="row").group_by("model", "group").agg(self.metric)
+        values = found[self.metric]
         margins = pl.Series(
             "margin", [margin(each.to_numpy()) for each in values], nan_to_null=True
         )
@@ -89,8 +132,26 @@ class Evaluation:
         return self._ordered(table.fill_nan(None).sort("group")).cast({"group": pl.String})
 
     def exposure_by(self, attribute: str = groups.POPULARITY) -> pl.DataFrame:
-        """Each item group's share of the lists' places, beside its share of the items and of the
-        test's likes: by popularity, or by any item attribute."""
+        """Show how the places in the lists are shared among groups of items.
+
+        Parameters
+        ----------
+        attribute
+            An item attribute. By default, items are grouped by popularity.
+
+        Returns
+        -------
+        polars.DataFrame
+            For each model and group, its share of the `items`, of the test's `likes`, and of the
+            places (`exposure`).
+
+        Examples
+        --------
+        >>> data = rr.read("sales.csv", items="products.csv", users="customers.csv")
+        >>> result = rr.evaluate(data, "probs")
+        >>> result.exposure_by("brand").columns
+        ['model', 'group', 'items', 'likes', 'exposure']
+        """
         train, tables = self.splits[-1].train, []
         members = groups.item_groups(train, attribute)
         rows = members["row"].to_numpy()
@@ -114,6 +175,7 @@ class Evaluation:
 
     @property
     def verdict(self) -> str:
+        """Which model is best, in words that claim no more than the paired tests allow."""
         from ripplerec.evaluation.verdict import verdict
 
         return " ".join(verdict(self))
@@ -125,15 +187,34 @@ class Evaluation:
 
     def to_json(
         self,
-        path: str | os.PathLike[str] | None = None,
+        path: FilePath | None = None,
         by_user: Sequence[str] = (),
         by_item: Sequence[str] = (),
     ) -> str:
-        """The results with all that produced them. They are also written to `path`, if given."""
+        """Give the results as JSON, with all that produced them.
+
+        Parameters
+        ----------
+        path
+            A file to write them to as well.
+        by_user, by_item
+            More attributes for `accuracy_by` and `exposure_by`.
+
+        Returns
+        -------
+        str
+            The JSON text.
+
+        Examples
+        --------
+        >>> import json
+        >>> json.loads(rr.evaluate("sales.csv", "probs", k=5).to_json())["k"]
+        5
+        """
         content = {
             "ripplerec": __version__,
             "k": self.k,
-            "measure": self.measure,
+            "measure": self.metric,
             "repeats": self.splits[0].repeats,
             "seeds": list(self.seeds),
             "splits": [_describe(split) for split in self.splits],
@@ -155,11 +236,25 @@ class Evaluation:
 
     def report(
         self,
-        path: str | os.PathLike[str],
+        path: FilePath,
         by_user: Sequence[str] | None = None,
         by_item: Sequence[str] | None = None,
     ) -> None:
-        """Write one HTML file that opens offline. The attributes to group by default to a few."""
+        """Write a report with charts, as one HTML file that opens offline.
+
+        This needs the `plot` extra.
+
+        Parameters
+        ----------
+        path
+            The file to write.
+        by_user, by_item
+            The attributes to group users and items by. By default, a few are picked.
+
+        Examples
+        --------
+        >>> rr.evaluate("sales.csv", "probs").report("report.html")
+        """
         from ripplerec.evaluation.report.comparison import comparison_page
 
         comparison_page(self, by_user, by_item).save(path)
@@ -169,17 +264,36 @@ class Evaluation:
 
         return "\n\n".join([self.verdict, *(table.markdown() for table in result_tables(self))])
 
+    def _repr_html_(self) -> str:
+        from ripplerec import notebook
+        from ripplerec.evaluation.report.tables import result_tables
+
+        tables = [
+            notebook.table(
+                header, ([notebook.strong(c) if c.best else c for c in row] for row in rows)
+            )
+            for header, rows, _ in result_tables(self)
+        ]
+        left_out = [f"Left out {name}: {cause}" for name, cause in self.failures.items()]
+        return notebook.card(
+            "Evaluation",
+            f"top {self.k}, split {self.splits[0].about}",
+            notebook.lines([self.verdict, *left_out]),
+            *tables,
+            notebook.folded("Notes", notebook.lines(self.notes)),
+        )
+
     def _row(self, name: str) -> dict[str, Any]:
         runs = self.outcomes[name]
         row: dict[str, Any] = {
             key: np.mean([o.totals[key] for o in runs]) for key in runs[0].totals
         }
-        for measure in PER_USER:
-            values = self.values(name, measure)
-            row |= {measure: values.mean(), f"{measure}_margin": margin(values)}
+        for metric in PER_USER:
+            values = self.values(name, metric)
+            row |= {metric: values.mean(), f"{metric}_margin": margin(values)}
         if len(runs) > 1:
-            means = [run.users.filter(newcomer=False)[self.measure].mean() for run in runs]
-            row[f"{self.measure}_spread"] = pl.Series(means).std()
+            means = [run.users.filter(newcomer=False)[self.metric].mean() for run in runs]
+            row[f"{self.metric}_spread"] = pl.Series(means).std()
         return row | {"model": name, "f1": f1(row["precision"], row["recall"])}
 
     def _runs(self, name: str) -> list[dict[str, Any]]:
@@ -189,7 +303,7 @@ class Evaluation:
                 "seed": outcome.run.seed,
                 "settings": outcome.model.model_dump(mode="json"),
                 "chosen": outcome.run.chosen,
-                self.measure: outcome.users.filter(newcomer=False)[self.measure].mean(),
+                self.metric: outcome.users.filter(newcomer=False)[self.metric].mean(),
             }
             for number, outcome in enumerate(self.outcomes[name])
             if outcome.model is not None and outcome.run is not None

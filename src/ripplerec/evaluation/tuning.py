@@ -1,7 +1,6 @@
 """Search the ranges that a model's settings declare, on validation rows only."""
 
 import json
-import os
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 
 from ripplerec import progress
 from ripplerec.data.dataset import Dataset
+from ripplerec.data.types import FilePath, TableSource
 from ripplerec.errors import InputError, require_extra, warn
 from ripplerec.evaluation.checksums import checksums
 from ripplerec.evaluation.metrics import user_accuracy
@@ -26,7 +26,7 @@ from ripplerec.evaluation.protocol import (
 from ripplerec.io.writing import replacing
 from ripplerec.kernels.threads import using_threads
 from ripplerec.metrics.accuracy import PER_USER
-from ripplerec.models.model import Model
+from ripplerec.models.model import Model, settings_table
 from ripplerec.models.registry import MODELS, as_model, make_model
 from ripplerec.recommender.fitting import fit
 from ripplerec.splitting.labelled import has_both_labels
@@ -35,27 +35,59 @@ from ripplerec.splitting.split import Split
 if TYPE_CHECKING:
     import optuna
 
-MAX_USERS = 10_000  # whose lists judge a trial
+MAX_USERS = 10_000  # A trial is scored on the lists of this many.
 MAX_SECONDS = 30 * 86_400
 MAX_FAILURES = 5  # before any trial has worked
 
 
 @dataclass(frozen=True)
 class Tuned:
-    """The best settings found. `rr.fit` takes its `model`, and `rr.evaluate` takes it whole."""
+    """The best settings that `tune` found. `fit` takes its `model`, and `evaluate` takes it whole.
+
+    Attributes
+    ----------
+    model
+        The model with those settings.
+    measure, k
+        The metric that was optimised, and the length of the lists.
+    score
+        That metric on the validation rows.
+    default_score
+        The same before tuning, or None if the model could not run with its defaults.
+    trials
+        How many trials finished.
+    seed
+        The seed of the search and of its fits.
+    checksums, until
+        The split that was searched, and the time of the latest row seen. With them, `evaluate`
+        refuses a test that the search has seen.
+
+    Examples
+    --------
+    >>> tuned = rr.tune("sales.csv", "ease", trials=2)
+    >>> tuned.save("ease.json")
+    >>> rr.fit("sales.csv", tuned.model)
+    Recommender(ease, 400 users, 241 items)
+    """
 
     model: Model
     measure: str
     k: int
-    score: float  # on the validation rows
-    default_score: float | None  # before tuning; None if the model could not run like that
+    score: float
+    default_score: float | None
     trials: int
     seed: int
-    checksums: dict[str, str]  # of the split whose training side was searched
-    until: float | None  # the time of the latest row that the search saw
+    checksums: dict[str, str]
+    until: float | None
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the JSON file that `fit --settings` and `evaluate --settings` read."""
+    def save(self, path: FilePath) -> None:
+        """Write the JSON file that the commands `fit` and `evaluate` take as `--settings`.
+
+        Parameters
+        ----------
+        path
+            The file to write.
+        """
         settings = self.model.model_dump(mode="json", exclude_unset=True)
         content = {"model": model_address(self.model), "settings": settings}
         content |= {key: value for key, value in asdict(self).items() if key != "model"}
@@ -78,26 +110,70 @@ class Tuned:
             "these test rows, its figures here are too high."
         )
 
+    def _repr_html_(self) -> str:
+        from ripplerec import notebook
+
+        before = "" if self.default_score is None else f", from {self.default_score:.4f}"
+        return notebook.card(
+            f"Tuned: {self.model.name}",
+            f"validation {self.measure} {self.score:.4f}{before}, in {self.trials:,} trials",
+            settings_table(self.model, {}),
+        )
+
 
 def tune(
-    data: Dataset | Split,
-    model: str | Model,
+    data: Dataset | Split | TableSource,
+    model: str | Model | type[Model],
     *,
     seconds: float = 60,
     trials: int | None = None,
     k: int = 10,
-    measure: str | None = None,
+    metric: str | None = None,
     repeats: bool = False,
-    journal: str | os.PathLike[str] | None = None,
+    journal: FilePath | None = None,
     seed: int = 0,
     threads: int | None = None,
     device: str = "auto",
+    measure: str | None = None,
 ) -> Tuned:
-    """Search the settings that `model` leaves unset, starting from its defaults.
+    """Search for the best values of the settings that a model leaves unset.
 
-    The test that `evaluate` would use is set aside first. The search stops after `trials` more, or
-    when another would not end within `seconds`. Trials kept in the file `journal` carry over to
-    the next search of the same thing. `measure` defaults to NDCG, or to AUC on labelled rows.
+    The test that `evaluate` would use is set aside first, and the search never sees it. This needs
+    the `tune` extra.
+
+    Parameters
+    ----------
+    data
+        A split. A dataset or a log gets the default of `split`.
+    model
+        A name, a class, or a model whose given settings stay fixed.
+    seconds
+        Stop when another trial would not end within this time.
+    trials
+        Stop after this many more trials. The first one uses the defaults.
+    k
+        The length of the lists.
+    metric
+        What to optimise, as in `evaluate`, or "auc". By default "ndcg", or "auc" with labels.
+    repeats
+        As in `evaluate`.
+    journal
+        A file that keeps the trials, so that the next search of the same thing goes on from them.
+    seed, threads, device
+        As in `fit`.
+    measure
+        Another name for `metric`.
+
+    Returns
+    -------
+    Tuned
+        The best model and its validation score.
+
+    Examples
+    --------
+    >>> tuned = rr.tune(rr.read("sales.csv"), "ease", trials=3)
+    >>> tuned.score >= tuned.default_score
+    True
     """
     require_optuna()
     outer = as_split(data, repeats)
@@ -111,28 +187,37 @@ def tune(
     inner = validation_split(outer)
     require_testable(inner, k, "validation rows")
     labelled = ["auc"] if has_both_labels(inner.test) else []
-    measure = measure or [*labelled, "ndcg"][0]
-    require_measure(measure, [*PER_USER, *labelled])
+    metric = measure or metric or [*labelled, "ndcg"][0]
+    require_measure(metric, [*PER_USER, *labelled])
     given = model.model_dump(mode="json", exclude_unset=True)
     rows = np.sort(np.random.default_rng(seed).permutation(len(inner.users))[:MAX_USERS])
 
-    def judge(settings: dict[str, Any]) -> float:
+    def objective(settings: dict[str, Any]) -> float:
         recommender = fit(inner.train, type(model)(**given, **settings), seed=seed, device=device)
-        if measure == "auc":
+        if metric == "auc":
             return classification(recommender, inner)["auc"]
         lists = recommender.rank(inner.users[rows], k, repeats=inner.repeats).items
-        return float(user_accuracy(lists, inner.truth.take(rows))[measure].mean())
+        return float(user_accuracy(lists, inner.truth.take(rows))[metric].mean())
 
-    aim = [model_address(model), given, space, measure, k, inner.repeats, seed, checksums(inner)]
+    identity = [
+        model_address(model),
+        given,
+        space,
+        metric,
+        k,
+        inner.repeats,
+        seed,
+        checksums(inner),
+    ]
     with using_threads(threads):
-        study = _study(json.dumps(aim), journal, seed)
-        _search(study, space, judge, seconds, trials, f"Tuning {model.name}")
+        study = _study(json.dumps(identity), journal, seed)
+        _search(study, space, objective, seconds, trials, f"Tuning {model.name}")
         done = [trial for trial in study.trials if trial.value is not None]
         best = study.best_trial
     known = [outer.train.now, outer.train.valid and outer.train.valid.column("time").max()]
     return Tuned(
         model=type(model)(**given, **best.params),
-        measure=measure,
+        measure=metric,
         k=k,
         score=best.values[0],
         default_score=next((trial.value for trial in done if not trial.params), None),
@@ -143,7 +228,7 @@ def tune(
     )
 
 
-def read_tuned(path: str | os.PathLike[str]) -> Tuned | Model:
+def read_tuned(path: FilePath) -> Tuned | Model:
     """What `Tuned.save` wrote. A file with only a model and its settings gives just the model."""
     try:
         content = json.loads(Path(path).read_bytes())
@@ -182,7 +267,7 @@ def search_space(model: Model) -> dict[str, dict[str, Any]]:
 def _search(
     study: "optuna.Study",
     space: dict[str, dict[str, Any]],
-    judge: Callable[[dict[str, Any]], float],
+    objective: Callable[[dict[str, Any]], float],
     seconds: float,
     trials: int | None,
     task: str,
@@ -201,7 +286,7 @@ def _search(
             is_first = not ended and not durations
             settings = {} if is_first else {n: _suggest(trial, n, space[n]) for n in space}
             try:
-                study.tell(trial, judge(settings))
+                study.tell(trial, objective(settings))
             except InputError as error:  # Such as a loss that diverges. Other settings may do.
                 study.tell(trial, state=TrialState.FAIL)
                 failure = failure or error
@@ -221,7 +306,7 @@ def _suggest(trial: "optuna.Trial", name: str, ranges: dict[str, Any]) -> Any:
     return suggest(name, low, high, log=log)
 
 
-def _study(name: str, journal: str | os.PathLike[str] | None, seed: int) -> "optuna.Study":
+def _study(name: str, journal: FilePath | None, seed: int) -> "optuna.Study":
     """A journal may hold several studies. Each is named by all that its scores depend on."""
     import optuna
 

@@ -17,12 +17,12 @@ FEW_USERS = 50
 def verdict(result: "Evaluation") -> list[str]:
     """A headline, and then the sentences that back it."""
     rows = {row["model"]: row for row in result.table.to_dicts()}
-    best, label = result.models[0], LABELS[result.measure]
+    best, label = result.models[0], LABELS[result.metric]
     level = [name for name in result.models[1:] if rows[name]["p_value"] >= SIGNIFICANCE]
     rivals = [name for name in level if name != BASELINE]
 
     def figure(name: str) -> str:
-        return label.form.format(rows[name][result.measure])
+        return label.form.format(rows[name][result.metric])
 
     measured = f"{label.title}@{result.k}"
     if len(rows) == 1:

@@ -28,11 +28,25 @@ def printable(text: str) -> str:
 
 
 def write(table: pl.DataFrame | Iterable[pl.DataFrame], target: str | os.PathLike[str]) -> None:
-    """Write a table, or the batches of one, whole or not at all.
+    """Write a table, or a stream of its parts, whole or not at all.
 
-    `target` is a file or an object such as `s3://bucket/lists.parquet`, in the format of its
-    extension, or a database's table such as `postgresql://USER@HOST/DATABASE?table=lists`, which
-    is replaced in one transaction. No cell of a CSV file can run as a spreadsheet's formula.
+    No cell of a CSV file can run as a spreadsheet's formula.
+
+    Parameters
+    ----------
+    table
+        A Polars table, or the parts that `batches` or `similar_batches` yields.
+    target
+        A file, or an object such as `s3://bucket/lists.parquet`. Its extension sets the format:
+        .csv, .tsv, .parquet, .jsonl or .ndjson. It may also be a database's table, such as
+        `postgresql://USER@HOST/DATABASE?table=lists`, which is replaced in one transaction.
+
+    Examples
+    --------
+    >>> rr.write(rr.load("shop.model").recommend("C001", k=3), "email.csv")
+    >>> import polars as pl
+    >>> pl.read_csv("email.csv").height
+    3
     """
     write_tables([table] if isinstance(table, pl.DataFrame) else table, target)
 

@@ -20,7 +20,15 @@ INSTEAD = "Use the model blend or hybrids, which stay sparse."
 
 
 class EASE(Model):
-    """Each item regressed on all the others. Memory grows with the square of the catalogue."""
+    """Each item regressed on all the others. Memory grows with the square of the catalogue.
+
+    This is the closed-form linear model of Steck (2019).
+
+    Examples
+    --------
+    >>> rr.fit("sales.csv", rr.EASE(l2=100))
+    Recommender(ease, 400 users, 241 items)
+    """
 
     name = "ease"
 

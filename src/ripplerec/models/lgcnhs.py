@@ -16,7 +16,7 @@ from ripplerec.kernels.allocation import Allocation
 from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.kernels.topk import ItemFilter, Ranking
 from ripplerec.models.factors import LIST_LENGTH, PROFILE, FactorScorer
-from ripplerec.models.lightgcn.model import PAPER, Convolution, Trial
+from ripplerec.models.lightgcn.model import PAPER, Convolution, ValidationFit
 from ripplerec.models.model import Run, setting
 from ripplerec.models.neighbors import NeighborScorer
 from ripplerec.models.scorer import Contributions, Scorer
@@ -82,7 +82,18 @@ class LGCNHSScorer(Scorer, tag="scorer.lgcnhs"):
 
 
 class LGCNHS(HybridS, Convolution):
-    """Hybrid spreading, weighted by LightGCN: accurate and varied."""
+    """Hybrid spreading, weighted by LightGCN: accurate and varied.
+
+    Fitting it needs the `torch` extra.
+
+    Examples
+    --------
+    >>> data = rr.read("sales.csv", items="products.csv")
+    >>> rr.fit(data, rr.LGCNHS(mix=0.3, steps=5))
+    Recommender(lgcnhs, 400 users, 241 items)
+    >>> rr.LGCNHS(preset="paper").loss
+    'bpr'
+    """
 
     name = "lgcnhs"
     # The paper prints λ = 0.88 for a transposed transfer matrix, which swaps λ for 1 - λ.
@@ -100,16 +111,18 @@ class LGCNHS(HybridS, Convolution):
     )
 
     def fit(self, data: Dataset, run: Run) -> LGCNHSScorer:
-        factors, trial = self.embed(data, run)
+        factors, held_out = self.embed(data, run)
         mix = DEFAULT_MIX if self.mix is None else self.mix
         sharpness = DEFAULT_SHARPNESS if self.sharpness is None else self.sharpness
-        if trial is not None:
-            mix, sharpness = self._choose(trial, mix, sharpness, run)
+        if held_out is not None:
+            mix, sharpness = self._choose(held_out, mix, sharpness, run)
         return LGCNHSScorer(factors, self.spread(data, mix), self._gain(factors, data, sharpness))
 
-    def _choose(self, trial: Trial, mix: float, sharpness: float, run: Run) -> tuple[float, float]:
+    def _choose(
+        self, held_out: ValidationFit, mix: float, sharpness: float, run: Run
+    ) -> tuple[float, float]:
         """Search λ and the sharpness in turn. Neither needs training or another transfer matrix."""
-        factors, validation = trial
+        factors, validation = held_out
         train, first_mix = validation.train, mix
         spreading = self.spread(train, first_mix)
         tried: dict[tuple[float, float], float] = {}

@@ -1,8 +1,9 @@
 """A model is its settings, declared once, and a `fit`."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import InitVar, dataclass, field
+from inspect import Parameter, Signature, cleandoc
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -13,10 +14,24 @@ from ripplerec.saved import is_built_in, save_subclass, saved
 if TYPE_CHECKING:
     from ripplerec.data.dataset import Dataset
     from ripplerec.models.scorer import Scorer
+    from ripplerec.notebook import Html
 
 
 class Span(NamedTuple):
-    """The range that the tuner searches for a number."""
+    """The range that `tune` searches for a number.
+
+    Attributes
+    ----------
+    low, high
+        Its ends, both included.
+    log
+        Search on a logarithmic scale, as for a learning rate.
+
+    Examples
+    --------
+    >>> rr.Span(1, 365, log=True)
+    Span(low=1, high=365, log=True)
+    """
 
     low: float
     high: float
@@ -24,26 +39,79 @@ class Span(NamedTuple):
 
 
 def setting(
-    default: Any, about: str, *, tune: Span | Sequence[Any] | None = None, **bounds: Any
+    default: Any,
+    about: str,
+    *,
+    tune: Span | Sequence[Any] | None = None,
+    gt: float | None = None,
+    ge: float | None = None,
+    lt: float | None = None,
+    le: float | None = None,
 ) -> Any:
-    """Declare a setting: its default, its help, Pydantic bounds, and a span or choices to tune."""
+    """Declare a model's setting once, for Python, the command line and the tuner.
+
+    Parameters
+    ----------
+    default
+        Its value when none is given.
+    about
+        One sentence of help.
+    tune
+        A `Span` or the choices that `tune` searches. By default it is not tuned.
+    gt, ge, lt, le
+        Bounds: greater than, at least, less than and at most.
+
+    Returns
+    -------
+    Any
+        A Pydantic field, to assign to an annotated name in the model's class.
+
+    Examples
+    --------
+    >>> class Shorter(rr.Popular):
+    ...     days: float = rr.setting(14.0, "The half-life.", gt=0, tune=rr.Span(1, 365))
+    >>> Shorter(days=7).days
+    7.0
+    """
     ranges: dict[str, Any] = {}
     if tune is not None:
         ranges = {"span": list(tune)} if isinstance(tune, Span) else {"choices": list(tune)}
-    return Field(default, description=about, json_schema_extra=ranges, **bounds)
+    return Field(default, description=about, json_schema_extra=ranges, gt=gt, ge=ge, lt=lt, le=le)
 
 
 @saved("run")
 @dataclass
 class Run:
-    """One fit: what it was given, and what it has to tell."""
+    """One fit's seed and device, and what the model reports about it.
+
+    Attributes
+    ----------
+    seed
+        The seed of every random choice.
+    device
+        Where torch trains.
+    notes
+        Sentences that the commands `fit` and `info` print.
+    chosen
+        The settings that were chosen on held-out events.
+    held_out
+        The model's own score on held-out events. Higher is better.
+    curve
+        The step, seconds, loss and score at each check during training.
+
+    Examples
+    --------
+    >>> run = rr.fit("sales.csv", "hybrids", seed=7).run
+    >>> run.seed, list(run.chosen)
+    (7, ['mix'])
+    """
 
     seed: int = 0
     device: str = "auto"
-    notes: list[str] = field(default_factory=list)  # sentences that `fit` and `info` print
-    chosen: dict[str, Any] = field(default_factory=dict)  # settings chosen on held-out events
-    held_out: float | None = None  # the model's own score there; higher is better
-    curve: list[dict[str, float]] = field(default_factory=list)  # step, seconds, loss, score
+    notes: list[str] = field(default_factory=list)
+    chosen: dict[str, Any] = field(default_factory=dict)
+    held_out: float | None = None
+    curve: list[dict[str, float]] = field(default_factory=list)
 
 
 class Settings(BaseModel):
@@ -53,6 +121,9 @@ class Settings(BaseModel):
 
     name: ClassVar[str]
     presets: ClassVar[dict[str, dict[str, Any]]] = {}
+
+    if TYPE_CHECKING:  # Type checkers build each model's signature from its fields.
+        preset: InitVar[str | None] = Field(default=None, kw_only=False)
 
     def __init__(self, preset: str | None = None, **settings: Any) -> None:
         name = getattr(self, "name", type(self).__name__)
@@ -78,9 +149,73 @@ class Settings(BaseModel):
         is_named = is_built_in(cls) and "name" in vars(cls)
         save_subclass(cls, f"model.{cls.name}" if is_named else None, {})
 
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        """Show the declared settings in `help` and in a notebook's tooltips."""
+        super().__pydantic_init_subclass__(**options)
+        cls.__signature__ = _signature(cls)
+        if cls.__doc__:
+            text, heading, examples = cleandoc(cls.__doc__).partition("\n\nExamples\n")
+            cls.__doc__ = text + _parameters_section(cls) + heading + examples
+
+    @classmethod
+    def summary(cls) -> str:
+        """The first line of the docstring."""
+        return (cls.__doc__ or "").strip().partition("\n")[0]
+
+    def _repr_html_(self) -> str:
+        from ripplerec import notebook
+
+        return notebook.card(type(self).__name__, self.summary(), settings_table(self, {}))
+
+
+def settings_table(settings: Settings, chosen: Mapping[str, Any]) -> "Html":
+    """The settings for a notebook. Those that were given, or `chosen` by a fit, are in bold."""
+    from ripplerec import notebook
+
+    rows = []
+    for name, declared in type(settings).model_fields.items():
+        value = repr(chosen.get(name, getattr(settings, name)))
+        is_set = name in chosen or name in settings.model_fields_set
+        rows.append((name, notebook.strong(value) if is_set else value, declared.description or ""))
+    return notebook.table(["Setting", "Value", "Meaning"], rows, labels=3)
+
+
+def _signature(cls: type[Settings]) -> Signature:
+    """Pydantic would make this only with the first instance, since its build is deferred."""
+    preset = Parameter(
+        "preset", Parameter.POSITIONAL_OR_KEYWORD, default=None, annotation=str | None
+    )
+    keywords = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=each.default, annotation=each.annotation)
+        for name, each in cls.model_fields.items()
+        if name != "preset"
+    ]
+    return Signature([preset, *keywords])
+
+
+def _parameters_section(cls: type[Settings]) -> str:
+    about = {name: each.description or "" for name, each in cls.model_fields.items()}
+    if cls.presets:
+        about = {"preset": f"Published settings to start from: {', '.join(cls.presets)}."} | about
+    entries = "".join(f"\n{name}\n    {text}" for name, text in about.items())
+    return entries and f"\n\nParameters\n----------{entries}"
+
 
 class Model(Settings):
-    """Subclass this with a `name`, settings and `fit` to add a model."""
+    """The base of every model. A subclass has a `name`, settings and a `fit`.
+
+    Examples
+    --------
+    >>> class Gentle(rr.Model):
+    ...     name = "gentle"
+    ...     l2: float = rr.setting(1000.0, "The ridge penalty.", gt=0)
+    ...
+    ...     def fit(self, data, run):
+    ...         return rr.EASE(l2=self.l2).fit(data, run)
+    >>> rr.fit("sales.csv", Gentle(l2=500))
+    Recommender(gentle, 400 users, 241 items)
+    """
 
     # Which of "items", "users" and "graph" it learns from. `fit` tells the user what goes unused.
     side_data: ClassVar[tuple[str, ...]] = ()
@@ -92,11 +227,19 @@ class Model(Settings):
         if cls.needs_torch:
             require_extra("torch", "torch", purpose=f"Fitting {cls.name}")
 
-    @classmethod
-    def summary(cls) -> str:
-        """The first line of the docstring."""
-        return (cls.__doc__ or "").strip().partition("\n")[0]
-
     @abstractmethod
     def fit(self, data: "Dataset", run: Run) -> "Scorer":
-        """Learn from `data.events`. `data.valid` may only choose settings and when to stop."""
+        """Learn from a dataset. Users call `rr.fit`, which calls this.
+
+        Parameters
+        ----------
+        data
+            Its `events` are to learn from. Its `valid` may only choose settings and when to stop.
+        run
+            Has the seed and the device, and takes the model's notes.
+
+        Returns
+        -------
+        Scorer
+            What was learned.
+        """

@@ -15,7 +15,15 @@ UNLIKED = np.float32(1e-9)  # stands for no likes
 
 
 class Popular(Model):
-    """The items that the most users like."""
+    """The items that the most users like.
+
+    It is the baseline of every evaluation.
+
+    Examples
+    --------
+    >>> rr.fit("sales.csv", rr.Popular())
+    Recommender(popular, 400 users, 241 items)
+    """
 
     name = "popular"
 

@@ -24,7 +24,26 @@ MODELS: dict[str, str | type[Model]] = {
 
 
 def register(model: M) -> M:
-    """Add a model of your own under its `name`, so that it can be asked for and loaded."""
+    """Add a model of your own under its `name`, so that it can be asked for and loaded.
+
+    Parameters
+    ----------
+    model
+        A subclass of `Model`.
+
+    Returns
+    -------
+    type
+        The same class, so that this can decorate it.
+
+    Examples
+    --------
+    >>> @rr.register
+    ... class BestSellers(rr.Popular):
+    ...     name = "best-sellers"
+    >>> rr.fit("sales.csv", "best-sellers").model
+    BestSellers()
+    """
     MODELS[model.name] = model
     return model
 

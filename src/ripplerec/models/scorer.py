@@ -24,11 +24,25 @@ class Contributions(NamedTuple):
 
 
 class Scorer(ABC):
-    """A fitted model, as a frozen dataclass whose fields are what `saved` allows.
+    """What a model learned, as a frozen dataclass of arrays, tables, plain values and scorers.
 
     It works on indices, and is called from many threads at once. A pair's score never depends
     on which other rows or pairs were asked for. Only `score` has to be written: the defaults
-    for the other two are right, but slow.
+    for `top` and `contributions` are right, but slow.
+
+    Examples
+    --------
+    >>> from dataclasses import dataclass
+    >>> import numpy as np
+    >>> @dataclass(frozen=True)
+    ... class Cheapest(rr.Scorer):
+    ...     prices: np.ndarray
+    ...
+    ...     def score(self, query, pairs):
+    ...         return 1 / self.prices[pairs.indices]
+    >>> query = rr.read([{"user": "ann", "item": "tea"}]).query()
+    >>> Cheapest(np.float32([2, 4])).score_all(query, n_items=2).tolist()
+    [[0.5, 0.25]]
     """
 
     # Whether all of a pair's contributions add up to its score.
@@ -64,7 +78,7 @@ class Scorer(ABC):
         """A finite float32 for each entry of `pairs`: distinct items for each row of the query."""
 
     def top(self, query: Query, n: int, item_filter: ItemFilter) -> Ranking:
-        """The best n allowed items of each row. A scorer may stop where its evidence does."""
+        """The best n allowed items of each row. A row may stop short where the rest score 0."""
         n_items = len(item_filter.boost)
 
         def rank(start: int, stop: int) -> Ranking:

@@ -64,7 +64,15 @@ class Spreading(Model):
 
 
 class ProbS(Spreading):
-    """Probabilistic spreading (λ = 1): accurate, and drawn to popular items."""
+    """Probabilistic spreading (λ = 1): accurate, and drawn to popular items.
+
+    Each item of a history shares one unit among its users, and each user among their items.
+
+    Examples
+    --------
+    >>> rr.fit("sales.csv", rr.ProbS(neighbors=100))
+    Recommender(probs, 400 users, 241 items)
+    """
 
     name = "probs"
 
@@ -73,7 +81,15 @@ class ProbS(Spreading):
 
 
 class HeatS(Spreading):
-    """Heat spreading (λ = 0): very diverse, and drawn to rare items."""
+    """Heat spreading (λ = 0): very diverse, and drawn to rare items.
+
+    A history's items are hot. Each user takes the mean of their items, and each item of its users.
+
+    Examples
+    --------
+    >>> rr.fit("sales.csv", rr.HeatS())
+    Recommender(heats, 400 users, 241 items)
+    """
 
     name = "heats"
 
@@ -82,7 +98,15 @@ class HeatS(Spreading):
 
 
 class HybridS(Spreading):
-    """Spreading between HeatS and ProbS."""
+    """Spreading between HeatS and ProbS.
+
+    Its `mix` trades accuracy against diversity, and a score's parts add up exactly.
+
+    Examples
+    --------
+    >>> rr.fit("sales.csv", rr.HybridS(mix=0.3))
+    Recommender(hybrids, 400 users, 241 items)
+    """
 
     name = "hybrids"
 

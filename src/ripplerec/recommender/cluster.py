@@ -3,24 +3,26 @@
 import logging
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
 
+from ripplerec.data.types import FilePath, Ids, Pairs
 from ripplerec.errors import InputError, RipplerecError, require_extra
 from ripplerec.io.urls import as_url
+from ripplerec.keywords import passed_on, suggests_keywords
 from ripplerec.progress import hidden
 from ripplerec.recommender.fitting import load
 from ripplerec.recommender.lists import batch_size
-from ripplerec.recommender.options import Ids, keys_of
+from ripplerec.recommender.options import keys_of
 from ripplerec.recommender.people import People, pairs_table
 from ripplerec.recommender.recommender import Recommender
 from ripplerec.state.manager import SnapshotManager
 
-TASKS_A_WORKER = 4  # at least, so that a slow or lost worker holds up little
+TASKS_PER_WORKER = 4  # at least, so that a slow or lost worker holds up little
 
 
 class Job(NamedTuple):
@@ -31,8 +33,8 @@ class Job(NamedTuple):
     options: dict[str, Any]
 
 
-class Lister:
-    """An actor. It takes the model from the driver, as a log cannot be shared among machines."""
+class Worker:
+    """A Ray actor. The driver sends it the model, because machines cannot share a model's log."""
 
     def __init__(self, job: Job, recommender: Callable[[], Recommender]) -> None:
         self.job, self.recommender = job, recommender()
@@ -44,21 +46,61 @@ class Lister:
         return lists.cast({"user": job.user_type}).to_arrow()
 
 
+@suggests_keywords
 def recommend_on_ray(
-    model: str | os.PathLike[str],
-    output: str | os.PathLike[str],
+    model: FilePath,
+    output: FilePath,
     address: str = "auto",
     *,
     users: Ids = None,
     k: int = 10,
+    history: Ids = None,
+    dislikes: Ids = None,
+    attributes: Mapping[str, Any] | None = None,
+    basket_weight: float = 1.0,
+    repeats: bool = False,
+    where: str | None = None,
+    only: Ids = None,
+    exclude: Ids = None,
+    novelty: float = 0.0,
+    variety: float = 0.0,
+    max_per: Mapping[str, int] | None = None,
+    columns: str | Iterable[str] = (),
+    exclude_pairs: Pairs | None = None,
+    explain: bool = False,
     threads: int | None = None,
-    **options: Any,
 ) -> int:
-    """Write `recommend`'s rows to a new folder of Parquet parts, and return how many.
+    """Make the lists of `recommend` on a Ray cluster, and write them as Parquet parts.
 
-    `address` is that of a running cluster, whose nodes must all see `output` at the same path.
-    Each worker has `threads` cores, one by default. The folder appears only once it is complete.
+    Parameters
+    ----------
+    model
+        A saved model's folder.
+    output
+        A new folder, which all nodes must see at the same path. It appears only once complete.
+    address
+        A running cluster's address. No cluster is started.
+    users, k, history, dislikes, attributes, basket_weight, exclude_pairs, explain
+        As in `Recommender.recommend`.
+    repeats, where, only, exclude, novelty, variety, max_per, columns
+        As in `Recommender.recommend`.
+    threads
+        The cores of each worker. By default, one.
+
+    Returns
+    -------
+    int
+        The number of rows written.
+
+    Examples
+    --------
+    With no users there is nothing to send to the cluster, so this only checks the options.
+    Leave out `users` to list for everyone.
+
+    >>> rr.recommend_on_ray("shop.model", "lists", users=[], k=5, where="price < 30")
+    0
     """
+    options = passed_on(locals(), "model", "output", "address", "users", "threads")
     require_extra("ray", "ray")
     if url := as_url(output):
         raise InputError(f"Ray writes its parts to a folder, not to {url}.")
@@ -68,18 +110,18 @@ def recommend_on_ray(
     snapshot = load(model).manager.snapshot
     recommender = Recommender(SnapshotManager(snapshot))  # tied to no folder
     # Files are read here, as the workers may not see them.
-    if options.get("exclude_pairs") is not None:
-        options["exclude_pairs"] = pairs_table(snapshot, options["exclude_pairs"])
+    if exclude_pairs is not None:
+        options["exclude_pairs"] = pairs_table(snapshot, exclude_pairs)
     options |= {
         name: keys_of(v, "item") for name, v in options.items() if isinstance(v, os.PathLike)
     }
-    if users is None and any(options.get(name) for name in ("history", "dislikes", "attributes")):
+    if users is None and (history or dislikes or attributes):
         raise InputError("A bare history is one list, which needs no cluster.")
     people = People.of(snapshot, users)
     ids = people.known.ids[people.rows]
     # Bad options fail here, in one line, and not on every worker.
-    empty = recommender.recommend([], k, **options)
-    job = Job(threads or 1, ids.dtype, options | {"k": k})
+    empty = recommender.recommend([], **options)
+    job = Job(threads or 1, ids.dtype, options)
 
     draft = output.with_name(f".{output.name}.{os.urandom(4).hex()}.part")
     draft.mkdir()
@@ -120,13 +162,13 @@ def _run(address: str, recommender: Recommender, job: Job, ids: pl.Series, folde
             ray.init(_running_cluster(address), logging_level=logging.WARNING, log_to_driver=False)
         stored = ray.put(recommender)  # Each node gets one copy, whose arrays its workers share.
         workers = max(1, int(ray.cluster_resources().get("CPU", 1)) // job.threads)
-        size = min(batch_size(job.options["k"]), -(-len(ids) // (TASKS_A_WORKER * workers)))
+        size = min(batch_size(job.options["k"]), -(-len(ids) // (TASKS_PER_WORKER * workers)))
         blocks = [
             ids[start : start + size].to_frame("user").to_arrow()
             for start in range(0, len(ids), size)
         ]
         lists = ray.data.from_arrow(blocks).map_batches(
-            Lister,
+            Worker,
             fn_constructor_args=[job, partial(ray.get, stored)],
             batch_size=size,
             batch_format="pyarrow",

@@ -1,14 +1,11 @@
 """The two ways to get a recommender: fit one, or load one."""
 
-import os
-from typing import Any
-
 from ripplerec.data.dataset import Dataset
+from ripplerec.data.types import FilePath, Ids, SparseMatrix, TableSource
 from ripplerec.errors import InputError
 from ripplerec.kernels.threads import using_threads
 from ripplerec.models.model import Model, Run
 from ripplerec.models.registry import DEFAULT, as_model
-from ripplerec.recommender.options import Ids
 from ripplerec.recommender.recommender import Recommender
 from ripplerec.state.dedup import missing_from
 from ripplerec.state.editing import editing
@@ -29,22 +26,48 @@ MAX_SEED = 2**32 - 1
 
 
 def fit(
-    data: Any,
+    data: Dataset | TableSource | SparseMatrix,
     model: Model | type[Model] | str | None = None,
     *,
     seed: int = 0,
     threads: int | None = None,
     device: str = "auto",
     retire: Ids = None,
-    onto: str | os.PathLike[str] | None = None,
+    onto: FilePath | None = None,
     force: bool = False,
 ) -> Recommender:
-    """Fit a model, Blend by default, on a dataset or on anything that `read` takes.
+    """Train a model on an interaction log.
 
-    `retire` names items that must never be listed. `onto` saves the result to a model folder.
-    If a model is there, its logged events, retirements and forgotten users carry over, and
-    unless `force` is set it is not replaced by one that lacks a column, or is far smaller or
-    far worse.
+    Parameters
+    ----------
+    data
+        A dataset from `read`, or any log that `read` takes.
+    model
+        A model's name, its class, or an instance with settings. By default, `Blend`.
+    seed
+        The same data and seed give the same model, with any number of threads.
+    threads
+        The most threads to use. By default, one for each core.
+    device
+        Where the models that use torch train: "auto", "cpu" or "cuda".
+    retire
+        Items that must never be listed.
+    onto
+        A folder to save the model in. If a model is there, its logged events, retired items and
+        forgotten users carry over.
+    force
+        Replace the model in `onto` even by one that lacks a column, or is far smaller or far worse.
+
+    Returns
+    -------
+    Recommender
+        The fitted model. Its `run.notes` say what the fit found.
+
+    Examples
+    --------
+    >>> data = rr.read("sales.csv", items="products.csv")
+    >>> rr.fit(data, rr.HybridS(mix=0.3), retire="POST", onto="hybrids.model")
+    Recommender(hybrids, 400 users, 241 items)
     """
     model = as_model(model or DEFAULT)
     if not 0 <= seed <= MAX_SEED:
@@ -66,7 +89,7 @@ def fit(
             require_same_columns(old.data.options, data.options)
             require_enough_events(old.data, interactions.data)
             require_most_items(old.data, data)
-        run = Run(seed, device, notes=_unused(model, data))
+        run = Run(seed, device, notes=_unused_data_notes(model, data))
         snapshot = train(interactions, model, run, old)
         if old is not None and not force:
             require_no_collapse(old, snapshot)
@@ -77,11 +100,31 @@ def fit(
     return recommender
 
 
-def load(path: str | os.PathLike[str], *, live: bool = False) -> Recommender:
+def load(path: FilePath, *, live: bool = False) -> Recommender:
     """Open a saved model, with all that has been logged since it was fitted.
 
-    Changes stay in memory until `save`. With `live`, each is in the folder's log before the
-    call returns, and `refresh` takes in those of other processes.
+    Parameters
+    ----------
+    path
+        The model's folder.
+    live
+        Write each change to the folder's log before the call returns, and let `refresh` take in
+        those of other processes. Otherwise changes stay in memory until `save`.
+
+    Returns
+    -------
+    Recommender
+        The model, ready for requests.
+
+    Raises
+    ------
+    ModelFileError
+        If the model is missing, damaged or from a newer release.
+
+    Examples
+    --------
+    >>> rr.load("shop.model")
+    Recommender(blend, 400 users, 241 items)
     """
     folder = ModelFolder(path)
     return Recommender(
@@ -89,7 +132,7 @@ def load(path: str | os.PathLike[str], *, live: bool = False) -> Recommender:
     )
 
 
-def _unused(model: Model, data: Dataset) -> list[str]:
+def _unused_data_notes(model: Model, data: Dataset) -> list[str]:
     notes = []
     sides = {"items": data.item_attributes, "graph": data.triples}
     if unused := [

@@ -18,33 +18,78 @@ from ripplerec.recommender.tables import taken
 from ripplerec.recommender.wording import sentences
 from ripplerec.state.snapshot import Snapshot
 
-SOURCES = 4  # Two are named at most, and the others stand in for any that may not be.
+SOURCES = 4  # A reason names at most two history items. The rest are spares for retired ones.
 SHOWN = 5  # parts and paths in an explanation's text
 
 
 @dataclass(frozen=True)
 class Explanation:
-    user: Any
-    item: Any
+    """Why an item scores as it does for someone. Get one from `Recommender.explain`.
+
+    Attributes
+    ----------
+    user, item
+        Their ids. `user` is None for a new visitor.
+    score
+        The item's score in their list.
+    reason
+        One sentence, for a shopper to read.
+    parts
+        What went into the score, largest first: `kind` ("history" or "other"), `item`, `name` and
+        `contribution`.
+    additive
+        Whether the contributions add up to the score.
+    paths
+        From the leading items of the history to this one: node, relation, node and so on.
+
+    Examples
+    --------
+    >>> why = rr.fit("sales.csv", "hybrids").explain("C001", "P041")
+    >>> why.additive and abs(why.parts["contribution"].sum() - why.score) < 1e-5
+    True
+    """
+
+    user: str | int | None
+    item: str | int
     score: float
     reason: str
-    parts: pl.DataFrame  # kind ("history" or "other"), item, name, contribution; largest first
-    additive: bool  # whether the contributions add up to the score
-    paths: list[tuple[str, ...]]  # node, relation, node, ..., from an item of the history
+    parts: pl.DataFrame
+    additive: bool
+    paths: list[tuple[str, ...]]
 
     def to_dict(self) -> dict[str, Any]:
+        """The fields as plain values, ready for JSON."""
         return vars(self) | {"parts": self.parts.to_dicts()}
 
     def __str__(self) -> str:
         return "\n".join(self.lines())
 
     def lines(self) -> list[str]:
-        lines = [f"Score {self.score:.4g}: {self.reason}"]
-        shown = self.parts.head(SHOWN).select("contribution", "name").rows()
+        """The score, the reason, the largest parts and the paths, as `print` shows them."""
+        return [
+            f"Score {self.score:.4g}: {self.reason}",
+            *(f"  {value:+10.4g}  {name}" for name, value in self._largest_parts()),
+            *("  " + " → ".join(path) for path in self.paths),
+        ]
+
+    def _repr_html_(self) -> str:
+        from ripplerec import notebook
+
+        user = "a new visitor" if self.user is None else self.user
+        parts = [(name, f"{value:+.4g}") for name, value in self._largest_parts()]
+        return notebook.card(
+            self.reason,
+            f"{self.item} scores {self.score:.4g} for {user}",
+            notebook.table(["Part", "Contribution"], parts),
+            notebook.folded("Paths", notebook.lines(map(" → ".join, self.paths))),
+        )
+
+    def _largest_parts(self) -> list[tuple[Any, ...]]:
+        """Names and contributions, with the smaller ones summed in a last row."""
+        shown = self.parts.head(SHOWN).select("name", "contribution").rows()
         if len(rest := self.parts["contribution"][SHOWN:]):
-            shown.append((rest.sum(), f"{len(rest):,} more"))
-        lines += [f"  {value:+10.4g}  {name}" for value, name in shown]
-        return lines + ["  " + " → ".join(path) for path in self.paths]
+            shown.append((f"{len(rest):,} more", rest.sum()))
+        return shown
 
 
 def reasons(
@@ -62,10 +107,8 @@ def reasons(
 
 def explanation(snapshot: Snapshot, people: People, item: int, options: ListOptions) -> Explanation:
     """One pair's score, as a list with these options would show it, taken apart."""
-    query, boost = (
-        people.query(snapshot, people.rows, options.repeats),
-        item_boost(snapshot, options),
-    )
+    query = people.query(snapshot, people.rows, options.repeats)
+    boost = item_boost(snapshot, options)
     if item in query.histories.seen.indices:  # It could be listed only as a repeat.
         query = query._replace(repeats=True)
     pair = CSRPattern(np.array([0, 1]), np.array([item], np.int32))

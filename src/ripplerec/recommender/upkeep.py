@@ -10,7 +10,7 @@ from ripplerec.data.vocabulary import UNKNOWN
 from ripplerec.errors import listed, warn
 from ripplerec.io.urls import with_queries
 from ripplerec.kernels.threads import using_threads
-from ripplerec.models.model import Model, Run
+from ripplerec.models.model import Model, Run, settings_table
 from ripplerec.models.scorer import Scorer
 from ripplerec.process import require_unforked
 from ripplerec.recommender.catalogue import item_table
@@ -243,6 +243,26 @@ class FittedModel:
     def __repr__(self) -> str:
         data = self.manager.snapshot.data
         return f"Recommender({self.model.name}, {data.n_users:,} users, {data.n_items:,} items)"
+
+    def _repr_html_(self) -> str:
+        from ripplerec import notebook
+
+        info = self.info()
+        since_fit = [f"{count:,} {what}" for what, count in info["since_fit"].items() if count]
+        facts = {
+            "Fitted": f"{info['fitted_at']}, in {info['fit_seconds']} s, with seed {info['seed']}",
+            "Latest event": info["latest_event"],
+            "Added since": ", ".join(since_fit),
+            "Retired": listed(info["retired"]),
+            "Filter on": ", ".join(self.items.columns),
+        }
+        return notebook.card(
+            f"Recommender: {info['model']}",
+            "{events:,} events, {users:,} users, {items:,} items".format_map(info),
+            notebook.facts(facts.items()),
+            notebook.folded("Notes from the fit", notebook.lines(info["notes"])),
+            notebook.folded("Settings", settings_table(self.model, info["chosen"])),
+        )
 
     def _record(self, kind: Kind, keys: list[str]) -> None:
         if keys:

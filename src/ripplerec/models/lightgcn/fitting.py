@@ -13,7 +13,7 @@ from ripplerec.data.features import Features
 from ripplerec.kernels.csr import Array
 from ripplerec.memory import require_memory
 from ripplerec.models.factors import FactorScorer
-from ripplerec.models.lightgcn.model import Convolution, Trial
+from ripplerec.models.lightgcn.model import Convolution, ValidationFit
 from ripplerec.models.lightgcn.network import Network, Side
 from ripplerec.models.model import Run
 from ripplerec.splitting.validation import Validation
@@ -35,7 +35,7 @@ SETTLING_SHARE = 1 / 3  # of a softmax's steps. Sampled negatives leave noise th
 REJOIN_STEPS, REJOIN_RATE = 0.3, 0.5  # as shares of those of the first training
 
 
-def learn(model: Convolution, data: Dataset, run: Run) -> tuple[FactorScorer, Trial | None]:
+def learn(model: Convolution, data: Dataset, run: Run) -> tuple[FactorScorer, ValidationFit | None]:
     """Train until held-out events stop gaining. If we held them out, go on with them too."""
     data.require_likes()
     if model.loss == "softmax" and model.temperature is None:
@@ -59,15 +59,15 @@ def learn(model: Convolution, data: Dataset, run: Run) -> tuple[FactorScorer, Tr
             tried = {power: network.held_out_ndcg(validation, power) for power in LENGTH_POWERS}
             power = run.chosen["length_power"] = max(tried, key=tried.__getitem__)
             run.held_out = tried[power]
-        trial = Trial(network.scorer().with_lengths(power), validation)
+        held_out = ValidationFit(network.scorer().with_lengths(power), validation)
         if data.valid is not None:
-            return trial.scorer, trial
+            return held_out.scorer, held_out
 
         network.use(data, rng)
         rate, steps = schedule.learning_rate * REJOIN_RATE, math.ceil(outcome.steps * REJOIN_STEPS)
         rejoining = replace(schedule, learning_rate=rate, steps=0, settling_steps=steps)
         train(network, network.next_loss, None, rejoining, f"{task} on all events")
-        return network.scorer().with_lengths(power), trial
+        return network.scorer().with_lengths(power), held_out
 
 
 def default_temperature(data: Dataset) -> float:

@@ -29,7 +29,7 @@ USUAL = {
 }
 
 
-class Trial(NamedTuple):
+class ValidationFit(NamedTuple):
     """The vectors before the held-out events rejoined, on which more settings can be chosen."""
 
     scorer: FactorScorer
@@ -119,7 +119,7 @@ class Convolution(Model):
     def depth(self) -> int:
         return self.given_or_usual("layers")
 
-    def embed(self, data: Dataset, run: Run) -> tuple[FactorScorer, Trial | None]:
+    def embed(self, data: Dataset, run: Run) -> tuple[FactorScorer, ValidationFit | None]:
         self.require_installed()
         from ripplerec.models.lightgcn.fitting import learn
 
@@ -127,7 +127,16 @@ class Convolution(Model):
 
 
 class LightGCN(Convolution):
-    """Light graph convolution, started from ids and attributes."""
+    """Light graph convolution, started from ids and attributes.
+
+    Fitting it needs the `torch` extra.
+
+    Examples
+    --------
+    >>> data = rr.read("sales.csv", items="products.csv")
+    >>> rr.fit(data, rr.LightGCN(dimensions=16, steps=5))
+    Recommender(lightgcn, 400 users, 241 items)
+    """
 
     name = "lightgcn"
     presets: ClassVar[dict[str, dict[str, Any]]] = {"paper": PAPER}
