@@ -24,7 +24,7 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self.text += f"{data} "
-        if self.get_starttag_text() == "<b>":
+        if self.get_starttag_text() == "<b>" and data.strip():
             self.bold.append(data)
 
 
@@ -50,7 +50,7 @@ def test_users_text_stays_text(data):
 
 def test_a_dataset_shows_its_size_and_columns(data):
     text = Page(data).text
-    assert f"{len(data.events):,} events" in text and "category, brand" in text
+    assert data.summary[-1].partition(", from")[0] in text and "category, brand" in text
 
 
 def test_settings_that_were_given_or_chosen_stand_out(data):

@@ -15,6 +15,7 @@ from ripplerec.data.triples import Triples
 from ripplerec.data.vocabulary import Vocabulary
 from ripplerec.errors import InputError
 from ripplerec.kernels.csr import Array
+from ripplerec.kernels.histories import RETURNED
 from ripplerec.kernels.matching import hash_texts
 from ripplerec.saved import saved
 
@@ -49,7 +50,7 @@ class Dataset:
     --------
     >>> data = rr.read("sales.csv", items="products.csv")
     >>> data.n_users, data.item_attributes.columns
-    (400, ['category', 'brand', 'price'])
+    (400, ['name', 'category', 'brand', 'price'])
     """
 
     users: Vocabulary
@@ -149,7 +150,8 @@ class Dataset:
         )
 
     def _size(self) -> str:
-        return f"{len(self.events):,} events, {self.n_users:,} users, {self.n_items:,} items"
+        n_events = np.count_nonzero(self.events.feedback != RETURNED)  # as `summary` counts them
+        return f"{n_events:,} events, {self.n_users:,} users, {self.n_items:,} items"
 
 
 def index_log(

@@ -35,7 +35,15 @@ def locate(indptr: Array, rows: Selection) -> tuple[Array, Selection]:
 
 @saved("csr.pattern")
 class CSRPattern(NamedTuple):
-    """A list of column indices for each row."""
+    """A list of column indices for each row.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> pairs = rr.CSRPattern.of(np.array([0, 1, 1]), np.array([7, 5, 2]), n_rows=2)
+    >>> pairs.row(1).tolist()
+    [2, 5]
+    """
 
     indptr: Array  # int64
     indices: Array  # int32
