@@ -8,6 +8,7 @@ import polars as pl
 
 from ripplerec.data.anonymous import has_only_sessions
 from ripplerec.data.dataset import Dataset
+from ripplerec.data.types import TableSource
 from ripplerec.errors import InputError, suggestion
 from ripplerec.io.reading import Source, read, read_log
 from ripplerec.models.model import Model
@@ -34,7 +35,7 @@ def split(
     data: Dataset,
     method: str = "auto",
     *,
-    test: Dataset | Source = None,
+    test: Dataset | TableSource | None = None,
     share: float | None = None,
     at: datetime | str | None = None,
     seed: int | None = None,
@@ -64,6 +65,12 @@ def split(
     -------
     Split
         Both sides, for `evaluate`, `tune` or `write_split`.
+
+    Examples
+    --------
+    >>> split = rr.split(rr.read("sales.csv"), at="2025-11-01")
+    >>> split.method
+    'time'
     """
     if test is not None:
         if method not in ("auto", "session", "basket") or share is not None or at is not None:

@@ -34,7 +34,21 @@ def is_split(path: str | os.PathLike[str]) -> bool:
 
 
 def write_split(split: Split, folder: str | os.PathLike[str]) -> None:
-    """Write train.csv and test.csv into a new folder, and valid.csv and context.csv if needed."""
+    """Write train.csv and test.csv into a new folder, and valid.csv and context.csv if needed.
+
+    Parameters
+    ----------
+    split
+        What `split` gave.
+    folder
+        A new or empty folder. Other tools can read its CSV files.
+
+    Examples
+    --------
+    >>> rr.write_split(rr.split(rr.read("sales.csv")), "split")
+    >>> rr.read("split/test.csv").n_users > 0
+    True
+    """
     folder, train = Path(folder), split.train
     require_free(folder)
     events, valid = split.before_rejoining()
@@ -67,7 +81,24 @@ def require_free(folder: Path) -> None:
 
 
 def read_split(folder: str | os.PathLike[str]) -> Split:
-    """The split that `write_split` wrote, with its attributes and graph."""
+    """Open a split that `write_split` wrote, with its attributes and graph.
+
+    Parameters
+    ----------
+    folder
+        The split's folder. It is refused if its rows have changed.
+
+    Returns
+    -------
+    Split
+        The same split that was written.
+
+    Examples
+    --------
+    >>> rr.write_split(rr.split(rr.read("sales.csv"), "user"), "split")
+    >>> rr.read_split("split").method
+    'user'
+    """
     folder = Path(folder)
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())

@@ -15,12 +15,18 @@ from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.kernels.topk import ItemFilter
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Split:
-    """Fit on `train`, then pass `scorer.top(query, k, item_filter)` to `rr.measure`.
+    """A training side and a test side. Get one from `split`, and pass it to `evaluate`.
 
     `train` knows no user or item that only the test names. `test` shares its indices, and
     numbers those strangers after them; `all_users` and `all_items` hold the ids of both.
+
+    Examples
+    --------
+    >>> split = rr.split(rr.read("sales.csv"))
+    >>> len(split.test) < len(split.train.events)
+    True
     """
 
     train: Dataset
@@ -82,6 +88,10 @@ class Split:
         all_items = Vocabulary(train.items.ids[items.old])
         context = None if context is None else moved(context)
         return Split(known, moved(test), all_users, all_items, method, about, context=context)
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self.train.events):,} events to train on, {len(self.test):,} to test"
+        return f"Split({self.about}: {sizes})"
 
     def with_repeats(self, repeats: bool = True) -> "Split":
         return replace(self, repeats=repeats)

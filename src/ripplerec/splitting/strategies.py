@@ -46,9 +46,31 @@ def time_split(data: Dataset, share: float = TEST_SHARE, at: datetime | str | No
 def time_folds(
     data: Dataset, folds: int, share: float = TEST_SHARE, at: datetime | str | None = None
 ) -> list[Split]:
-    """Cut `time_split`'s test into successive windows. Each trains on all that came before it.
+    """Cut the test of a split by time into successive windows.
 
-    An event without a time might lie on either side, so it is on neither.
+    Each fold trains on all that came before its window. An event without a time is on neither side.
+
+    Parameters
+    ----------
+    data
+        The whole log, with times.
+    folds
+        The number of windows.
+    share
+        The part of the events that all windows hold together.
+    at
+        When the first window starts, in place of a share.
+
+    Returns
+    -------
+    list of Split
+        The folds in order, which `evaluate` takes together.
+
+    Examples
+    --------
+    >>> folds = rr.time_folds(rr.read("sales.csv"), 3)
+    >>> len(folds[0].train.events) < len(folds[2].train.events)
+    True
     """
     starts = period_starts(data, folds, share, at)
     return [_window(data, *bounds) for bounds in pairwise([*starts, np.inf])]

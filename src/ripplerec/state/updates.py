@@ -13,7 +13,14 @@ from ripplerec.store.changes import ID, NAME, Change
 
 @dataclass(frozen=True)
 class Update:
-    """What an update did with each row."""
+    """What an update did with each row.
+
+    Examples
+    --------
+    >>> done = rr.load("shop.model").update([{"user": "C001", "item": "P013"}])
+    >>> done.events, done.duplicates
+    (1, 0)
+    """
 
     events: int = 0  # added
     items: int = 0  # described, whether new or not
