@@ -127,7 +127,9 @@ def similar(
     """List the items most like one item, or like each: "also bought"."""
     from ripplerec.kernels.threads import using_threads
 
-    request = {"by": by} | _filters(exclude, only, where, novelty, variety, max_per, columns)
+    request: dict[str, Any] = {"by": by} | _filters(
+        exclude, only, where, novelty, variety, max_per, columns
+    )
     with using_threads(threads):
         emit(rr.load(model).similar_batches(item, k, **request), output)
 
