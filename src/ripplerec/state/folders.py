@@ -17,12 +17,42 @@ def copy(source: PathLike, target: PathLike) -> None:
     """Copy a model whole, with its log and its spare generation, to a new folder.
 
     The copy is of one moment, even while a server writes to the model or a fit replaces it.
+
+    Parameters
+    ----------
+    source
+        The model's folder.
+    target
+        A new folder.
+
+    Examples
+    --------
+    >>> rr.copy("shop.model", "backup.model")
+    >>> rr.load("backup.model").info()["users"]
+    400
     """
     copy_folder(ModelFolder(source), ModelFolder(target))
 
 
 def logged_events(path: PathLike) -> pl.DataFrame:
-    """Every event that arrived by an update, in order, as a table that `read` takes."""
+    """Every event that arrived by an update, in order, as a table that `read` takes.
+
+    Parameters
+    ----------
+    path
+        The model's folder.
+
+    Returns
+    -------
+    polars.DataFrame
+        A row for each event, with `user`, `item` and the other columns that the updates had.
+
+    Examples
+    --------
+    >>> added = rr.load("shop.model", live=True).update([{"user": "C001", "item": "P013"}])
+    >>> rr.logged_events("shop.model")["user", "item"].rows()
+    [('C001', 'P013')]
+    """
     folder = ModelFolder(path)
     folder.manifest()
     with closing(folder.open_log()) as log:

@@ -12,7 +12,22 @@ from ripplerec.store.folder import Generation, ModelFolder
 
 
 def rollback(path: str | os.PathLike[str]) -> None:
-    """Swap the current generation with the one before it. The log is kept whole."""
+    """Swap the current generation with the one before it. The log is kept whole.
+
+    Parameters
+    ----------
+    path
+        The model's folder.
+
+    Examples
+    --------
+    >>> data = rr.read("sales.csv")
+    >>> first = rr.fit(data, "probs", onto="nightly.model")
+    >>> second = rr.fit(data, "ease", onto="nightly.model")
+    >>> rr.rollback("nightly.model")
+    >>> rr.load("nightly.model").model.name
+    'probs'
+    """
     folder = ModelFolder(path)
     folder.manifest()
     with editing(folder) as editor:
