@@ -12,6 +12,11 @@ class Query(NamedTuple):
     """Histories to score. A known user, an anonymous basket and a fresh click all look alike.
 
     Every item index is below the item count that the scorer was fitted with.
+
+    Examples
+    --------
+    >>> rr.read("sales.csv").query().n_rows
+    400
     """
 
     histories: Histories

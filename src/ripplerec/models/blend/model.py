@@ -34,7 +34,14 @@ BYTES_PER_EVENT = 150
 
 
 class Blend(Model):
-    """Many cheap signals, joined by a small network that learns from held-out events."""
+    """Many cheap signals, joined by a small network that learns from held-out events.
+
+    Examples
+    --------
+    >>> data = rr.read("sales.csv", items="products.csv")
+    >>> rr.fit(data, rr.Blend(epochs=2))
+    Recommender(blend, 400 users, 241 items)
+    """
 
     name = "blend"
     side_data = ("items", "users", "graph")
