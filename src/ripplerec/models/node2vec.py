@@ -95,7 +95,14 @@ class WalkSettings(Settings):
 
 
 class Node2vecSide(WalkSettings):
-    """Entity and relation vectors from depth-first and breadth-first walks on the item graph."""
+    """Entity and relation vectors from depth-first and breadth-first walks on the item graph.
+
+    Examples
+    --------
+    >>> data = rr.read("sales.csv", items="products.csv")
+    >>> rr.Node2vecSide(walks=2).fit(data).relations["relation"].to_list()
+    ['name', 'category', 'brand']
+    """
 
     name = "node2vec-side"
 

@@ -30,7 +30,14 @@ class ItemPortraits(NamedTuple):
 
 
 class NRH(RippleModel, WalkSettings):
-    """A click's probability from two attentions, mixed with the history's likeness to the item."""
+    """A click's probability from two attentions, mixed with the history's likeness to the item.
+
+    Examples
+    --------
+    >>> data = rr.read("sales.csv", items="products.csv")
+    >>> rr.fit(data, rr.NRH(walks=2, max_steps=5))
+    Recommender(nrh, 400 users, 241 items)
+    """
 
     name = "nrh"
     presets = {  # noqa: RUF012

@@ -11,7 +11,14 @@ from ripplerec.models.ripplenet.settings import TABLE_2, RippleModel, linked_not
 
 
 class RippleNet(RippleModel):
-    """Preferences spread from a history along the item graph. A score is a click's probability."""
+    """Preferences spread from a history along the item graph. A score is a click's probability.
+
+    Examples
+    --------
+    >>> data = rr.read("sales.csv", items="products.csv")
+    >>> rr.fit(data, rr.RippleNet(hops=1, max_steps=5))
+    Recommender(ripplenet, 400 users, 241 items)
+    """
 
     name = "ripplenet"
     presets = TABLE_2
