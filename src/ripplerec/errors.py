@@ -72,7 +72,16 @@ def _clean_record(record: logging.LogRecord) -> bool:
 
 
 class RipplerecError(Exception):
-    """Something that the user can put right. The CLI prints it with no traceback."""
+    """Something that the user can put right. The CLI prints it with no traceback.
+
+    Examples
+    --------
+    >>> try:
+    ...     rr.load("no-such.model")
+    ... except rr.RipplerecError as error:
+    ...     print(type(error).__name__)
+    ModelFileError
+    """
 
     def __init__(self, *args: object) -> None:
         super().__init__(*map(_cleaned, args))
@@ -80,19 +89,52 @@ class RipplerecError(Exception):
 
 
 class InputError(RipplerecError, ValueError):
-    """A file, table, argument or setting that cannot be used as it is."""
+    """A file, table, argument or setting that cannot be used as it is.
+
+    Examples
+    --------
+    >>> try:
+    ...     rr.fit("sales.csv", "hybrid")
+    ... except rr.InputError as error:
+    ...     print(error)
+    There is no model 'hybrid'. Did you mean 'hybrids'?
+    """
 
 
 class UnknownIdError(InputError):
-    """An id that the model has never met, where nothing can stand in for it."""
+    """An id that the model has never met, where nothing can stand in for it.
+
+    Examples
+    --------
+    >>> try:
+    ...     rr.load("shop.model").similar("P999")
+    ... except rr.UnknownIdError as error:
+    ...     print(error)
+    The catalogue has no item 'P999'.
+    """
 
 
 class ModelFileError(RipplerecError):
-    """A saved model that is missing, damaged or from a newer release."""
+    """A saved model that is missing, damaged or from a newer release.
+
+    Examples
+    --------
+    >>> try:
+    ...     shop = rr.load("new.model")
+    ... except rr.ModelFileError as error:
+    ...     shop = rr.fit("sales.csv", "probs", onto="new.model")
+    """
 
 
 class RipplerecWarning(UserWarning):
-    """The call went through, but left something out that the user should hear of."""
+    """The call went through, but left something out that the user should hear of.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="ignore", category=rr.RipplerecWarning):
+    ...     lists = rr.load("shop.model").recommend(history=["P013", "not in the catalogue"])
+    """
 
 
 def warn(message: str) -> None:
