@@ -11,6 +11,7 @@ from ripplerec.data.histories import Histories, by_user
 from ripplerec.data.matching import Coverage
 from ripplerec.data.options import ReadOptions
 from ripplerec.data.query import Query
+from ripplerec.data.sign_ins import SignIns
 from ripplerec.data.triples import Triples
 from ripplerec.data.vocabulary import Vocabulary
 from ripplerec.errors import InputError
@@ -65,6 +66,7 @@ class Dataset:
     options: ReadOptions = field(default_factory=ReadOptions)
     summary: tuple[str, ...] = ()
     catalogue: Vocabulary | None = None  # the ids that the items file had
+    sign_ins: SignIns | None = None
 
     @staticmethod
     def of_log(log: pl.DataFrame) -> "Dataset":

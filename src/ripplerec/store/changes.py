@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
-Kind = Literal["events", "items", "users", "retire", "restore", "forget"]
+Kind = Literal["events", "sign_ins", "items", "users", "retire", "restore", "forget"]
 
 # Columns of a change. The space keeps them apart from any attribute, whose names are trimmed.
 ID, NAME = " id", " name"
@@ -17,8 +17,9 @@ FORGET_KEY = "forget:"
 class Change(NamedTuple):
     """Entries of one kind, a row each.
 
-    `events` is a clean log with ids as text. The other kinds have an ID column: `items` and
-    `users` with attributes and NAME beside it, and `forget` with the digest of the id in its place.
+    `events` is a clean log with ids as text, and `sign_ins` has `session` and `user`. The other
+    kinds have an ID column: `items` and `users` with attributes and NAME beside it, and `forget`
+    with the digest of the id in its place.
     """
 
     kind: Kind
@@ -36,12 +37,12 @@ class Change(NamedTuple):
 
     @property
     def user_column(self) -> str | None:
-        return {"events": "user", "users": ID}.get(self.kind)
+        return {"events": "user", "sign_ins": "user", "users": ID}.get(self.kind)
 
     @property
     def supersedes(self) -> bool:
         """Whether an entry takes the place of an earlier one with its key, or yields to it."""
-        return self.kind not in ("events", "forget")
+        return self.kind not in ("events", "sign_ins", "forget")
 
     def keep(self, rows: Sequence[bool]) -> "Change":
         keys = [key for key, kept in zip(self.keys, rows, strict=True) if kept]
@@ -63,6 +64,9 @@ def _keys(kind: Kind, table: pl.DataFrame) -> list[str]:
         case "events":
             given = table["event_id"] if "event_id" in table else [None] * len(table)
             return [f"id:{key}" if key else os.urandom(12).hex() for key in given]
+        case "sign_ins":
+            pairs = table.select(pl.concat_str("session", "user", separator="\0")).to_series()
+            return [f"sign_in:{_short_hash(pair)}" for pair in pairs]
         case "items" | "users":
             # A gap leaves the old value, so a row only replaces one that set the same attributes.
             filled = [

@@ -38,7 +38,7 @@ WAIT_SECONDS = 60  # for another writer
 ERASE_SECONDS = 10  # for a reader that still sees erased entries
 END = 2**62  # a position past any entry
 # These kinds do not depend on the others. Moved apart, they leave longer runs, which replay faster.
-REPLAY_ORDER = {"forget": -1, "retire": 1, "restore": 1}
+REPLAY_ORDER = {"forget": -2, "sign_ins": -1, "retire": 1, "restore": 1}
 
 
 class EventLog:
