@@ -38,7 +38,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], labels: int =
     """The first `labels` columns are set flush left, and the rest, as numbers, flush right."""
 
     def row(cells: Sequence[object], tag: str) -> str:
-        sides = ["left"] * labels + ["right"] * len(cells)
+        sides = ["left"] * labels + ["right;white-space:nowrap"] * len(cells)
         return "<tr>{}</tr>".format(
             "".join(
                 f'<{tag} style="{_CELL};text-align:{side}">{_escaped(cell)}</{tag}>'
@@ -49,7 +49,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], labels: int =
     if not (body := "".join(row(cells, "td") for cells in rows)):
         return Html("")
     head = f"<thead>{row(header, 'th')}</thead>" if header else ""
-    style = "border-collapse:collapse;margin:.5em 0;table-layout:auto"
+    style = "border-collapse:collapse;margin:.5em 0;table-layout:auto;color:inherit;font:inherit"
     return Html(f'<table style="{style}">{head}<tbody>{body}</tbody></table>')
 
 

@@ -53,7 +53,7 @@ def test_a_dataset_shows_its_size_and_columns(data):
     assert data.summary[-1].partition(", from")[0] in text and "category, brand" in text
 
 
-def test_settings_that_were_given_or_chosen_stand_out(data):
+def test_settings_that_differ_from_their_defaults_stand_out(data):
     assert Page(rr.HybridS(mix=0.25)).bold == ["HybridS", "0.25"]
     tuned = rr.tune(data, rr.HybridS(mix=0.25), trials=1)
     assert f"{tuned.score:.4f}" in Page(tuned).text and "0.25" in Page(tuned).bold

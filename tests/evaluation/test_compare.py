@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 import ripplerec as rr
 from ripplerec.evaluation.metrics import measure
-from ripplerec.evaluation.statistics import against
+from ripplerec.evaluation.statistics import holm_p_values
 
 SMALL = pl.DataFrame(
     [
@@ -58,7 +58,7 @@ def test_intervals_and_the_paired_test_equal_scipys(store):
 def test_p_values_are_corrected_for_their_number():
     best, near, far = np.random.default_rng(0).normal([[1], [0.8], [0.5]], size=(3, 60))
     raw = [stats.ttest_rel(best, other).pvalue for other in (far, near)]
-    found = against("best", {"best": best, "near": near, "far": far, "same": best})
+    found = holm_p_values("best", {"best": best, "near": near, "far": far, "same": best})
     assert found == pytest.approx({"far": 3 * raw[0], "near": min(2 * raw[1], 1), "same": 1})
 
 

@@ -52,7 +52,7 @@ class NumberEncoder:
         return np.tile(rows, 2)[used], features[used].astype(np.int32), weights[used]
 
     def held_by(self, column: pl.Series) -> tuple["NumberEncoder", Array]:
-        """A knot is some row's own number, so each moves to the nearest that the column holds."""
+        """A knot may be a forgotten row's value, so each moves to the nearest that remains."""
         values = np.unique(magnitudes(column))
         if not len(values := values[~np.isnan(values)]):
             return NumberEncoder(0 * self.knots), np.zeros(len(self), bool)
@@ -118,7 +118,7 @@ class Features:
     def of_items(data: Dataset) -> "Features":
         """The attributes that predict held-out likes, each weighted by how well it does.
 
-        Every use of item attributes as tastes starts here. It encodes `item_descriptions`.
+        Every model that learns from item attributes starts here. It encodes `item_descriptions`.
         """
         if (features := _SELECTED.get(data)) is None:
             features = _SELECTED[data] = _selected(data)

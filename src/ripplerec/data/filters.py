@@ -82,7 +82,7 @@ def columns_in(text: str, columns: list[str]) -> list[str]:
 def check_numbers(
     text: str, table: pl.DataFrame, separators: Mapping[str, str] | None = None
 ) -> None:
-    """Speak up where a condition compares text with a number, which would pass nothing."""
+    """Warn or refuse where a condition compares text with a number, which nothing passes."""
     tokens = _parsed(text, table.columns, separators or {})
     for place, (kind, name) in enumerate(tokens):
         operator, operand = _comparison(tokens[place + 1 : place + 5])

@@ -14,7 +14,7 @@ from ripplerec.data.vocabulary import Vocabulary
 from ripplerec.kernels.csr import Array, CSRPattern, offsets
 
 SAME_AS = "same as"
-# A word that more items hold than both of these says nothing about them.
+# A word is too common to be a fact if more items hold it than both of these limits.
 COMMON_SHARE, COMMON_COUNT = 0.05, 20
 
 

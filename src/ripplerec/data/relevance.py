@@ -15,7 +15,7 @@ DRAWS = 50_000
 # Below these, a useful attribute could fail the test.
 FEWEST_USERS, FEWEST_ITEMS, FEWEST_PAIRS = 10, 30, 300
 SIGNIFICANT = 3.0  # standard errors
-BANDS, ITEMS_A_BAND = 8, 60
+BANDS, ITEMS_PER_BAND = 8, 60
 
 
 class HeldOutPairs(NamedTuple):
@@ -57,10 +57,10 @@ class HeldOutPairs(NamedTuple):
         a long log.
         """
         rows = vectors.to_scipy(width)
-        likeness = (rows[self.left] * rows[self.right]).sum(axis=1).astype(np.float64)
+        similarity = (rows[self.left] * rows[self.right]).sum(axis=1).astype(np.float64)
         true, control = self.true / self.true.sum(), self.control / self.control.sum()
-        likeness -= likeness @ (true + control) / 2
-        terms, variance = likeness * (true - control), likeness**2 @ (true + control) / 2
+        similarity -= similarity @ (true + control) / 2
+        terms, variance = similarity * (true - control), similarity**2 @ (true + control) / 2
         effect, bar = terms.sum(), SIGNIFICANT * np.linalg.norm(terms)
         if effect <= bar or variance < 1e-9:
             return 0.0
@@ -68,9 +68,9 @@ class HeldOutPairs(NamedTuple):
 
 
 def _shuffled(items: Array, degrees: Array, rng: np.random.Generator) -> Array:
-    """Shuffled among items of like popularity, or a column of sales figures would seem a taste."""
+    """Shuffled among equally popular items, so that a column of sales does not seem relevant."""
     distinct, places = np.unique(items, return_inverse=True)
-    n_bands = np.clip(len(distinct) // ITEMS_A_BAND, 1, BANDS)
+    n_bands = np.clip(len(distinct) // ITEMS_PER_BAND, 1, BANDS)
     edges = np.quantile(degrees[items], np.arange(1, n_bands) / n_bands)
     bands = np.searchsorted(edges, degrees[distinct])[places]
     shuffled = np.empty_like(items)

@@ -1,4 +1,4 @@
-"""Measures and settings as people read them."""
+"""Metrics and settings as people read them."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple

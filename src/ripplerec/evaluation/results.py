@@ -15,7 +15,7 @@ from ripplerec.evaluation import groups
 from ripplerec.evaluation.checksums import checksums
 from ripplerec.evaluation.labels import LABELS
 from ripplerec.evaluation.outcome import Outcome
-from ripplerec.evaluation.statistics import against, margin
+from ripplerec.evaluation.statistics import margin
 from ripplerec.io.writing import replacing
 from ripplerec.kernels.csr import Array
 from ripplerec.metrics.accuracy import PER_USER, f1
@@ -77,7 +77,7 @@ class Evaluation:
     @cached_property
     def table(self) -> pl.DataFrame:
         """Every metric. A `_margin` is half a 95% interval, and `p_value` is against the best."""
-        p_values = against(self.models[0], {name: self.values(name) for name in self.models})
+        p_values = holm_p_values(self.models[0], {name: self.values(name) for name in self.models})
         table = pl.DataFrame([self._row(name) for name in self.models], infer_schema_length=None)
         return table.select(
             "model",

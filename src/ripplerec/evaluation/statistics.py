@@ -28,7 +28,7 @@ def paired_p(first: Array, second: Array) -> float:
     return float(2 * stdtr(len(gaps) - 1, -abs(gaps.mean()) / _standard_error(gaps)))
 
 
-def against(best: str, values: Mapping[str, Array]) -> dict[str, float]:
+def holm_p_values(best: str, values: Mapping[str, Array]) -> dict[str, float]:
     """Each other model's p-value against the best, with Holm's correction for their number."""
     raw = {name: paired_p(values[best], own) for name, own in values.items() if name != best}
     names = sorted(raw, key=raw.__getitem__)

@@ -19,24 +19,24 @@ def verdict(result: "Evaluation") -> list[str]:
     rows = {row["model"]: row for row in result.table.to_dicts()}
     best, label = result.models[0], LABELS[result.metric]
     level = [name for name in result.models[1:] if rows[name]["p_value"] >= SIGNIFICANCE]
-    rivals = [name for name in level if name != BASELINE]
+    tied = [name for name in level if name != BASELINE]
 
     def figure(name: str) -> str:
         return label.form.format(rows[name][result.metric])
 
-    measured = f"{label.title}@{result.k}"
+    metric = f"{label.title}@{result.k}"
     if len(rows) == 1:
-        lines = ["Only best-sellers were measured.", f"Their {measured} is {figure(best)}."]
+        lines = ["Only best-sellers were measured.", f"Their {metric} is {figure(best)}."]
     elif best == BASELINE:
         second = result.models[1]
         lines = ["No model beats best-sellers here."]
-        lines += [f"Their {measured} is {figure(best)}, against {figure(second)} for {second}."]
+        lines += [f"Their {metric} is {figure(best)}, against {figure(second)} for {second}."]
     else:
-        lines = [_headline(best, rivals, clear=BASELINE not in level)]
+        lines = [_headline(best, tied, clear=BASELINE not in level)]
         against = f"against {figure(BASELINE)} for best-sellers"
-        lines += [f"The {measured} of {best} is {figure(best)}, {against}."]
-    if rivals:
-        lines += [f"The gap to {_listed(rivals)} could be chance."]
+        lines += [f"The {metric} of {best} is {figure(best)}, {against}."]
+    if tied:
+        lines += [f"The gap to {_listed(tied)} could be chance."]
     if "auc" in result.table.columns:
         top = result.table.row(result.table["auc"].arg_max() or 0, named=True)
         lines += [f"On the labelled rows, {top['model']} has the best AUC: {top['auc']:.4f}."]
@@ -65,11 +65,11 @@ def protocol(result: "Evaluation") -> list[str]:
     return lines
 
 
-def _headline(best: str, rivals: list[str], clear: bool) -> str:
+def _headline(best: str, tied: list[str], clear: bool) -> str:
     if not clear:
         return f"{best} leads, but is not clearly better than best-sellers."
-    if rivals:
-        return f"{best} beats best-sellers, and is level with {_listed(rivals)}."
+    if tied:
+        return f"{best} beats best-sellers, and is level with {_listed(tied)}."
     return f"{best} is the best model here, and clearly beats best-sellers."
 
 

@@ -11,18 +11,18 @@ TAKEN = np.float32(-np.inf)
 @kernel
 def pick_varied(
     start: int, stop: int, pool: Array, scores: Array, variety: float, n_items: int,
-    alike_ptr: Array, alike: Array, likeness: Array,
+    alike_ptr: Array, alike: Array, similarity: Array,
     group_ptr: Array, groups: Array, caps: Array, picks: Array,
 ) -> None:  # fmt: skip
     """Fill each row of `picks` with places in its pool, by maximal marginal relevance.
 
-    A candidate is worth (1 - variety) × its score, scaled to 0..1 within the pool, less
-    variety × its likeness to the nearest item picked. No group gets more picks than its cap.
+    A candidate's gain is (1 - variety) × its score, scaled to 0..1 within the pool, less
+    variety × its similarity to the nearest item picked. No group gets more picks than its cap.
     """
     width = pool.shape[1]
     # Items outside the pool share one spare place, which saves the inner loop a branch.
     place_of = np.full(n_items, width, np.int32)
-    plain, worth = np.zeros(width + 1, np.float32), np.zeros(width + 1, np.float32)
+    plain, gain = np.zeros(width + 1, np.float32), np.zeros(width + 1, np.float32)
     room, weight = caps.copy(), np.float32(variety)
     for row in range(start, stop):
         size = 0
@@ -32,17 +32,17 @@ def pick_varied(
         lowest = scores[row, max(size - 1, 0)]
         scale = (1 - weight) / max(scores[row, 0] - lowest, np.float32(1e-30))
         for place in range(size):
-            plain[place] = worth[place] = (scores[row, place] - lowest) * scale
+            plain[place] = gain[place] = (scores[row, place] - lowest) * scale
 
         count = first = 0
         while count < picks.shape[1] and first < size:
-            # Worth only falls, and the pool is sorted, so the search can stop early.
+            # Gain only falls, and the pool is sorted, so the search can stop early.
             best, place = first, first + 1
-            while place < size and plain[place] > worth[best]:
-                best = place if worth[place] > worth[best] else best
+            while place < size and plain[place] > gain[best]:
+                best = place if gain[place] > gain[best] else best
                 place += 1
-            item, worth[best] = pool[row, best], TAKEN
-            while first < size and worth[first] == TAKEN:
+            item, gain[best] = pool[row, best], TAKEN
+            while first < size and gain[first] == TAKEN:
                 first += 1
             if len(caps):
                 fits = True
@@ -57,7 +57,7 @@ def pick_varied(
             if item + 1 < len(alike_ptr):
                 for near in range(np.uint64(alike_ptr[item]), np.uint64(alike_ptr[item + 1])):
                     other = np.uint32(place_of[np.uint32(alike[near])])
-                    worth[other] = min(worth[other], plain[other] - weight * likeness[near])
+                    gain[other] = min(gain[other], plain[other] - weight * similarity[near])
 
         for place in range(size):
             place_of[pool[row, place]] = width
@@ -68,7 +68,7 @@ def pick_varied(
 
 
 @kernel
-def telling_edges(indptr: Array, neighbors: Array, sources: Array, targets: Array) -> Array:
+def connecting_edges(indptr: Array, neighbors: Array, sources: Array, targets: Array) -> Array:
     """For each pair, the source's edge to the target, or else to their rarest shared neighbour.
 
     Neighbours are ascending. -1 stands for no such edge.

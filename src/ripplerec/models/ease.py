@@ -1,4 +1,4 @@
-"""EASE (Steck, 2019): a linear items × items model with a closed form, and a hard yardstick."""
+"""EASE (Steck, 2019): a linear items × items model with a closed form, and a strong baseline."""
 
 from dataclasses import dataclass
 

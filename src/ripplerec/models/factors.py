@@ -27,7 +27,7 @@ def with_lengths(vectors: Vectors, power: float) -> Vectors:
 
 @dataclass(frozen=True, eq=False)
 class FactorScorer(Scorer, tag="scorer.factors"):
-    """A user's vector is their own, plus what their items pass on, over √(how many those are)."""
+    """A user's vector is their own embedding, plus the sum of their n items' vectors over √n."""
 
     additive = True
 

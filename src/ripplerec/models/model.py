@@ -170,14 +170,15 @@ class Settings(BaseModel):
 
 
 def settings_table(settings: Settings, chosen: Mapping[str, Any]) -> "Html":
-    """The settings for a notebook. Those that were given, or `chosen` by a fit, are in bold."""
+    """The settings for a notebook, with those `chosen` by a fit. All but defaults are in bold."""
     from ripplerec import notebook
 
     rows = []
     for name, declared in type(settings).model_fields.items():
-        value = repr(chosen.get(name, getattr(settings, name)))
-        is_set = name in chosen or name in settings.model_fields_set
-        rows.append((name, notebook.strong(value) if is_set else value, declared.description or ""))
+        value = chosen.get(name, getattr(settings, name))
+        text = f"{value:.4g}" if isinstance(value, float) else repr(value)
+        shown = text if value == declared.default else notebook.strong(text)
+        rows.append((name, shown, declared.description or ""))
     return notebook.table(["Setting", "Value", "Meaning"], rows, labels=3)
 
 

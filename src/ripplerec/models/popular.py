@@ -1,4 +1,4 @@
-"""Best-sellers: the yardstick for every model, and what fills a short list."""
+"""Best-sellers: the baseline for every model, and what fills a short list."""
 
 from dataclasses import dataclass
 

@@ -66,9 +66,9 @@ def known_items(snapshot: Snapshot, ids: Ids, place: str) -> Array:
 
 
 def item_boost(snapshot: Snapshot, options: ListOptions) -> Array:
-    """For each item, 0 if no list may hold it, and else the factor that novelty gives it."""
+    """A multiplier for each item's score: 0 if a filter removes it, and else its novelty factor."""
     key = "boost", options.where, options.novelty
-    boost = snapshot.cache.get(key, lambda: _filtered(snapshot, options.where, options.novelty))
+    boost = snapshot.cache.get(key, lambda: _where_boost(snapshot, options.where, options.novelty))
     if options.only is not None:
         allowed, boost, whole = known_items(snapshot, options.only, "only"), boost * 0, boost
         boost[allowed] = whole[allowed]
@@ -101,13 +101,13 @@ def item_caps(snapshot: Snapshot, options: ListOptions) -> Caps:
 
 
 def novelty_boost(snapshot: Snapshot, novelty: float) -> Array:
-    """An item that nobody has liked yet gets no more lift than the rarest that somebody has."""
+    """A factor that falls with popularity. An item with no likes counts as having one."""
     if not novelty:
         return np.ones(snapshot.data.n_items, np.float32)
     return (np.maximum(snapshot.interactions.degrees, 1) + 1) ** np.float32(-novelty)
 
 
-def _filtered(snapshot: Snapshot, where: str | None, novelty: float) -> Array:
+def _where_boost(snapshot: Snapshot, where: str | None, novelty: float) -> Array:
     boost = novelty_boost(snapshot, novelty)
     if where is not None:
         from ripplerec.data.attributes import item_kinds, separators_of

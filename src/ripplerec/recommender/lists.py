@@ -1,4 +1,4 @@
-"""From a scorer's best items to finished lists: filled, varied and capped."""
+"""From a scorer's top items to finished lists: popular fallbacks, diversity and caps."""
 
 from collections.abc import Callable
 from functools import partial
@@ -20,9 +20,9 @@ from ripplerec.state.snapshot import Snapshot
 Top = Callable[[Query, int, ItemFilter], Ranking]
 
 BATCH_CELLS = 2**20  # rows × k that are ranked at a time
-POOL = 2.5  # candidates for each place, when variety or a cap picks among them
-DEEPEST = 2000  # Past this many of the model's candidates, a cap draws on popular items.
-UNSOLD = 1e-20  # a share of users that ranks an item after all that have sold
+CANDIDATES_PER_PLACE = 2.5  # when variety or a cap reranks them
+MAX_CANDIDATES = 2000  # from the model. If a cap needs more, popular items follow.
+UNSOLD_SHARE = 1e-20  # a popularity that ranks an item after all that have sold
 
 
 class Lists(NamedTuple):
@@ -40,18 +40,18 @@ def make_lists(
 ) -> Lists:
     hours = snapshot.data.options.view_cooldown
     if not hours or query.repeats or not snapshot.interactions.has_types:
-        return _made(snapshot, top, query, item_filter, options)
+        return _reranked(snapshot, top, query, item_filter, options)
 
     def make(query: Query, item_filter: ItemFilter, k: int) -> Lists:
-        return _made(snapshot, top, query, item_filter, options._replace(k=k))
+        return _reranked(snapshot, top, query, item_filter, options._replace(k=k))
 
     return without_echoes(make, query, item_filter, options.k, hours, bool(options.max_per))
 
 
-def _made(
+def _reranked(
     snapshot: Snapshot, top: Top, query: Query, item_filter: ItemFilter, options: ListOptions
 ) -> Lists:
-    n_items, filled = len(item_filter.boost), partial(_filled, snapshot, top, options)
+    n_items, filled = len(item_filter.boost), partial(_with_fallback, snapshot, top, options)
     k = min(options.k, n_items)
     if not options.variety and not options.max_per:
         return filled(query, item_filter, k, k)
@@ -59,7 +59,7 @@ def _made(
     caps = item_caps(snapshot, options)
     lists = Lists(*Ranking.empty(query.n_rows, k), np.zeros((query.n_rows, k), bool))
     longest = min(k, _longest_list(caps, item_filter.boost))
-    rows, depth = np.arange(query.n_rows), int(POOL * k) + 5
+    rows, depth = np.arange(query.n_rows), int(CANDIDATES_PER_PLACE * k) + 5
     while len(rows) and longest:
         depth, unfinished = min(depth, n_items), []
         for some in np.array_split(rows, -(-len(rows) * depth // (4 * BATCH_CELLS))):
@@ -68,7 +68,7 @@ def _made(
                 if len(some) == query.n_rows
                 else (query.take(some), item_filter.take(some))
             )
-            pool = filled(*asked, depth, min(depth, max(DEEPEST, 3 * k)))
+            pool = filled(*asked, depth, min(depth, max(MAX_CANDIDATES, 3 * k)))
             picks = _picks(snapshot, pool, k, options.variety, caps)
             places = picks + depth * np.arange(len(some))[:, None]
             for whole, part, padding in zip(lists, pool, (-1, 0, False), strict=True):
@@ -78,7 +78,7 @@ def _made(
     return lists
 
 
-def _filled(
+def _with_fallback(
     snapshot: Snapshot,
     top: Top,
     options: ListOptions,
@@ -89,7 +89,7 @@ def _filled(
 ) -> Lists:
     """The model's best `n_own` of each row, followed by popular items up to n.
 
-    No fallback is an unsold item, unless the caller narrowed the choice and nothing else is left.
+    An unsold item is a fallback only if `only` or `where` leaves nothing else.
     """
     items, scores = top(query, n_own, item_filter)
     if n > n_own:
@@ -115,12 +115,12 @@ def _filled(
         barred = item_filter.excluded.take(short).union(CSRPattern.from_padded(own))
         best_sellers = snapshot.popular
         if options.only is not None or options.where is not None:
-            best_sellers = PopularScorer(best_sellers.shares.clip(UNSOLD))
+            best_sellers = PopularScorer(best_sellers.shares.clip(UNSOLD_SHARE))
         popular = best_sellers.top(query, n, ItemFilter(item_filter.boost, barred))
         popular.scores[snapshot.interactions.degrees[popular.items] == 0] = 0
         place = np.arange(n) - n_listed
         filler, shares = (np.take_along_axis(part, np.maximum(place, 0), 1) for part in popular)
-        # After the model's own items, a share of users would look like a better score.
+        # Popularity is on another scale, and must not seem to outscore the model's own items.
         floor = np.where(own >= 0, scores[short], 0).min(axis=1, keepdims=True, initial=0)
         items[short] = np.where(place < 0, own, filler)
         scores[short] = np.where(place < 0, scores[short], np.where(n_listed, floor, shares))
@@ -142,7 +142,7 @@ def _picks(snapshot: Snapshot, pool: Lists, k: int, variety: float, caps: Caps) 
 
 
 def _longest_list(caps: Caps, boost: Array) -> int:
-    """A bound on what the caps allow, so that nobody searches for a list that cannot exist."""
+    """An upper bound on a capped list's length, so that the search for more items can stop."""
     if not len(caps.most):
         return len(boost)
     allowed = boost > 0

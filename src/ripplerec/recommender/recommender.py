@@ -1,7 +1,7 @@
 """The one object that users hold, whatever the model: what can be asked of it."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -21,12 +21,10 @@ from ripplerec.recommender.options import ListOptions, checked_k, keys_of
 from ripplerec.recommender.people import People, pairs_table
 from ripplerec.recommender.reasons import Explanation, explanation, reasons
 from ripplerec.recommender.scores import best_users, score_pairs
-from ripplerec.recommender.similar import item_query, likeness
+from ripplerec.recommender.similar import Similarity, item_query, similarity_ranker
 from ripplerec.recommender.tables import list_records, list_table, taken
 from ripplerec.recommender.upkeep import FittedModel
 from ripplerec.state.snapshot import Snapshot
-
-Similarity: TypeAlias = Literal["auto", "users", "basket", "attributes", "model"]
 
 BYTES_PER_ROW = 64
 
@@ -366,7 +364,7 @@ class Recommender(FittedModel):
         >>> rr.write(rr.load("shop.model").similar_batches(k=4), "also-bought.csv")
         """
         options, snapshot = ListOptions.of(locals()), self.manager.snapshot
-        top, boost = likeness(snapshot, by), item_boost(snapshot, options)
+        top, boost = similarity_ranker(snapshot, by), item_boost(snapshot, options)
         items = np.arange(len(boost), dtype=np.int32) if item is None else _indices(snapshot, item)
         sources = snapshot.data.items.ids.alias("source")
         for rows in tracked("Finding similar items", items, batch_size(min(k, len(boost)))):

@@ -52,7 +52,7 @@ def best_users(
 ) -> tuple[Array, Array]:
     """The k users with the highest score for an item, and their scores.
 
-    Users for whom the model has no evidence are left out. Among equals, the busier come first.
+    Users who score 0 are left out. Among equals, the busier come first.
     """
     n_users, name = snapshot.data.n_users, snapshot.data.items.ids[item]
     anonymous = anonymous_users(snapshot)

@@ -10,11 +10,11 @@ from ripplerec.data.dataset import Dataset
 from ripplerec.data.graph import Facts, Graph, column_facts, linked_facts
 from ripplerec.data.public_attributes import public_noun
 from ripplerec.kernels.csr import Array
-from ripplerec.kernels.lists import telling_edges
+from ripplerec.kernels.lists import connecting_edges
 from ripplerec.recommender.tables import taken_or_gap
 from ripplerec.state.snapshot import Snapshot
 
-SHARES = "Shares"  # starts the lead where an item has several values
+SHARES = "Shares"  # as in "Shares a genre with", where an item has several values
 COMMON_SHARE = 1 / 3  # A value that more of the items hold is no reason for any of them.
 
 
@@ -26,7 +26,7 @@ def shared_attributes(snapshot: Snapshot, sources: Array, targets: Array) -> pl.
     """
     graph, leads = _public_graph(snapshot)
     ends = (np.where(x < graph.n_items, x, -1).astype(np.int32) for x in (sources, targets))
-    edges = telling_edges(*graph.edges, *ends)
+    edges = connecting_edges(*graph.edges, *ends)
     relations, values = np.full((2, len(edges)), -1)
     linked = edges >= 0
     relations[linked] = graph.relations[edges[linked]] // 2
@@ -47,7 +47,9 @@ def _public_graph(snapshot: Snapshot) -> tuple[Graph, pl.Series]:
     def build() -> tuple[object, Graph, pl.Series]:
         learned = [*content.features.encoders] if content else []
         found = [*_column_facts(data, learned), *_graph_facts(data)]
-        graph = Graph.of_facts(data.n_items, [_telling(facts, data) for facts, _ in found])
+        graph = Graph.of_facts(
+            data.n_items, [_without_common_values(facts, data) for facts, _ in found]
+        )
         return content, graph, pl.Series([lead for _, lead in found], dtype=pl.String)
 
     # The entry holds the content, so that no other object can take over its id.
@@ -93,6 +95,6 @@ def _facts(relation: str, items: Array, entities: Array, names: pl.Series) -> Fa
     return Facts(items, np.zeros_like(items), entities, names, [relation])
 
 
-def _telling(facts: Facts, data: Dataset) -> Facts:
+def _without_common_values(facts: Facts, data: Dataset) -> Facts:
     rare = np.bincount(facts.tail)[facts.tail] <= max(COMMON_SHARE * data.n_items, 2)
     return _facts(facts.relation_names[0], facts.head[rare], facts.tail[rare], facts.entity_names)

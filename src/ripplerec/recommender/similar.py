@@ -1,6 +1,7 @@
-"""Items like a given one. Each way is a `top` over histories of one item."""
+"""Item-to-item lists. Each kind of similarity ranks like a scorer, for a history of one item."""
 
 from dataclasses import replace
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
@@ -17,7 +18,8 @@ from ripplerec.recommender.related import related
 from ripplerec.state.cooccurrence import Cooccurrence
 from ripplerec.state.snapshot import Snapshot
 
-WAYS = ("auto", "users", "basket", "attributes", "model")
+Similarity: TypeAlias = Literal["auto", "users", "basket", "attributes", "model"]
+SIMILARITIES = get_args(Similarity)
 
 
 def item_query(snapshot: Snapshot, items: Array) -> Query:
@@ -28,9 +30,9 @@ def item_query(snapshot: Snapshot, items: Array) -> Query:
     return Query(Histories.of_sorted(events, rows), np.full(len(items), -1, np.int32), now)
 
 
-def likeness(snapshot: Snapshot, by: str) -> Top:
-    if by not in WAYS:
-        raise InputError(f"similar cannot go by {by!r}. {suggestion(by, WAYS)}")
+def similarity_ranker(snapshot: Snapshot, by: str) -> Top:
+    if by not in SIMILARITIES:
+        raise InputError(f"similar cannot go by {by!r}. {suggestion(by, SIMILARITIES)}")
     if by == "basket" and snapshot.data.baskets is None:
         raise InputError("This log has no baskets. Fit with --basket-col, or use --by users.")
     if by == "attributes" and snapshot.content is None:
@@ -45,22 +47,22 @@ def likeness(snapshot: Snapshot, by: str) -> Top:
         vectors = content.vectors_of(query.histories.likes.indices)
         return product_top(vectors, content.holders, n, within(item_filter, content.n_items))
 
-    def by_company(query: Query, n: int, item_filter: ItemFilter) -> Ranking:
-        ranking = _together(snapshot, by).top(query.histories.likes.indices, n, item_filter)
-        if content is not None and len(alone := np.flatnonzero(ranking.items[:, 0] < 0)):
-            found = by_attributes(query.take(alone), n, item_filter.take(alone))
-            ranking.items[alone], ranking.scores[alone] = found
+    def by_cooccurrence(query: Query, n: int, item_filter: ItemFilter) -> Ranking:
+        ranking = _cooccurrence(snapshot, by).top(query.histories.likes.indices, n, item_filter)
+        if content is not None and len(unmatched := np.flatnonzero(ranking.items[:, 0] < 0)):
+            found = by_attributes(query.take(unmatched), n, item_filter.take(unmatched))
+            ranking.items[unmatched], ranking.scores[unmatched] = found
         return ranking
 
     def by_both(query: Query, n: int, item_filter: ItemFilter) -> Ranking:
-        return related(snapshot, _together(snapshot, "users"), query, n, item_filter)
+        return related(snapshot, _cooccurrence(snapshot, "users"), query, n, item_filter)
 
-    ways = {"auto": by_both, "attributes": by_attributes, "model": snapshot.scorer.top}
-    return ways.get(by, by_company)
+    rankers = {"auto": by_both, "attributes": by_attributes, "model": snapshot.scorer.top}
+    return rankers.get(by, by_cooccurrence)
 
 
-def _together(snapshot: Snapshot, by: str) -> Cooccurrence:
-    """Counts take in new events each time that the log has grown by a thousandth."""
+def _cooccurrence(snapshot: Snapshot, by: str) -> Cooccurrence:
+    """Recounting is slow, so it is done only each time that the log has grown by a thousandth."""
     data, recent = snapshot.data, snapshot.interactions.recent
     step = len(data.events) // 1000 + 1
     n_recent = recent.size // step * step if recent else 0

@@ -7,7 +7,8 @@ import pytest
 from ripplerec.errors import RipplerecWarning
 from ripplerec.io.reading import read
 from ripplerec.recommender.fitting import fit
-from ripplerec.recommender.recommender import Recommender, Similarity
+from ripplerec.recommender.recommender import Recommender
+from ripplerec.recommender.similar import Similarity
 from ripplerec.testing.fixtures import USERS, Fitted, assert_same_lists, bought, shop, shop_data
 
 

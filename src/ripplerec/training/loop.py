@@ -25,7 +25,7 @@ class Schedule:
 
 
 @dataclass
-class Outcome:
+class TrainingResult:
     steps: int = 0  # how many steps the kept weights have had
     score: float | None = None  # their validation score
     curve: list[dict[str, float]] = field(default_factory=list)  # step, seconds, loss, score
@@ -62,18 +62,18 @@ def train(
     validate: Callable[[], float] | None,
     schedule: Schedule,
     task: str = "Training",
-) -> Outcome:
+) -> TrainingResult:
     """Train in place, and leave the network in eval mode with its best weights.
 
     `next_loss` draws a batch and returns its loss. `validate` runs without gradients, and
     higher is better; with None, every step is taken and the last weights stay.
     """
     optimizer = Adam(network, schedule.learning_rate)
-    outcome, started = Outcome(), time.perf_counter()
+    result, started = TrainingResult(), time.perf_counter()
     best: dict[str, Tensor] | None = None
     step = stale = 0
 
-    def stretches() -> Iterator[list[float]]:
+    def intervals() -> Iterator[list[float]]:
         """The learning rates of the steps before each check."""
         rate, settling = schedule.learning_rate, schedule.settling_steps
         while step < schedule.steps and stale < schedule.patience:
@@ -82,7 +82,7 @@ def train(
             yield [rate * left / settling for left in range(settling, 0, -1)]
 
     with track(task, schedule.steps + schedule.settling_steps) as advance:
-        for rates in stretches():
+        for rates in intervals():
             network.train()
             losses = []
             for rate in rates:
@@ -94,20 +94,22 @@ def train(
             point = {"step": step, "loss": torch.stack(losses).mean().item()}
             _require_finite(network, point["loss"], step, schedule)
             if validate is None:
-                outcome.steps = step
+                result.steps = step
             else:
                 with torch.no_grad():
                     point["score"] = score = validate()
-                record = outcome.score
-                gained = record is None or score > record + schedule.min_gain * abs(record)
+                best_score = result.score
+                gained = best_score is None or score > best_score + schedule.min_gain * abs(
+                    best_score
+                )
                 stale = 0 if gained else stale + 1
-                if record is None or score > record:
-                    outcome.steps, outcome.score = step, score
+                if best_score is None or score > best_score:
+                    result.steps, result.score = step, score
                     best = {name: p.detach().clone() for name, p in network.named_parameters()}
-            outcome.curve.append(point | {"seconds": time.perf_counter() - started})
+            result.curve.append(point | {"seconds": time.perf_counter() - started})
     if best is not None:
         network.load_state_dict(best, strict=False)
-    return outcome
+    return result
 
 
 def _require_finite(network: nn.Module, loss: float, step: int, schedule: Schedule) -> None:

@@ -15,7 +15,7 @@ from ripplerec.training.vectors import gather, unit
 GROUP = 128  # users who share their negatives, which makes scoring them a matrix product
 NEGATIVES = 512
 GROUPS_AT_ONCE = 16
-SHUT_OUT = 20.0  # taken off a logit, this leaves it next to no weight
+MASK_PENALTY = 20.0  # subtracted from a logit to remove it from the softmax
 POPULARITY_POWER = 0.4  # A negative counts in proportion to its degree to this power,
 ACTIVITY_POWER = 0.5  # and a user in proportion to their degree to this one.
 
@@ -43,7 +43,7 @@ def bpr_loss(users: Tensor, liked: Tensor, others: Tensor) -> Tensor:
 
 
 class SampledSoftmax:
-    """How far each user's likes fall short of other items, in a softmax of cosines.
+    """The sampled softmax loss, over the cosines of user and item vectors.
 
     A user's likes share one denominator, and their numerators add up to one sparse product.
     So a step learns from every like of its users, for the price of one row of negatives each.
@@ -73,7 +73,7 @@ class SampledSoftmax:
         order = torch.randperm(len(self.items), generator=generator(), device=batch.device)
         shuffled = self.items[order]
         n_groups, width = -(-len(batch) // GROUP), min(NEGATIVES, len(shuffled))
-        groups, negatives = _dealt(batch, n_groups, GROUP), _dealt(shuffled, n_groups, width)
+        groups, negatives = _tiled(batch, n_groups, GROUP), _tiled(shuffled, n_groups, width)
 
         users, items = unit(gather(users, groups), 1 / self.temperature), unit(items)
         liked = (users * gather(self.means @ items, groups)).sum(2)
@@ -84,7 +84,7 @@ class SampledSoftmax:
         return (others - (liked * weights).sum()) / weights.sum()
 
     def _own_likes(self, batch: Tensor, shuffled: Tensor, width: int) -> Tensor:
-        """The flat places in the logits where a user was dealt an item that they like."""
+        """The flat indices of the logits whose sampled negative is an item that the user likes."""
         rows = _places(batch, len(self.user_weights)).index_select(0, self.likers)
         places = _places(shuffled, len(self.item_offsets)).index_select(0, self.means.rows.indices)
         columns = (places - rows // GROUP * width) % len(shuffled)
@@ -114,7 +114,7 @@ class _Denominators(torch.autograd.Function):
             some = slice(number * size, (number + 1) * size)
             others = gather(items, negatives[some])
             logits = torch.baddbmm(offsets[negatives[some]].unsqueeze(1), users[some], others.mT)
-            logits.view(-1)[places] -= SHUT_OUT
+            logits.view(-1)[places] -= MASK_PENALTY
             totals[some] = logits.exp_().sum(2)
             scales = (weights[some] / totals[some]).unsqueeze(2)
             of_users[some] = logits @ others * scales
@@ -128,7 +128,7 @@ class _Denominators(torch.autograd.Function):
         return *(part * gradient for part in context.saved_tensors), None, None, None, None
 
 
-def _dealt(values: Tensor, n_rows: int, width: int) -> Tensor:
+def _tiled(values: Tensor, n_rows: int, width: int) -> Tensor:
     """The values laid out in rows, starting over whenever they run out."""
     return values[torch.arange(n_rows * width, device=values.device) % len(values)].view(-1, width)
 

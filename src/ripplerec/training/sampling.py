@@ -39,7 +39,7 @@ class Negatives:
 
 
 def edge_samples(likes: CSRPattern, at_most: int, rng: np.random.Generator) -> list[CSRPattern]:
-    """Deal the likes at random into the fewest equal samples of `at_most` each."""
+    """Partition the likes at random into equal samples of up to `at_most` each."""
     count = -(-len(likes.indices) // at_most)
     if count <= 1:
         return [likes]

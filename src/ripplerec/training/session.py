@@ -1,4 +1,4 @@
-"""Where and how torch runs for us, whatever the calling program has told it.
+"""torch's device, threads and seed for one fit, isolated from the calling program's.
 
 Settings of the calling thread are changed and put back. Those of the whole process, such as the
 random generator and the default dtype, are neither used nor changed.

@@ -36,7 +36,7 @@ REJOIN_STEPS, REJOIN_RATE = 0.3, 0.5  # as shares of those of the first training
 
 
 def learn(model: Convolution, data: Dataset, run: Run) -> tuple[FactorScorer, ValidationFit | None]:
-    """Train until held-out events stop gaining. If we held them out, go on with them too."""
+    """Train with early stopping. Events held out for that are then trained on too."""
     data.require_likes()
     if model.loss == "softmax" and model.temperature is None:
         run.chosen["temperature"] = default_temperature(data)

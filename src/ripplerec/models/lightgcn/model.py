@@ -30,7 +30,7 @@ USUAL = {
 
 
 class ValidationFit(NamedTuple):
-    """The vectors before the held-out events rejoined, on which more settings can be chosen."""
+    """The vectors learned without the held-out events, for choosing further settings on those."""
 
     scorer: FactorScorer
     validation: Validation
