@@ -12,6 +12,7 @@ from ripplerec.data.features import Features
 from ripplerec.data.triples import Triples
 from ripplerec.data.vocabulary import Vocabulary
 from ripplerec.kernels.csr import Array, CSRPattern, offsets
+from ripplerec.saved import saved
 
 SAME_AS = "same as"
 # A word is too common to be a fact if more items hold it than both of these limits.
@@ -28,6 +29,7 @@ class Facts(NamedTuple):
     relation_names: list[str]
 
 
+@saved("graph")
 @dataclass(frozen=True, eq=False)
 class Graph:
     """Nodes 0 to `n_items - 1` are the items, and the other entities follow.
