@@ -54,29 +54,28 @@ def related(
 
 
 def _top_items_by_value(snapshot: Snapshot, content: Content) -> CSRMatrix:
-    def build() -> tuple[Content, CSRMatrix]:
+    def build() -> CSRMatrix:
         holders = content.holders
         values = holders.rows.owners
         order = np.lexsort((-snapshot.interactions.degrees[holders.indices], values))
         places = np.empty_like(order)
         places[order] = np.arange(len(order)) - holders.indptr[values]
-        return content, holders.keep(places < ITEMS_PER_VALUE)
+        return holders.keep(places < ITEMS_PER_VALUE)
 
-    # The entry holds the content, so that no other object can take over its id.
-    return snapshot.fit.cache.get("best holders", build, id(content))[1]
+    return snapshot.fit.cache.derived("top items by value", content, build)
 
 
 def _name_codes(snapshot: Snapshot) -> tuple[Array, int]:
     """A number for each item's name, and how many items have the commonest one."""
     names = snapshot.data.names
 
-    def build() -> tuple[object, Array, int]:
+    def build() -> tuple[Array, int]:
         numbers = item_names(snapshot).rank("dense").to_numpy().astype(np.int64)
-        return names, numbers, int(np.bincount(numbers).max())
+        return numbers, int(np.bincount(numbers).max())
 
     if names is None:
         return np.empty(0, np.int64), 1
-    return snapshot.fit.cache.get("namesakes", build, id(names))[1:]
+    return snapshot.fit.cache.derived("name codes", names, build)
 
 
 def _with_distinct_names(found: Ranking, sources: Array, names: Array, n: int) -> Ranking:

@@ -44,16 +44,15 @@ def _public_graph(snapshot: Snapshot) -> tuple[Graph, pl.Series]:
     """Items on one side and their public facts on the other, with each relation's lead."""
     content, data = snapshot.content, snapshot.data
 
-    def build() -> tuple[object, Graph, pl.Series]:
+    def build() -> tuple[Graph, pl.Series]:
         learned = [*content.features.encoders] if content else []
         found = [*_column_facts(data, learned), *_graph_facts(data)]
         graph = Graph.of_facts(
             data.n_items, [_without_common_values(facts, data) for facts, _ in found]
         )
-        return content, graph, pl.Series([lead for _, lead in found], dtype=pl.String)
+        return graph, pl.Series([lead for _, lead in found], dtype=pl.String)
 
-    # The entry holds the content, so that no other object can take over its id.
-    return snapshot.fit.cache.get("public graph", build, id(content))[1:]
+    return snapshot.fit.cache.derived("public graph", content, build)
 
 
 def _column_facts(data: Dataset, learned: list[str]) -> Iterator[tuple[Facts, str]]:

@@ -26,7 +26,7 @@ def list_table(
         items, k = items[0], items.shape[1]
         flags = fallback[0].tolist()
         owner, rank = owners.new_from_index(int(rows[0]), k), _ranks(k)
-        ids = _values(snapshot, "ids", data.items.ids)
+        ids = snapshot.fit.cache.derived("ids", data.items.ids, data.items.ids.to_list)
         item = pl.Series("item", [ids[index] for index in items.tolist()], data.items.ids.dtype)
         score = pl.Series("score", scores[0].tolist(), pl.Float32)
         marks = pl.Series("fallback", flags) if any(flags) else _FALSE.new_from_index(0, k)
@@ -51,8 +51,12 @@ def list_table(
 def list_records(snapshot: Snapshot, lists: Lists) -> list[list[dict[str, Any]]]:
     """Each list's rows as plain values, without Polars."""
     data = snapshot.data
-    ids = _values(snapshot, "ids", data.items.ids)
-    names = None if data.names is None else _values(snapshot, "names", data.names)
+    ids = snapshot.fit.cache.derived("ids", data.items.ids, data.items.ids.to_list)
+    names = (
+        None
+        if data.names is None
+        else snapshot.fit.cache.derived("names", data.names, data.names.to_list)
+    )
     answers = []
     for items, scores, fallback in zip(*(part.tolist() for part in lists), strict=True):
         records = [
@@ -70,12 +74,6 @@ def list_records(snapshot: Snapshot, lists: Lists) -> list[list[dict[str, Any]]]
                 record["name"] = names[item]
         answers.append(records)
     return answers
-
-
-def _values(snapshot: Snapshot, key: str, column: pl.Series) -> list[Any]:
-    """A column as a Python list, which lasts as long as the column does."""
-    # The entry holds the column, so that no other object can take over its id.
-    return snapshot.fit.cache.get(key, lambda: (column, column.to_list()), id(column))[1]
 
 
 def taken(column: pl.Series, rows: Array) -> pl.Series:

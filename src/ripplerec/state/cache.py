@@ -21,3 +21,8 @@ class Cache:
                 self._values = {}
             entry = self._values[key] = version, compute()
         return entry[1]
+
+    def derived(self, key: Hashable, source: object, compute: Callable[[], T]) -> T:
+        """A value that is kept for as long as `source` is the same object."""
+        # The entry holds the source, so that no other object can take over its id.
+        return self.get(key, lambda: (source, compute()), id(source))[1]

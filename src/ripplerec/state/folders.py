@@ -1,19 +1,17 @@
 """What can be done to a model's folder without loading the model."""
 
-import os
 from contextlib import closing
 
 import polars as pl
 
 from ripplerec.data.arrivals import ARRIVAL, NOT_BEFORE, STAMPS
+from ripplerec.data.types import FilePath
 from ripplerec.store.changes import merged_events
 from ripplerec.store.copying import copy_folder
 from ripplerec.store.folder import ModelFolder
 
-PathLike = str | os.PathLike[str]
 
-
-def copy(source: PathLike, target: PathLike) -> None:
+def copy(source: FilePath, target: FilePath) -> None:
     """Copy a model whole, with its log and its spare generation, to a new folder.
 
     The copy is of one moment, even while a server writes to the model or a fit replaces it.
@@ -34,7 +32,7 @@ def copy(source: PathLike, target: PathLike) -> None:
     copy_folder(ModelFolder(source), ModelFolder(target))
 
 
-def logged_events(path: PathLike) -> pl.DataFrame:
+def logged_events(path: FilePath) -> pl.DataFrame:
     """Every event that arrived by an update, in order, as a table that `read` takes.
 
     Parameters
