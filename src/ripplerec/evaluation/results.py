@@ -15,7 +15,7 @@ from ripplerec.evaluation import groups
 from ripplerec.evaluation.checksums import checksums
 from ripplerec.evaluation.labels import LABELS
 from ripplerec.evaluation.outcome import Outcome
-from ripplerec.evaluation.statistics import margin
+from ripplerec.evaluation.statistics import holm_p_values, margin
 from ripplerec.io.writing import replacing
 from ripplerec.kernels.csr import Array
 from ripplerec.metrics.accuracy import PER_USER, f1
