@@ -18,7 +18,7 @@ exclude_docs: |
 
 nav:
   - Start:
-      - index.md
+      - Overview: index.md
       - install.md
       - Tutorial: tutorial.md
   - How to:
@@ -71,7 +71,7 @@ plugins:
             docstring_style: numpy
             docstring_section_style: list
             heading_level: 3
-            line_length: 88
+            line_length: 76
             members_order: source
             merge_init_into_class: true
             separate_signature: true

@@ -54,7 +54,16 @@ def api():
     for title, names in sections.items():
         yield f"## {title}"
         for name in names:
-            yield f"::: {getattr(rr, name).__module__}.{name}"
+            options = json.dumps(_options_for(getattr(rr, name)))
+            yield f"::: {getattr(rr, name).__module__}.{name}\n    options: {options}"
+
+
+def _options_for(public):
+    if public is rr.Recommender:  # Users get one from `fit` or `load`, and never build it.
+        return {"inherited_members": True, "merge_init_into_class": False, "filters": ["!^_"]}
+    if public in map(model_class, MODELS):  # Users pass it to `fit`, and call none of its methods.
+        return {"members": False}
+    return {}
 
 
 def _section_of(public):

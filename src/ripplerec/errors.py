@@ -15,7 +15,7 @@ from importlib.util import find_spec
 from os import PathLike
 from typing import Any
 
-# Lengths are bounded, so that the time stays linear in text that came from outside.
+# Every repetition is bounded, so that matching stays fast on long text from a user.
 _PASSWORD_IN_URL = re.compile(
     r"""(\w\w://?[^\s:/]{0,256}:)  # scheme://user: with one slash if it has been through `Path`
     (?: \S{1,2048}(?=@)            # up to the last @, as people seldom escape their own
@@ -36,7 +36,7 @@ def without_passwords(text: str) -> str:
 
 
 def hide_passwords(error: BaseException | None) -> None:
-    """Rewrite an exception and those that led to it, since a traceback shows them all."""
+    """Mask the passwords in an exception and its causes, since a traceback shows them all."""
     chain, seen = [error], set()
     while chain:
         if (error := chain.pop()) is None or id(error) in seen:

@@ -37,7 +37,7 @@ def _hiding_passwords() -> Iterator[None]:
 
 
 class _Commands(TyperGroup):
-    """Typer's usage errors quote the arguments, and so may a library's traceback."""
+    """Hides passwords, since usage errors and tracebacks may quote a URL from the arguments."""
 
     @_hiding_passwords()
     def invoke(self, ctx: Any) -> Any:
@@ -45,7 +45,7 @@ class _Commands(TyperGroup):
 
 
 def build_app(wanted: str | None = None) -> typer.Typer:
-    """All the commands, or only the one that is about to run, which starts sooner."""
+    """The Typer app. To start sooner, it holds only the `wanted` command if that exists."""
     app = typer.Typer(
         cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
     )
@@ -60,7 +60,7 @@ def build_app(wanted: str | None = None) -> typer.Typer:
 
 
 def run(arguments: list[str]) -> int:
-    """Run a command and return its exit code. What the user can put right gets one line."""
+    """Run a command and return its exit code. A user's error gets no traceback."""
     with warnings.catch_warnings(), progress.shown(on_stderr):
         warnings.simplefilter("always", RipplerecWarning)
         warnings.showwarning = lambda message, *_, **__: _complain(f"Warning: {message}")
@@ -85,7 +85,7 @@ def main() -> None:
     if {*sys.argv[1:2]} & {*COMMANDS["Recommend"], "update"}:
         process.load_numba_without_blas()
     code = run(sys.argv[1:])
-    gc.freeze()  # Spares the collection at exit.
+    gc.freeze()  # Exit sooner, by skipping the last garbage collection.
     sys.exit(code)
 
 

@@ -1,1 +1,1 @@
-"""The one torch loop, with its samplers, losses and propagation."""
+"""The training loop that the torch models share, with its samplers, losses and propagation."""

@@ -48,7 +48,7 @@ class Series(NamedTuple):
     x: ArrayLike  # for bars, the names of the groups
     y: ArrayLike
     margins: ArrayLike | None = None
-    ringed: bool = False  # whether its first point stands out
+    ringed: bool = False  # whether to circle its first point
 
 
 class Panel(NamedTuple):
@@ -57,12 +57,12 @@ class Panel(NamedTuple):
     y_label: str
     series: Sequence[Series]
     shares: str = ""  # the axes, "x" or "y" or both, that read as percentages
-    levels: Mapping[str, float] = {}  # yardsticks, drawn as dashed lines across the panel
+    levels: Mapping[str, float] = {}  # baselines, drawn as dashed lines across the panel
 
 
-def colours(names: Sequence[str], yardsticks: Mapping[str, str] | None = None) -> dict[str, str]:
+def colours(names: Sequence[str], baselines: Mapping[str, str] | None = None) -> dict[str, str]:
     """A colour for each model, to keep through a page. Popularity is always grey."""
-    fixed = {"popular": GREY, **(yardsticks or {})}
+    fixed = {"popular": GREY, **(baselines or {})}
     return dict(zip((name for name in names if name not in fixed), cycle(PALETTE))) | fixed
 
 
@@ -80,7 +80,7 @@ def _lines(axes: "Axes", panel: Panel, colour: Mapping[str, str]) -> list[Any]:
         x, y = np.array(places, float), np.array(values, float)
         marker = "o" if len(x) <= 12 else ""
         drawn += axes.plot(x, y, color=colour[name], linewidth=2, marker=marker, markersize=4.5)
-        if not np.any(x % 1) and np.ptp(x) > 1:  # Steps, or hops.
+        if not np.any(x % 1) and np.ptp(x) > 1:  # Whole numbers, such as steps, get whole ticks.
             axes.locator_params("x", integer=True)
         if ringed:
             start = x[0], y[0]
@@ -111,7 +111,7 @@ def _drawn(
     panels: Sequence[Panel],
     colour: Mapping[str, str],
 ) -> str:
-    """The panels, up to three abreast under one legend, as a data: address."""
+    """The panels, up to three in a row under one legend, as an SVG data URL."""
     require_plotting()
     from matplotlib import rc_context
     from matplotlib.figure import Figure

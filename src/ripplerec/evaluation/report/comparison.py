@@ -52,9 +52,9 @@ def _figures(result: Evaluation) -> list[Figure]:
     rows = {row["model"]: row for row in result.table.to_dicts()}
     best, label = rows[result.models[0]], LABELS[result.measure]
     figures = []
-    if best["model"] != BASELINE and (yardstick := rows[BASELINE][result.measure]):
+    if best["model"] != BASELINE and (baseline := rows[BASELINE][result.measure]):
         about = f"the {label.title}@{result.k} of best-sellers"
-        figures.append(Figure(f"{best[result.measure] / yardstick:.2f}×", about))
+        figures.append(Figure(f"{best[result.measure] / baseline:.2f}×", about))
     for name, about in [
         ("hit_rate", f"of users went on to like one of their top {result.k}"),
         ("coverage", "of the catalogue is shown to someone"),
@@ -87,15 +87,15 @@ def _frontier(result: Evaluation, colour: Mapping[str, str]) -> Section | None:
         return None
     rows = {row["model"]: row for row in result.table.to_dicts()}
     curves = {name: result.outcomes[name][-1].frontier or [rows[name]] for name in result.models}
-    yardstick = curves.pop(BASELINE)[0]
+    baseline = curves.pop(BASELINE)[0]
     panels = []
     for key, title in FRONTIERS.items():
         series = [
             Series(name, [p[key] for p in points], [p[result.measure] for p in points], ringed=True)
             for name, points in curves.items()
         ]
-        level = {BASELINE: yardstick[result.measure]}
-        panels.append(Panel("", title, _measured(result), series, levels=level))
+        level = {BASELINE: baseline[result.measure]}
+        panels.append(Panel("", title, _metric_title(result), series, levels=level))
     about = (
         "Up and to the right is better. Each model starts at its ring, and moves along its line as "
         f"--novelty goes through {', '.join(f'{dial:g}' for dial in NOVELTIES[1:])}, while it "
@@ -132,13 +132,13 @@ def _groups(
         Series(rows["model"][0], rows["group"], rows[result.measure], rows["margin"].fill_null(0))
         for rows in result.accuracy_by().partition_by("model")
     ]
-    panel = Panel("", "Users, by their history before the test", _measured(result), series)
+    panel = Panel("", "Users, by their history before the test", _metric_title(result), series)
     blocks: list[Block] = [
         "Does a model serve light users as well as heavy ones? Whiskers are 95% intervals.",
         charts.bars("Accuracy by user activity, for each model", [panel], colour),
     ]
     for name in by_user:
-        about = f"{_measured(result)} by the users' {name}"
+        about = f"{_metric_title(result)} by the users' {name}"
         blocks += _shortened(about, tables.accuracy_table(result, name))
     for name in by_item:
         about = f"Each model's share of places by the items' {name}"
@@ -188,5 +188,5 @@ def _method(result: Evaluation) -> Section:
     return Section("How this was measured", [" ".join(protocol(result)), table, record])
 
 
-def _measured(result: Evaluation) -> str:
+def _metric_title(result: Evaluation) -> str:
     return f"{LABELS[result.measure].title}@{result.k}"

@@ -40,8 +40,8 @@ class Table(NamedTuple):
 
 
 class Chart(NamedTuple):
-    about: str  # what it shows, for someone who cannot see it
-    address: Callable[[], str]  # draws it, and gives it as a data: address
+    about: str  # the alternative text
+    data_url: Callable[[], str]  # draws it, which only an HTML page needs
 
 
 class Suggestion(NamedTuple):

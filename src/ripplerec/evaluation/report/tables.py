@@ -1,4 +1,4 @@
-"""Measures as tables for people: titled, rounded, and with the best of each column marked."""
+"""Metrics as tables for people: titled, rounded, and with the best of each column marked."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -15,7 +15,7 @@ GAP = Cell("–")
 
 
 def column(label: Label, values: Sequence[float | None], asides: Iterable[str] = ()) -> list[Cell]:
-    """Values that round alike share the mark of the best, unless all do."""
+    """Cells with the best value marked. Rounded ties share the mark, unless all values tie."""
     texts = [None if value is None else label.form.format(value) for value in values]
     known = [value for value in values if value is not None]
     best = None
@@ -33,12 +33,12 @@ def table_of(columns: Columns, labels: int = 1) -> Table:
     return Table(list(columns), list(zip(*cells, strict=True)), labels)
 
 
-def measure_columns(
-    rows: Sequence[Mapping[str, Any]], measures: Iterable[str], with_margins: str = ""
+def metric_columns(
+    rows: Sequence[Mapping[str, Any]], metrics: Iterable[str], with_margins: str = ""
 ) -> Columns:
-    """The `model` of each row, and those of the measures that any row has."""
+    """The `model` of each row, and a column for each metric that any row has."""
     columns: Columns = {"Model": [row["model"] for row in rows]}
-    for name in measures:
+    for name in metrics:
         label, values = LABELS[name], [row.get(name) for row in rows]
         margins = [row.get(f"{name}_margin") if name == with_margins else None for row in rows]
         if any(value is not None for value in values):
@@ -51,21 +51,21 @@ def plus_minus(label: Label, margin: float | None) -> str:
 
 
 def result_tables(result: "Evaluation") -> list[Table]:
-    """Accuracy; diversity; and cost, with AUC where rows have labels."""
+    """Three tables: accuracy, diversity and cost. With labels, the last also has AUC."""
     rows, main = result.table.to_dicts(), result.measure
-    accuracy = measure_columns(rows, dict.fromkeys([main, *ACCURACY]), with_margins=main)
+    accuracy = metric_columns(rows, dict.fromkeys([main, *ACCURACY]), with_margins=main)
     if len(rows) > 1:
         accuracy["p"] = [_p_text(row["p_value"]) for row in rows]
-    others = measure_columns(rows, [*CLASSIFICATION, *COST])
+    others = metric_columns(rows, [*CLASSIFICATION, *COST])
     if (spread := f"{main}_spread") in rows[0]:
         label = LABELS[main]._replace(better=0)
         others[f"{label.title}, SD of runs"] = column(label, [row[spread] for row in rows])
-    return [table_of(accuracy), table_of(measure_columns(rows, DIVERSITY)), table_of(others)]
+    return [table_of(accuracy), table_of(metric_columns(rows, DIVERSITY)), table_of(others)]
 
 
 def newcomer_table(result: "Evaluation") -> Table:
-    measures = dict.fromkeys([result.measure, "ndcg", "recall", "precision", "hit_rate"])
-    return table_of(measure_columns(result.newcomers.to_dicts(), measures))
+    metrics = dict.fromkeys([result.measure, "ndcg", "recall", "precision", "hit_rate"])
+    return table_of(metric_columns(result.newcomers.to_dicts(), metrics))
 
 
 def accuracy_table(result: "Evaluation", attribute: str) -> Table:

@@ -52,48 +52,48 @@ def experiments(plan: Plan) -> pl.DataFrame:
 def _on_split(split: Split, mix: float, plan: Plan, seed: int) -> Iterator[Record]:
     train = split.train
     for model in (Popular(), HeatS(), HybridS(), Blend(holdout="random")):
-        yield from _measured(model.name, model.fit(train, plan.run(seed)), split)
+        yield from _metric_rows(model.name, model.fit(train, plan.run(seed)), split)
     probs = ProbS().fit(train, plan.run(seed))
-    yield from _measured("probs", probs, split)
-    yield from _measured(SEEN_LEFT_IN, probs, split, leave_seen=True)
+    yield from _metric_rows("probs", probs, split)
+    yield from _metric_rows(SEEN_LEFT_IN, probs, split, leave_seen=True)
     for length, value in HYBRIDS_MIXES.items():
         hybrids = HybridS(mix=value).fit(train, plan.run(seed))
-        yield from _measured(HYBRIDS_AS_PRINTED, hybrids, split, (length,))
+        yield from _metric_rows(HYBRIDS_AS_PRINTED, hybrids, split, (length,))
 
-    # A fitted LGCNHS holds its LightGCN, and its vectors serve every λ.
+    # One fit gives several rows: LGCNHS holds its LightGCN, and no λ needs new training.
     variants = {"": LGCNHS(), PAPERS_FORM: LGCNHS(**FORM, mix=mix)}
     if plan.full:
         variants[PAPERS_SETTINGS] = LGCNHS(**SETTINGS, mix=mix)
     fitted = {suffix: model.fit(train, plan.run(seed)) for suffix, model in variants.items()}
     for suffix, scorer in fitted.items():
-        yield from _measured(f"lightgcn{suffix}", scorer.factors, split)
-        yield from _measured(f"lgcnhs{suffix}", scorer, split)
+        yield from _metric_rows(f"lightgcn{suffix}", scorer.factors, split)
+        yield from _metric_rows(f"lgcnhs{suffix}", scorer, split)
     yield from _sweep(fitted[PAPERS_FORM], split)
 
     if train.item_attributes is not None or train.user_attributes is not None:
         for layer, name in FIRST_LAYERS.items():
             scorer = LGCNHS(first_layer=layer).fit(train, plan.run(seed))
-            yield from _measured(name, scorer, split, (ABLATION_LENGTH,))
+            yield from _metric_rows(name, scorer, split, (ABLATION_LENGTH,))
 
 
 def _sweep(fitted: LGCNHSScorer, split: Split) -> list[Record]:
     records = []
     with track("Sweeping λ", len(MIXES)) as advance:
         for mix, scorer in zip(MIXES, sweep_mix(fitted, split.train, MIXES), strict=True):
-            (record,) = _measured("sweep", scorer, split, (SWEEP_LENGTH,))
+            (record,) = _metric_rows("sweep", scorer, split, (SWEEP_LENGTH,))
             records.append(record | {"mix": mix})
             advance(1)
     return records
 
 
-def _measured(
+def _metric_rows(
     name: str,
     scorer: Scorer,
     split: Split,
     lengths: tuple[int, ...] = LENGTHS,
     leave_seen: bool = False,
 ) -> Iterator[Record]:
-    """All users get a list, since the paper's H and I cover them all."""
+    """All users get a list, since the paper's diversity metrics cover untested users too."""
     query = split.train.query(repeats=leave_seen)
     ranking = scorer.top(
         query, max(lengths), ItemFilter.excluding(query.excluded, split.train.n_items)

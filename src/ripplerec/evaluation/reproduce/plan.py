@@ -1,4 +1,4 @@
-"""What a reproduction is to run, and which sets it had to do without."""
+"""What a reproduction is to run, and which data sets were missing."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from ripplerec.models.model import Run
 
 FULL_SEEDS = 5
 
-Record: TypeAlias = dict[str, Any]  # one line of results: what was run, and its measures
+Record: TypeAlias = dict[str, Any]  # one line of results: what was run, and its metrics
 
 
 @dataclass
@@ -31,7 +31,7 @@ class Plan:
         return Run(seed, self.device)
 
     def each(self, sets: Sequence[PublicSet]) -> list[tuple[PublicSet, Dataset, int]]:
-        """Each set that can be had, once for each seed. It is an error only if none can."""
+        """Each available data set, once for each seed. Missing ones are noted, unless all are."""
         loaded = []
         for source in sets:
             try:
@@ -43,7 +43,7 @@ class Plan:
         return [(source, data, seed) for source, data in loaded for seed in self.seeds]
 
     def missing_section(self) -> list[Section]:
-        return [Section("Sets that could not be had", self.missing)] if self.missing else []
+        return [Section("Missing data sets", self.missing)] if self.missing else []
 
     @property
     def seeds_note(self) -> str:
