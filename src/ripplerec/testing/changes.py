@@ -78,7 +78,7 @@ class ChangeContract(Fitted):
         coffee, pets = (live.explain(None, "N1", history=items) for items in tastes.values())
         assert coffee.score > pets.score or not self.personal
         listed = live.recommend(history=tastes["coffee"], k=1000).filter(item="N1")
-        assert listed["fallback"].to_list() == ([False] if self.personal else [])
+        assert listed["fallback"].to_list() == ([False] if live.scorer.personal else [])
         assert "Coffee" in live.similar("N1", k=3, columns="category")["category"]
         assert "N1" in live.similar("P001", by="attributes")["item"]
 
