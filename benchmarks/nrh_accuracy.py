@@ -26,7 +26,7 @@ def scores_of(scorer: rr.Scorer, train: rr.Dataset, rows) -> np.ndarray:
     return scorer.score(train.query(users), pairs)[places]
 
 
-def trial(model: rr.Model, split: labelled.LabelledSplit, seed: int) -> tuple[float, float, float]:
+def evaluate(model: rr.Model, split: labelled.LabelledSplit, seed: int) -> tuple[float, float, float]:
     """Test AUC, test accuracy, and the processor seconds of the fit."""
     (train, test), start = split, time.process_time()
     scorer = model.fit(train, rr.Run(seed=seed))
@@ -45,7 +45,7 @@ def compare(folder: str, seeds: int, published: bool) -> list[dict[str, object]]
     settings = {"preset": preset} if published else {}
     rows, aucs = [], {}
     for model in rr.Popular(), rr.RippleNet(**settings), rr.NRH(**settings):
-        found = np.array([trial(model, split, seed) for seed, split in enumerate(splits)])
+        found = np.array([evaluate(model, split, seed) for seed, split in enumerate(splits)])
         aucs[model.name], mean, spread = found[:, 0], found.mean(axis=0), found.std(axis=0)
         row = {"data": folder, "model": model.name, "AUC": f"{mean[0]:.4f} ± {spread[0]:.4f}"}
         row |= {"accuracy": f"{mean[1]:.4f} ± {spread[1]:.4f}", "CPU seconds": mean[2]}

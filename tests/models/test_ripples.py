@@ -14,7 +14,7 @@ from ripplerec.kernels.csr import CSRPattern
 from ripplerec.kernels.threads import using_threads
 from ripplerec.kernels.topk import ItemFilter
 from ripplerec.models.ripplenet import losses
-from ripplerec.models.ripplenet.design import FUSION_PACE
+from ripplerec.models.ripplenet.weights import FUSION_SCALE
 from ripplerec.models.scorer import Scorer
 from ripplerec.splitting.labelled import accuracy, asked_pairs, auc, labelled_split
 
@@ -61,8 +61,8 @@ def query_of(*histories):
 
 def ripple_sets(scorer, query):
     network = scorer.predictor.network
-    seeds = network.spreader.seeds(query.histories.likes.rows)
-    return network.spreader.spread(seeds, torch.arange(query.n_rows), network.draws)
+    seeds = network.sampler.seeds(query.histories.likes.rows)
+    return network.sampler.sample(seeds, torch.arange(query.n_rows), network.draws)
 
 
 def cos(a, b):
@@ -71,8 +71,8 @@ def cos(a, b):
 
 def fused(weights, name, own, side, parts=1):
     """w x + b. The stored offset is the sum of those of all hops."""
-    matrix = FUSION_PACE * weights[f"{name}_fusion"] + np.eye(len(own), len(own) + len(side))
-    return matrix @ np.concatenate([own, side]) + FUSION_PACE * weights[f"{name}_offset"] / parts
+    matrix = FUSION_SCALE * weights[f"{name}_fusion"] + np.eye(len(own), len(own) + len(side))
+    return matrix @ np.concatenate([own, side]) + FUSION_SCALE * weights[f"{name}_offset"] / parts
 
 
 def plain_score(model, scorer, history, item):
@@ -118,7 +118,7 @@ def test_the_forward_pass_equals_a_plain_loop(fitted, name):
 
 def test_ripples_are_real_paths_and_dead_ends_stay_empty(fitted):
     scorer = fitted["ripplenet"]
-    graph = scorer.design.graph
+    graph = scorer.config.graph
     edges = set(zip(graph.edges.owners, graph.relations, graph.edges.indices, strict=True))
     sets = ripple_sets(scorer, query_of([1, 2, 88], [89], []))
     origins, heads, relations, tails = (part.numpy() for part in sets)
@@ -185,7 +185,7 @@ def test_the_terms_of_both_attentions_add_up_to_the_logit(fitted):
     scorer = fitted["nrh"]
     network, items = scorer.predictor.network, torch.tensor([[12, 31]])
     found = network(ripple_sets(scorer, query_of([0, 6, 13])), items)
-    offset = FUSION_PACE * found.item @ network.weights["response_offset"]
+    offset = FUSION_SCALE * found.item @ network.weights["response_offset"]
     total = network.terms(found).sum(-1) + network.prior(items) + offset
     assert total.numpy() == pytest.approx(found.logits.numpy(), abs=1e-5)
 

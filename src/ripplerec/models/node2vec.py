@@ -22,9 +22,9 @@ from ripplerec.memory import require_memory
 from ripplerec.models.model import Settings, Span, setting
 from ripplerec.progress import track
 
-FIRST_RATE = 0.025
-WALKS_AT_ONCE = 2**16
-# A walk's rejections grow with the ratio of its biases.
+INITIAL_RATE = 0.025
+WALKS_PER_BLOCK = 2**16
+# Walks use rejection sampling, which slows down as p and q move away from 1.
 BIAS: dict[str, Any] = {"ge": 1 / 16, "le": 16}
 
 
@@ -58,12 +58,12 @@ class WalkSettings(Settings):
         needed = edges.rows.n_rows * (24 * dimensions + 16 * self.walks)
         require_memory(needed, "Node2vec-side", "Lower `dimensions` or `walks`.")
         biases = (self.depth_p, self.depth_q), (self.breadth_p, self.breadth_q)
-        rngs, turn = np.random.default_rng(seed).spawn(2), threading.Lock()
+        rngs, lock = np.random.default_rng(seed).spawn(2), threading.Lock()
         n_walks = 2 * self.walks * int(np.count_nonzero(edges.rows.lengths))
         with track("Walking the graph", n_walks) as advance:
 
             def walked(count: int) -> None:
-                with turn:
+                with lock:
                     advance(count)
 
             spaces = each(
@@ -80,16 +80,17 @@ class WalkSettings(Settings):
         vectors, contexts = np.zeros((2, edges.rows.n_rows, dimensions), np.float32)
         vectors[connected] = rng.uniform(-1, 1, (len(connected), dimensions)) / dimensions
         starts = np.concatenate([rng.permutation(connected) for _ in range(self.walks)])
-        blocks = np.array_split(starts, -(-len(starts) // WALKS_AT_ONCE))
-        rates = np.linspace(FIRST_RATE, 0, len(blocks) + 1)
+        blocks = np.array_split(starts, -(-len(starts) // WALKS_PER_BLOCK))
+        rates = np.linspace(INITIAL_RATE, 0, len(blocks) + 1)
         for block, first, last in zip(blocks, rates, rates[1:], strict=False):
             walk_seed, draw_seed = rng.integers(2**63, size=2, dtype=np.uint64)
             walks = random_walks(edges, block, self.walk_length, p, q, walk_seed)
             noise = noise_table(walks)
             skip_gram(walks, self.window, noise, first, last, draw_seed, vectors, contexts)
             walked(len(block))
-        vectors += contexts  # Alone, a vector finds nodes in like places, but not its neighbours.
-        # Skip-gram's vectors all lean one way, which would make every cosine high.
+        # Adding the context vectors makes neighbours similar, not only nodes that share neighbours.
+        vectors += contexts
+        # Centre them: skip-gram's vectors share a mean, which would make every cosine high.
         vectors[connected] -= vectors[connected].mean(axis=0)
         return vectors
 

@@ -10,11 +10,11 @@ from ripplerec.data.graph import Graph
 from ripplerec.kernels.csr import Array, CSRMatrix
 from ripplerec.models.model import Run, Span, setting
 from ripplerec.models.node2vec import WalkSettings, required_graph
-from ripplerec.models.ripplenet.design import side_weights, static_weights
-from ripplerec.models.ripplenet.groups import Trial
+from ripplerec.models.ripplenet.candidates import Holdout
 from ripplerec.models.ripplenet.portraits import StaticPortraits, hybrid_score, newcomer_portrait
 from ripplerec.models.ripplenet.scorer import RippleScorer
 from ripplerec.models.ripplenet.settings import TABLE_2, RippleModel, linked_note
+from ripplerec.models.ripplenet.weights import side_weights, static_weights
 from ripplerec.splitting.labelled import THRESHOLD, best_threshold
 
 MIXES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
@@ -30,7 +30,7 @@ class ItemPortraits(NamedTuple):
 
 
 class NRH(RippleModel, WalkSettings):
-    """A click's probability from two attentions, mixed with the history's likeness to the item.
+    """A click's probability from two attentions, mixed with the history's cosine to the item.
 
     Examples
     --------
@@ -76,7 +76,7 @@ class NRH(RippleModel, WalkSettings):
         graph = required_graph(data, self.name)
         edges = self.weighted_edges(graph)
         if self.collaborative:
-            edges = with_users(edges, Trial.of(data, run.seed).train.histories.likes)
+            edges = with_users(edges, Holdout.of(data, run.seed).train.histories.likes)
         vectors = self.embed(edges, self.dimensions, run.seed)[: graph.n_nodes]
         return ItemPortraits(graph, vectors)
 
@@ -86,37 +86,37 @@ class NRH(RippleModel, WalkSettings):
 
         graph, vectors = portraits
         run.notes.append(linked_note(graph))
-        trial, rng = Trial.of(data, run.seed), np.random.default_rng(run.seed)
-        design, weights = self.start(trial.train, graph, rng)
+        holdout, rng = Holdout.of(data, run.seed), np.random.default_rng(run.seed)
+        config, weights = self.initialize(holdout.train, graph, rng)
         weights |= side_weights(graph, vectors, self.relation_cap, rng)
         static = in_network = None
         if self.static:
-            items, degrees = vectors[: graph.n_items], trial.train.item_degrees
+            items, degrees = vectors[: graph.n_items], holdout.train.item_degrees
             newcomer = newcomer_portrait(items, degrees, self.newcomer_items, self.cold_divisor)
             static = StaticPortraits(items, newcomer)
         if self.static and not self.hybrid:
             weights |= static_weights(self.dimensions, rng)
             in_network = static
-        weights = fit_weights(self, trial, design, weights, run, in_network)
-        return self.mixed(RippleScorer(design, weights, self.shortlist, static), data, run)
+        weights = fit_weights(self, holdout, config, weights, run, in_network)
+        return self.mixed(RippleScorer(config, weights, self.shortlist, static), data, run)
 
     def mixed(self, scorer: RippleScorer, data: Dataset, run: Run) -> RippleScorer:
         """The last stage: set α and β. It needs no training, so a sweep of α repeats only this."""
         if not self.hybrid:
             return scorer
-        trial, mix, shift = Trial.of(data, run.seed), self.mix, self.shift
-        if trial.held is None:
+        holdout, mix, shift = Holdout.of(data, run.seed), self.mix, self.shift
+        if holdout.held is None:
             return replace(scorer, mix=DEFAULT_MIX if mix is None else mix, shift=shift or 0.0)
-        likes = trial.train.histories.likes.rows
-        parts = scorer.predictor.parts(likes, trial.held.users, trial.held.items)
+        likes = holdout.train.histories.likes.rows
+        parts = scorer.predictor.parts(likes, holdout.held.users, holdout.held.items)
         if mix is None:
-            mix = max(MIXES, key=lambda share: trial.judge(hybrid_score(*parts, share, 0)))
+            mix = max(MIXES, key=lambda share: holdout.metric(hybrid_score(*parts, share, 0)))
             run.chosen["mix"] = mix
         scores = hybrid_score(*parts, mix, 0)
         if shift is None and mix > 0:
-            shift = round((best_threshold(*trial.balanced(scores)) - THRESHOLD) / mix, 4)
+            shift = round((best_threshold(*holdout.balanced(scores)) - THRESHOLD) / mix, 4)
             run.chosen["shift"] = shift
-        run.held_out = trial.judge(scores)
+        run.held_out = holdout.metric(scores)
         return replace(scorer, mix=mix, shift=shift or 0.0)
 
     def graph_weights(self) -> tuple[float, ...]:

@@ -42,16 +42,16 @@ def experiments(plan: Plan) -> pl.DataFrame:
     records = []
     sets = [sources.MOVIELENS_1M, sources.BOOK_CROSSING, sources.LASTFM]
     for source, data, seed in plan.each(sets):
-        bench = Bench(*labelled_split(data, seed), plan, seed)
-        found = [*bench.defaults()]
+        experiment = Experiment(*labelled_split(data, seed), plan, seed)
+        found = [*experiment.defaults()]
         if plan.full or source is sources.LASTFM:
-            found += bench.as_published(PRESETS[source.folder])
+            found += experiment.as_published(PRESETS[source.folder])
         records += [{"set": source.title, "setting": None} | record for record in found]
     return pl.DataFrame(records, infer_schema_length=None)
 
 
 @dataclass(frozen=True, eq=False)
-class Bench:
+class Experiment:
     """One 6:2:2 split, and the seed that drew it."""
 
     train: Dataset
@@ -72,7 +72,7 @@ class Bench:
         """Table 2's settings, Table 5 and the sweeps, which all share one Node2vec-side."""
         paper: dict[str, Any] = {"preset": preset}
         ripplenet = RippleNet(**paper).fit(self.train, self.run())
-        yield self.judged(f"ripplenet, {AS_PUBLISHED}", ripplenet)
+        yield self.evaluated(f"ripplenet, {AS_PUBLISHED}", ripplenet)
         model = NRH(**paper)
         portraits = model.portraits(self.train, self.run())
 
@@ -80,15 +80,15 @@ class Bench:
             return NRH(**paper, **changes).fit_with(self.train, self.run(), portraits)
 
         whole = fitted()
-        yield self.judged(f"nrh, {AS_PUBLISHED}", whole)
+        yield self.evaluated(f"nrh, {AS_PUBLISHED}", whole)
         for name, changes in ABLATIONS.items():
-            yield self.judged(name, fitted(**changes))
+            yield self.evaluated(name, fitted(**changes))
         for hops in HOPS:
             scorer = whole if hops == model.hops else fitted(hops=hops)
-            yield self.judged("hops", scorer) | {"setting": float(hops)}
+            yield self.evaluated("hops", scorer) | {"setting": float(hops)}
         for mix in MIXES:
             scorer = NRH(**paper, mix=mix).mixed(whole, self.train, self.run())
-            yield self.judged("mix", scorer) | {"setting": mix}
+            yield self.evaluated("mix", scorer) | {"setting": mix}
 
     def run(self) -> Run:
         return self.plan.run(self.seed)
@@ -98,9 +98,9 @@ class Bench:
         scorer = fit(run := self.run())
         cost = {"preparing": preparing, "training": time.perf_counter() - started}
         extras = {"epochs": run.chosen.get("epochs"), "genres": self.diversities(scorer)}
-        return self.judged(name, scorer) | cost | extras
+        return self.evaluated(name, scorer) | cost | extras
 
-    def judged(self, name: str, scorer: Scorer) -> Record:
+    def evaluated(self, name: str, scorer: Scorer) -> Record:
         def score(rows: Events) -> Array:
             users, pairs, places = asked_pairs(rows, self.train.n_users)
             return scorer.score(self.train.query(users), pairs)[places]

@@ -14,7 +14,7 @@ from ripplerec.evaluation.reproduce.plan import Plan, Record
 from ripplerec.evaluation.reproduce.published import NRH_SETS, NRH_TABLE_4, NRH_TABLE_5, NRH_TABLE_6
 
 MODELS = ("popular", "ripplenet", "nrh", "blend")
-YARDSTICKS = ("blend", "popular")
+BASELINES = ("blend", "popular")
 WHOLE = f"nrh, {nrh.AS_PUBLISHED}"
 DIFFERENCES = [
     "The paper reports the best of five runs. We report the mean, and with --full the standard "
@@ -80,7 +80,7 @@ def _table_5(means: pl.DataFrame) -> Section:
     for name, figures in NRH_TABLE_5.items():
         rows[name] = _ours(means, name if name in nrh.ABLATIONS else WHOLE)
         rows[f"{name} (quoted)"] = _quoted(figures)
-    rows |= {name: _ours(means, name) for name in YARDSTICKS}
+    rows |= {name: _ours(means, name) for name in BASELINES}
     table = _table("Parts", rows, _sets(means.filter(model=WHOLE)))
     return Section("Table 5: the parts of NRH", ["With the paper's settings.", table])
 
@@ -90,11 +90,11 @@ def _sweep(means: pl.DataFrame, setting: str, title: str, colour: Mapping[str, s
     for name, label in CLASSIFICATION.items():
         for found in swept.partition_by("set"):
             on, series = found["set"][0], [Series("nrh", found["setting"], found[name])]
-            levels = {model: _ours(means, model)[on][name] for model in YARDSTICKS}
+            levels = {model: _ours(means, model)[on][name] for model in BASELINES}
             panels.append(Panel(on, title, label.title, series, levels=levels))
     values = swept["setting"].unique(maintain_order=True)
     rows = {f"{value:g}": _ours(swept.filter(setting=value), setting) for value in values}
-    rows |= {name: _ours(means, name) for name in YARDSTICKS}
+    rows |= {name: _ours(means, name) for name in BASELINES}
     chosen = {
         "hops": "2 hops, and 3 on Book-Crossing",
         "mix": "α = 0.4 on MovieLens, 0.6 on Book-Crossing and 0.3 on Last.FM",

@@ -9,65 +9,65 @@ from ripplerec.kernels.csr import Array
 from ripplerec.memory import require_memory
 from ripplerec.models.model import Run
 from ripplerec.models.ripplenet import losses
-from ripplerec.models.ripplenet.design import Design, Weights
-from ripplerec.models.ripplenet.groups import PADDING, WIDEST, Groups, Trial
+from ripplerec.models.ripplenet.candidates import MAX_WIDTH, PADDING, Candidates, Holdout
 from ripplerec.models.ripplenet.network import Network
 from ripplerec.models.ripplenet.portraits import StaticPortraits
 from ripplerec.models.ripplenet.settings import RippleModel
+from ripplerec.models.ripplenet.weights import NetworkConfig, Weights
 from ripplerec.splitting.labelled import has_both_labels
 from ripplerec.training.loop import Schedule, train
 from ripplerec.training.sampling import Negatives, batches
 from ripplerec.training.session import generator, session
 from ripplerec.training.vectors import gather
 
-STEPS_AN_EPOCH = 24  # when the batch size is unset, within the bounds below
+STEPS_PER_EPOCH = 24  # when the batch size is unset, within the bounds below
 BATCH_BOUNDS = (256, 8192)
-MOST_STEPS_UNCHECKED = 100
-EPOCHS_UNCHECKED = 10  # without held-out rows to stop by
+MAX_STEPS_PER_CHECK = 100
+EPOCHS_WITHOUT_VALIDATION = 10  # without held-out rows to stop by
 MIN_GAIN = 3e-4
 
 
 def fit_weights(
     model: RippleModel,
-    trial: Trial,
-    design: Design,
+    holdout: Holdout,
+    config: NetworkConfig,
     weights: Weights,
     run: Run,
     portraits: StaticPortraits | None = None,
 ) -> Weights:
-    """The weights that did best on the held-out rows. `portraits` are for a static part of U."""
+    """The weights that did best on the held-out rows. Pass `portraits` to add them to U."""
     with session(run.seed, run.device) as device:
-        rows = training_rows(trial.train, np.random.default_rng(run.seed))
-        network = Network(design, weights, device, model.frozen_weights())
-        lessons = TrainingSet(model, network, trial.train, rows, portraits)
-        _require_room(model, weights, lessons)
-        held = None if trial.held is None else _on(device, trial.held)
-        epochs = model.epochs if held else min(model.epochs, EPOCHS_UNCHECKED)
+        rows = training_rows(holdout.train, np.random.default_rng(run.seed))
+        network = Network(config, weights, device, model.frozen_weights())
+        training = TrainingSet(model, network, holdout.train, rows, portraits)
+        _check_memory(model, weights, training)
+        held = None if holdout.held is None else _to_device(device, holdout.held)
+        epochs = model.epochs if held else min(model.epochs, EPOCHS_WITHOUT_VALIDATION)
         schedule = Schedule(
             model.learning_rate,
-            steps=min(epochs * lessons.steps_an_epoch, model.max_steps),
-            check_every=min(-(-lessons.steps_an_epoch // 2), MOST_STEPS_UNCHECKED),
+            steps=min(epochs * training.steps_per_epoch, model.max_steps),
+            check_every=min(-(-training.steps_per_epoch // 2), MAX_STEPS_PER_CHECK),
             patience=model.patience,
             min_gain=MIN_GAIN,
         )
-        validate = None if held is None else lambda: trial.judge(lessons.logits(*held[:2]))
-        outcome = train(network, lessons.next_loss, validate, schedule)
+        validate = None if held is None else lambda: holdout.metric(training.logits(*held[:2]))
+        outcome = train(network, training.next_loss, validate, schedule)
     run.held_out, run.curve = outcome.score, outcome.curve
     if held:
-        run.chosen["epochs"] = -(-outcome.steps // lessons.steps_an_epoch)
+        run.chosen["epochs"] = -(-outcome.steps // training.steps_per_epoch)
     else:
         run.notes.append(f"Too few events to hold any out, so training ran {epochs} epochs.")
     return network.arrays()
 
 
-def training_rows(data: Dataset, rng: np.random.Generator) -> Groups:
+def training_rows(data: Dataset, rng: np.random.Generator) -> Candidates:
     """The labelled rows, or else the likes, which get their negatives batch by batch."""
     data.require_likes()
     likes = data.histories.likes.rows
     if has_both_labels(data.events):
-        return Groups.of_labelled(data.events, rng)
+        return Candidates.of_labelled(data.events, rng)
     ones = np.ones(len(likes.indices), np.int8)
-    return Groups.of(likes.owners, likes.indices, ones, rng, WIDEST // 2)
+    return Candidates.of(likes.owners, likes.indices, ones, rng, MAX_WIDTH // 2)
 
 
 class TrainingSet:
@@ -78,13 +78,13 @@ class TrainingSet:
         model: RippleModel,
         network: Network,
         data: Dataset,
-        rows: Groups,
+        rows: Candidates,
         portraits: StaticPortraits | None = None,
     ) -> None:
         self.model, self.network, device = model, network, network.draws.device
-        self.users, self.items, self.labels = _on(device, rows)
+        self.users, self.items, self.labels = _to_device(device, rows)
         likes = data.histories.likes.rows
-        self.seeds = network.spreader.seeds(likes)
+        self.seeds = network.sampler.seeds(likes)
         self.negatives, self.width = None, rows.items.shape[1]
         if not has_both_labels(data.events):
             self.negatives = Negatives(likes.union(data.histories.seen), data.n_items, device)
@@ -93,12 +93,12 @@ class TrainingSet:
         if portraits is not None:
             self.portraits = torch.tensor(portraits.items, device=device)
             self.static = torch.tensor(portraits.of_histories(likes), device=device)
-        usual = np.clip(len(rows.users) * self.width // STEPS_AN_EPOCH, *BATCH_BOUNDS)
-        self.sets_a_step = min(
-            max(int(model.batch_size or usual) // self.width, 1), len(self.users)
+        default = np.clip(len(rows.users) * self.width // STEPS_PER_EPOCH, *BATCH_BOUNDS)
+        self.sets_per_step = min(
+            max(int(model.batch_size or default) // self.width, 1), len(self.users)
         )
-        self.steps_an_epoch = -(-len(rows.users) // self.sets_a_step)
-        self.batches = batches(len(rows.users), self.sets_a_step, device)
+        self.steps_per_epoch = -(-len(rows.users) // self.sets_per_step)
+        self.batches = batches(len(rows.users), self.sets_per_step, device)
 
     def next_loss(self) -> Tensor:
         """Equation 19, on the next batch."""
@@ -107,7 +107,7 @@ class TrainingSet:
         draws = network.draws
         if model.redraw:
             draws = draws.new_empty(len(users), *draws.shape[1:]).uniform_(generator=generator())
-        sets = network.spreader.spread(self.seeds, users, draws)
+        sets = network.sampler.sample(self.seeds, users, draws)
         static = self._static(users)
         if static is not None and self.portraits is not None and model.leave_out:
             static = static - labels[..., None] * gather(self.portraits, items)
@@ -120,11 +120,11 @@ class TrainingSet:
 
     def logits(self, users: Tensor, items: Tensor) -> Array:
         """For held-out groups, with the ripple sets that the scorer will use."""
-        network, size = self.network, max(self.sets_a_step * self.width // items.shape[1], 1)
+        network, size = self.network, max(self.sets_per_step * self.width // items.shape[1], 1)
         blocks = []
-        for some, theirs in zip(users.split(size), items.split(size), strict=True):
-            sets = network.spreader.spread(self.seeds, some, network.draws)
-            blocks.append(network(sets, theirs.long(), self._static(some)).logits)
+        for some, candidates in zip(users.split(size), items.split(size), strict=True):
+            sets = network.sampler.sample(self.seeds, some, network.draws)
+            blocks.append(network(sets, candidates.long(), self._static(some)).logits)
         return torch.cat(blocks).cpu().numpy()
 
     def _candidates(self, groups: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -143,14 +143,14 @@ class TrainingSet:
         return None if self.static is None else gather(self.static, users)[:, None]
 
 
-def _on(device: torch.device, groups: Groups) -> tuple[Tensor, Tensor, Tensor]:
+def _to_device(device: torch.device, groups: Candidates) -> tuple[Tensor, Tensor, Tensor]:
     users, items, labels = (torch.as_tensor(part, device=device) for part in groups)
     return users.long(), items, labels
 
 
-def _require_room(model: RippleModel, weights: Weights, lessons: TrainingSet) -> None:
-    """Gradients, Adam's two moments and the best copy, and about ten tensors of each shape."""
+def _check_memory(model: RippleModel, weights: Weights, training: TrainingSet) -> None:
+    """Room for gradients, Adam's two moments, the best weights, and about ten activations."""
     triples = (1 + model.hops) * model.ripple_size
-    cells = triples * lessons.width + 3 * model.dimensions * (triples + lessons.width)
-    needed = 4 * sum(part.nbytes for part in weights.values()) + 40 * lessons.sets_a_step * cells
+    cells = triples * training.width + 3 * model.dimensions * (triples + training.width)
+    needed = 4 * sum(part.nbytes for part in weights.values()) + 40 * training.sets_per_step * cells
     require_memory(needed, model.name, "Lower `dimensions`, `ripple_size` or `batch_size`.")

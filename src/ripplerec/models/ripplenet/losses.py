@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ripplerec.models.ripplenet.network import Network, Space
-from ripplerec.models.ripplenet.sets import NOWHERE, RippleSets
+from ripplerec.models.ripplenet.sets import EMPTY, RippleSets
 from ripplerec.training.vectors import unit
 
 
@@ -19,7 +19,7 @@ def sampled_triples(space: Space, sets: RippleSets, hops: int) -> tuple[Tensor, 
     """One triple from each hop in the graph, for each set: keys, tails, and whether it is real."""
     size = sets.origins.shape[2]
     slots = slice(-hops * size, None, size)
-    return space.keys[:, slots], space.tails[:, slots], sets.origins[:, -hops:, 0] != NOWHERE
+    return space.keys[:, slots], space.tails[:, slots], sets.origins[:, -hops:, 0] != EMPTY
 
 
 def reconstruction_loss(keys: Tensor, tails: Tensor, real: Tensor) -> Tensor:
@@ -36,5 +36,5 @@ def translation_loss(keys: Tensor, tails: Tensor, real: Tensor) -> Tensor:
 def squared_norms(network: Network, spaces: list[Space]) -> Tensor:
     """Of the relations and the batch's entities, as far as they are being learned."""
     names = [name for name in ("relations", "side_relations") if name in network.weights]
-    parts = [space.looked_up for space in spaces] + [network.weights[name] for name in names]
+    parts = [space.embeddings for space in spaces] + [network.weights[name] for name in names]
     return torch.stack([part.square().sum() for part in parts if part.requires_grad]).sum()

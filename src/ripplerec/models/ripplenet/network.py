@@ -11,19 +11,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ripplerec.models.ripplenet.design import FUSION_PACE, Design, Weights
-from ripplerec.models.ripplenet.sets import NOWHERE, RippleSets, Spreader
+from ripplerec.models.ripplenet.sets import EMPTY, RippleSampler, RippleSets
+from ripplerec.models.ripplenet.weights import FUSION_SCALE, NetworkConfig, Weights
 from ripplerec.training.vectors import gather, unit
 
-BARRED = -1e9  # added before a softmax
+MASKED = -1e9  # added before a softmax
 
 
 class Space(NamedTuple):
-    """A batch as one embedding sees it: RippleNet's own, or Node2vec-side's."""
+    """A batch in one embedding space: RippleNet's own, or Node2vec-side's."""
 
-    looked_up: Tensor  # each distinct entity's vector
+    embeddings: Tensor  # each distinct entity's vector
     items: Tensor  # B × C × d
-    keys: Tensor  # B × K × d: each head, moved by its relation
+    keys: Tensor  # B × K × d: Rh, or h + r at unit length
     tails: Tensor  # B × K × d
     attention: Tensor  # B × C × K
 
@@ -36,7 +36,7 @@ class Prediction(NamedTuple):
 
 
 class Batch:
-    """A batch by its distinct entities and (relation, head) pairs, so that each is handled once."""
+    """Indices into a batch's distinct entities and (relation, head) pairs, each computed once."""
 
     def __init__(self, sets: RippleSets, items: Tensor, n_nodes: int) -> None:
         pairs = (sets.relations * n_nodes + sets.heads).flatten(1)
@@ -49,10 +49,14 @@ class Batch:
 
 
 class Network(nn.Module):
-    """It has the parts that it is given weights for: see `design`."""
+    """RippleNet. NRH's parts are switched on by their weights being present: see `weights`."""
 
     def __init__(
-        self, design: Design, weights: Weights, device: torch.device, frozen: Collection[str] = ()
+        self,
+        config: NetworkConfig,
+        weights: Weights,
+        device: torch.device,
+        frozen: Collection[str] = (),
     ) -> None:
         super().__init__()
         self.weights = nn.ParameterDict()
@@ -60,9 +64,9 @@ class Network(nn.Module):
             self.weights[name] = nn.Parameter(
                 torch.tensor(values, device=device), requires_grad=name not in frozen
             )
-        self.spreader = Spreader(design.graph, design.history_hop, device)
-        self.draws = torch.tensor(design.draws, device=device)
-        self.n_nodes, self.leave_out = design.graph.n_nodes, design.leave_out
+        self.sampler = RippleSampler(config.graph, config.history_hop, device)
+        self.draws = torch.tensor(config.draws, device=device)
+        self.n_nodes, self.leave_out = config.graph.n_nodes, config.leave_out
 
     def arrays(self) -> Weights:
         return {name: values.detach().cpu().numpy() for name, values in self.weights.items()}
@@ -71,7 +75,7 @@ class Network(nn.Module):
         """`static` holds the static portraits, B × (1 or C) × width, if U is to include them."""
         batch = Batch(sets, items, self.n_nodes)
         origins = sets.origins[:, None]
-        allowed = origins != NOWHERE
+        allowed = origins != EMPTY
         if self.leave_out:
             allowed = allowed & (origins != items[:, :, None, None])
         allowed = allowed.float()
@@ -119,7 +123,7 @@ class Network(nn.Module):
             return sides[0]
         matrix, offset = self.weights[f"{name}_fusion"], self.weights[f"{name}_offset"]
         learned = functional.linear(torch.cat(sides, -1), matrix, offset)
-        return sides[0].add(learned, alpha=FUSION_PACE)
+        return sides[0].add(learned, alpha=FUSION_SCALE)
 
     def prior(self, items: Tensor) -> Tensor:
         """What popularity adds to each item's logit."""
@@ -130,21 +134,21 @@ class Network(nn.Module):
 
     def terms(self, prediction: Prediction) -> Tensor:
         """B × C × K: what each triple adds to each logit."""
-        pulls = [prediction.item]
+        gradients = [prediction.item]
         if len(prediction.spaces) > 1:
-            learned = FUSION_PACE * prediction.item @ self.weights["response_fusion"]
+            learned = FUSION_SCALE * prediction.item @ self.weights["response_fusion"]
             own, side = learned.tensor_split([prediction.item.shape[-1]], -1)
-            pulls = [prediction.item + own, side]
-        pairs = zip(prediction.spaces, pulls, strict=True)
-        return torch.stack([s.attention * (pull @ s.tails.mT) for s, pull in pairs]).sum(0)
+            gradients = [prediction.item + own, side]
+        pairs = zip(prediction.spaces, gradients, strict=True)
+        return torch.stack([s.attention * (gradient @ s.tails.mT) for s, gradient in pairs]).sum(0)
 
     def tables(self) -> list[Tensor]:
         """The entity vectors of each space."""
         return [self.weights[n] for n in ("entities", "side_entities") if n in self.weights]
 
-    def even_portrait(self, sets: RippleSets, static: Tensor | None) -> Tensor:
+    def uniform_portrait(self, sets: RippleSets, static: Tensor | None) -> Tensor:
         """B × 1 × d: U under equal attention to every triple. It is the same for all candidates."""
-        real = (sets.origins != NOWHERE).float()
+        real = (sets.origins != EMPTY).float()
         attention = functional.normalize(real, p=1, dim=-1).flatten(1)[:, None]
         tails = sets.tails.flatten(1)
         responses = [response(attention, gather(table, tails)) for table in self.tables()]
@@ -154,7 +158,7 @@ class Network(nn.Module):
 def attend(items: Tensor, keys: Tensor, allowed: Tensor) -> Tensor:
     """A softmax within each hop, over the allowed triples. A hop without any gives all zeros."""
     logits = (items @ keys.mT).unflatten(-1, allowed.shape[2:])
-    return (logits.add(1 - allowed, alpha=BARRED).softmax(-1) * allowed).flatten(2)
+    return (logits.add(1 - allowed, alpha=MASKED).softmax(-1) * allowed).flatten(2)
 
 
 def response(attention: Tensor, tails: Tensor) -> Tensor:

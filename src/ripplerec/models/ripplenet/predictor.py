@@ -11,31 +11,33 @@ from torch import Tensor
 
 from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.kernels.threads import thread_count
-from ripplerec.models.ripplenet.design import Design, Weights
 from ripplerec.models.ripplenet.network import Network, Prediction
 from ripplerec.models.ripplenet.portraits import StaticPortraits
-from ripplerec.models.ripplenet.sets import NOWHERE, RippleSets
+from ripplerec.models.ripplenet.sets import EMPTY, RippleSets
+from ripplerec.models.ripplenet.weights import NetworkConfig, Weights
 from ripplerec.training.session import own_threads, plain_torch
 from ripplerec.training.vectors import gather, unit
 
-CELLS_AT_ONCE = 2**19  # few enough that a pass stays in the cache
+BLOCK_CELLS = 2**19  # few enough that a pass stays in the cache
 
 
-class Reasons(NamedTuple):
-    """What the two parts of some groups' scores are made of."""
+class Attribution(NamedTuple):
+    """The additive terms of B groups of C scores, over ripple sets of K triples."""
 
-    origins: Array  # B × K
+    origins: Array  # B × K: the history's item that each triple was reached from
     terms: Array  # B × C × K: what each triple adds to the probability
     prior: Array  # B × C: what popularity adds to it
-    pulls: Array  # B × C × width: times a liked item's vector, what that adds to the cosine
+    gradients: Array  # B × C × width: dotted with a liked item's vector, its part of the cosine
 
 
 class Predictor:
     """Each method takes histories, and groups of candidates: each group's history and items."""
 
-    def __init__(self, design: Design, weights: Weights, portraits: StaticPortraits | None) -> None:
-        self.network = Network(design, weights, torch.device("cpu"), frozen=weights)
-        self.portraits, self.n_items = portraits, design.graph.n_items
+    def __init__(
+        self, config: NetworkConfig, weights: Weights, portraits: StaticPortraits | None
+    ) -> None:
+        self.network = Network(config, weights, torch.device("cpu"), frozen=weights)
+        self.portraits, self.n_items = portraits, config.graph.n_items
         vectors = np.empty((self.n_items, 0), np.float32) if portraits is None else portraits.items
         self.vectors = np.array(vectors)  # torch and the kernels want it writable
         self.directions = unit(torch.from_numpy(self.vectors))
@@ -55,50 +57,50 @@ class Predictor:
             cosines[block] = (unit(user) * item).sum(-1).numpy()
         return clicks, cosines
 
-    def rough_parts(self, likes: CSRPattern) -> tuple[Array, Array, Array]:
-        """`parts` for every item under equal attention, and whether each history tells anything."""
+    def approximate_parts(self, likes: CSRPattern) -> tuple[Array, Array, Array]:
+        """`parts` for every item under uniform attention, and which histories can be scored."""
         network = self.network
-        with _our_threads():
-            seeds, static = network.spreader.seeds(likes), self._static(likes)
-            sets = network.spreader.spread(seeds, torch.arange(likes.n_rows), network.draws)
-            user = network.even_portrait(sets, static)[:, 0]
+        with _thread_limit():
+            seeds, static = network.sampler.seeds(likes), self._static(likes)
+            sets = network.sampler.sample(seeds, torch.arange(likes.n_rows), network.draws)
+            user = network.uniform_portrait(sets, static)[:, 0]
             items, prior = self._catalogue
             clicks = torch.addmm(prior, user, items.T).sigmoid_()
             if static is None:
                 cosines = unit(user) @ unit(items).T
             else:
                 cosines = unit(static[:, 0]) @ self.directions.T
-        informed = (sets.origins != NOWHERE).flatten(1).any(1) | (static is not None)
+        informed = (sets.origins != EMPTY).flatten(1).any(1) | (static is not None)
         return clicks.numpy(), cosines.numpy(), informed.numpy()
 
-    def reasons(
+    def attributions(
         self, likes: CSRPattern, rows: Array, items: Array
-    ) -> Iterator[tuple[slice, Reasons]]:
+    ) -> Iterator[tuple[slice, Attribution]]:
         for block, sets, static, prediction in self._passes(likes, rows, items):
             candidates, logits = torch.tensor(items[block]).long(), prediction.logits
-            # The slope of the sigmoid's chord from 0 turns terms of a logit into probabilities.
+            # Rescale the logit's terms so that they add up to the probability, less 0.5.
             slope = ((logits.sigmoid() - 0.5) / logits).where(logits.abs() > 1e-2, 0.25)
             terms = self.network.terms(prediction) * slope[..., None]
-            pulls = gather(self.directions, candidates)
+            gradients = gather(self.directions, candidates)
             if static is not None:
-                pulls /= static.norm(dim=-1, keepdim=True).clamp(min=1e-6)
+                gradients /= static.norm(dim=-1, keepdim=True).clamp(min=1e-6)
             origins, prior = sets.origins.flatten(1), self.network.prior(candidates) * slope
-            yield block, Reasons(*(part.numpy() for part in (origins, terms, prior, pulls)))
+            yield block, Attribution(*(part.numpy() for part in (origins, terms, prior, gradients)))
 
     def _passes(
         self, likes: CSRPattern, rows: Array, items: Array
     ) -> Iterator[tuple[slice, RippleSets, Tensor | None, Prediction]]:
         network = self.network
         width = sum(table.shape[1] for table in network.tables())
-        size = max(CELLS_AT_ONCE // (network.draws.numel() * max(items.shape[1], width)), 1)
-        with _our_threads():
-            seeds, portraits = network.spreader.seeds(likes), self._static(likes)
+        size = max(BLOCK_CELLS // (network.draws.numel() * max(items.shape[1], width)), 1)
+        with _thread_limit():
+            seeds, portraits = network.sampler.seeds(likes), self._static(likes)
             for start in range(0, len(rows), size):
                 block = slice(start, start + size)
-                some, theirs = (torch.tensor(part[block]).long() for part in (rows, items))
-                sets = network.spreader.spread(seeds, some, network.draws)
+                some, candidates = (torch.tensor(part[block]).long() for part in (rows, items))
+                sets = network.sampler.sample(seeds, some, network.draws)
                 static = None if portraits is None else portraits[some]
-                yield block, sets, static, network(sets, theirs, static)
+                yield block, sets, static, network(sets, candidates, static)
 
     def _static(self, likes: CSRPattern) -> Tensor | None:
         if self.portraits is None:
@@ -112,5 +114,5 @@ class Predictor:
         return self.network.item_portrait(vectors), self.network.prior(torch.arange(self.n_items))
 
 
-def _our_threads() -> AbstractContextManager[None]:
+def _thread_limit() -> AbstractContextManager[None]:
     return plain_torch(min(own_threads(), thread_count()))

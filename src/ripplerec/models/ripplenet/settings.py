@@ -8,7 +8,12 @@ from ripplerec.data.dataset import Dataset
 from ripplerec.data.graph import Graph
 from ripplerec.memory import require_memory
 from ripplerec.models.model import Model, Span, setting
-from ripplerec.models.ripplenet.design import Design, Weights, popularity_weights, ripple_weights
+from ripplerec.models.ripplenet.weights import (
+    NetworkConfig,
+    Weights,
+    popularity_weights,
+    ripple_weights,
+)
 
 AS_PUBLISHED = {"history_hop": False, "popularity": False, "leave_out": False, "redraw": False}
 TABLE_2: dict[str, dict[str, Any]] = {
@@ -60,10 +65,10 @@ class RippleModel(Model):
         """The weights that training leaves as they are."""
         return ("popularity",)
 
-    def start(
+    def initialize(
         self, data: Dataset, graph: Graph, rng: np.random.Generator
-    ) -> tuple[Design, Weights]:
-        """RippleNet's design and first weights."""
+    ) -> tuple[NetworkConfig, Weights]:
+        """RippleNet's configuration and initial weights."""
         d = self.dimensions
         needed = 24 * d * (graph.n_nodes + d * graph.n_relations)
         require_memory(needed, self.name, "Lower `dimensions`.")
@@ -71,7 +76,7 @@ class RippleModel(Model):
         weights = ripple_weights(graph, d, rng)
         if self.popularity:
             weights |= popularity_weights(data.item_degrees)
-        return Design(graph, draws, self.history_hop, self.leave_out), weights
+        return NetworkConfig(graph, draws, self.history_hop, self.leave_out), weights
 
 
 def linked_note(graph: Graph) -> str:

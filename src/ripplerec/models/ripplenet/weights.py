@@ -1,4 +1,4 @@
-"""Which parts a network has, and the weights that it starts from. Nothing here needs torch."""
+"""A network's configuration and initial weights. Nothing here needs torch."""
 
 from typing import NamedTuple
 
@@ -9,20 +9,20 @@ from ripplerec.kernels.csr import Array
 from ripplerec.models.node2vec import relation_vectors
 from ripplerec.saved import saved
 
-SPREAD = 0.05  # of the random part of each first weight
-# Adam moves every weight at about one speed, which is too fast for those that all pairs share.
-# So a fusion is RippleNet's side as it is, plus this share of a learned linear map.
-FUSION_PACE = 0.1
+INIT_STD = 0.05
+# The fusions of Equations 16 and 18 are residual: RippleNet's vector plus a scaled linear map.
+# Every pair shares that map, so without the scale Adam's steps on it are too large.
+FUSION_SCALE = 0.1
 
 Weights = dict[str, Array]
 
 
 @saved("ripple.design")
-class Design(NamedTuple):
+class NetworkConfig(NamedTuple):
     """All that the forward pass needs besides its weights."""
 
     graph: Graph
-    draws: Array  # 1 × (1 + hops) × triples: they decide every ripple set outside training
+    draws: Array  # 1 × (1 + hops) × triples: the random numbers behind the fixed ripple sets
     history_hop: bool
     leave_out: bool
 
@@ -37,7 +37,7 @@ def ripple_weights(graph: Graph, dimensions: int, rng: np.random.Generator) -> W
 
 
 def popularity_weights(degrees: Array) -> Weights:
-    """Each item's log-odds against a uniform negative, and a line through them to learn."""
+    """Each item's log-odds against a uniform negative, and a learned slope and intercept."""
     odds = (degrees + 0.5) / (degrees.mean() + 0.5)
     return {"popularity": np.log(odds), "popularity_line": np.array([1, 0], np.float32)}
 
@@ -45,13 +45,13 @@ def popularity_weights(degrees: Array) -> Weights:
 def side_weights(graph: Graph, vectors: Array, cap: float, rng: np.random.Generator) -> Weights:
     """Node2vec-side's vectors, and the fusions that mix them into RippleNet's."""
     dimensions = vectors.shape[1] // 2
-    # Longer than RippleNet's first vectors, they would drown those out.
+    # Rescaled to the length of RippleNet's initial vectors, so that neither space dominates.
     length = np.linalg.norm(vectors[: graph.n_items], axis=1).mean()
-    entities = vectors * (SPREAD * dimensions**0.5 / length)
+    entities = vectors * (INIT_STD * dimensions**0.5 / length)
     relations = np.pad(relation_vectors(graph, entities, cap), ((0, 1), (0, 0)))
     weights = {"side_entities": entities, "side_relations": relations}
     for fusion in ("response", "item"):
-        mixed_in = _noise(rng, dimensions, 2 * dimensions) / FUSION_PACE
+        mixed_in = _noise(rng, dimensions, 2 * dimensions) / FUSION_SCALE
         weights[f"{fusion}_fusion"] = np.pad(mixed_in, ((0, 0), (dimensions, 0)))
         weights[f"{fusion}_offset"] = np.zeros(dimensions, np.float32)
     return weights
@@ -63,4 +63,4 @@ def static_weights(dimensions: int, rng: np.random.Generator) -> Weights:
 
 
 def _noise(rng: np.random.Generator, *shape: int) -> Array:
-    return SPREAD * rng.standard_normal(shape, np.float32)
+    return INIT_STD * rng.standard_normal(shape, np.float32)
