@@ -14,9 +14,13 @@ from ripplerec.kernels.csr import CSRPattern
 from ripplerec.kernels.threads import using_threads
 from ripplerec.kernels.topk import ItemFilter
 from ripplerec.models.ripplenet import losses
+from ripplerec.models.ripplenet.candidates import Candidates
+from ripplerec.models.ripplenet.fitting import TrainingSet
+from ripplerec.models.ripplenet.network import Network
 from ripplerec.models.ripplenet.weights import FUSION_SCALE
 from ripplerec.models.scorer import Scorer
 from ripplerec.splitting.labelled import accuracy, asked_pairs, auc, labelled_split
+from ripplerec.training.session import session
 
 N_ITEMS, N_LINKED = 90, 84
 QUICK = {"dimensions": 8, "ripple_size": 6, "epochs": 1}
@@ -25,6 +29,7 @@ VARIANTS = {
     "ripplenet as published": rr.RippleNet(preset="book-crossing", **QUICK),
     "nrh": rr.NRH(**QUICK, mix=0.3),
     "nrh as published": rr.NRH(preset="lastfm", **QUICK),
+    "item update with hop 0": rr.NRH(item_update=True, full_loss=True, mix=0.3, **QUICK),
     "node2vec-side alone": rr.NRH(static=False, hybrid=False, **QUICK),
     "static portrait alone": rr.NRH(hybrid=False, **QUICK),
     "hybrid prediction alone": rr.NRH(static=False, mix=0.4, **QUICK),
@@ -79,25 +84,30 @@ def plain_score(model, scorer, history, item):
     w, is_nrh = scorer.weights, isinstance(model, rr.NRH)
     e1, e2 = w["entities"], w.get("side_entities")
     user = np.zeros(model.dimensions)
+    v1, v2 = e1[item], e2[item] if is_nrh else None
     for hop in torch.stack(ripple_sets(scorer, query_of(history)), -1)[0].tolist():
         kept = [x[1:] for x in hop if x[0] >= 0 and not (model.leave_out and x[0] == item)]
 
-        def response(logit, table, kept=kept):
-            shares = softmax([logit(h, r) for h, r, _ in kept]) if kept else []
+        def response(logit, query, table, kept=kept):
+            shares = softmax([logit(query, h, r) for h, r, _ in kept]) if kept else []
             start = np.zeros(table.shape[1])
             return sum((p * table[t] for p, (*_, t) in zip(shares, kept, strict=True)), start)
 
-        o = response(lambda h, r: e1[item] @ w["relations"][r] @ e1[h], e1)  # Equations 12, 14
+        o = o1 = response(lambda v, h, r: v @ w["relations"][r] @ e1[h], v1, e1)  # Equations 12, 14
         if is_nrh:
-            o2 = response(lambda h, r: cos(e2[item], e2[h] + w["side_relations"][r]), e2)  # 13, 15
+            o2 = response(lambda v, h, r: cos(v, e2[h] + w["side_relations"][r]), v2, e2)  # 13, 15
             o = fused(w, "response", o, o2, parts=model.hops + model.history_hop)  # 16
         user += o  # 17
+        if model.item_update:  # Section 3.3
+            v1, v2 = o1, o2 if is_nrh else None
     v = e1[item]
     if is_nrh:
         v = fused(w, "item", v, e2[item])  # 18
     if is_nrh and model.static:
         portraits = scorer.portraits
         static = portraits.items[history].sum(0) if history else portraits.newcomer  # 8, 9
+        if model.subtract_cold and history:
+            static = static - portraits.cold  # Algorithm 1, step 3(b)
         if not model.hybrid:
             user += w["static_fusion"] @ static / max(np.linalg.norm(static), 1e-6)
     prior = w["popularity_line"] @ [w["popularity"][item], 1] if model.popularity else 0
@@ -146,13 +156,62 @@ def test_the_graph_terms_equal_their_formulas(fitted):
     assert error.item() == pytest.approx(np.mean(misses), rel=1e-4)
 
 
+def dense_reconstruction_error(graph, entities, matrices):
+    adjacency = np.zeros((graph.n_relations, graph.n_nodes, graph.n_nodes))
+    adjacency[graph.relations, graph.edges.indices, graph.edges.owners] = 1
+    return np.sum((adjacency - entities @ matrices[:-1] @ entities.T) ** 2)
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [(rr.RippleNet, {}), (rr.NRH, {"side_weight": 0.2}), (rr.NRH, {"history_hop": True})],
+)
+def test_the_presets_loss_is_equation_19_over_the_number_of_rows(data, kind, settings):
+    train = labelled_split(data).train
+    model = kind(preset="lastfm", l2=0.5, graph_weight=0.3, batch_size=10**5, **settings, **QUICK)
+    scorer = model.fit(train, rr.Run(device="cpu"))
+    w, rows = scorer.weights, train.events
+    with session(0, "cpu") as device:
+        network = Network(scorer.config, w, device)
+        groups = Candidates.of_labelled(rows, np.random.default_rng(0))
+        loss = TrainingSet(model, network, train, groups).next_loss().item()
+
+    clicks = replace(scorer, mix=0.0).score_all(train.query(), N_ITEMS)[rows.user, rows.item]
+    total = -np.log(np.where(rows.label == 1, clicks, 1 - clicks)).sum()
+    error = dense_reconstruction_error(scorer.config.graph, w["entities"], w["relations"])
+    total += model.graph_weight / 2 * error
+    total += (
+        model.l2 / 2 * sum(np.sum(w[n] ** 2) for n in w if n.endswith(("entities", "relations")))
+    )
+    if kind is rr.NRH:
+        sets = torch.stack(ripple_sets(scorer, train.query()), -1)[:, -model.hops :].flatten(1, 2)
+        e2, r2 = w["side_entities"], w["side_relations"]
+        sums = [
+            sum(1 - cos(e2[t], e2[h] + r2[r]) for origin, h, r, t in triples if origin >= 0)
+            for triples in sets.tolist()
+        ]
+        total += model.side_weight / 2 * np.array(sums)[rows.user].sum()
+    assert loss == pytest.approx(total / len(rows), rel=1e-4)
+
+
+def test_a_large_graphs_reconstruction_error_is_estimated_without_bias(fitted, monkeypatch):
+    monkeypatch.setattr(losses, "MAX_TRIPLES", 100)
+    graph, w = fitted["ripplenet"].config.graph, fitted["ripplenet"].weights
+    entities, matrices = w["entities"], w["relations"]
+    with session(0, "cpu") as device:
+        error = losses.ReconstructionError(graph, device)
+        found = [error(torch.tensor(entities), torch.tensor(matrices)).item() for _ in range(200)]
+    bias = np.mean(found) - dense_reconstruction_error(graph, entities, matrices)
+    assert abs(bias) < 4 * np.std(found) / len(found) ** 0.5
+
+
 def test_a_newcomer_is_hot_items_less_cold_ones(data):
     rows = data.with_events(data.events, valid=data.events.take(slice(0, 1)))
-    model = rr.NRH(newcomer_items=3, cold_divisor=4, **QUICK)
-    vectors, newcomer = model.fit(rows, rr.Run()).portraits
+    model = rr.NRH(newcomer_items=3, cold_divisor=4, subtract_cold=True, **QUICK)
+    vectors, newcomer, cold = model.fit(rows, rr.Run()).portraits
     order = sorted(range(N_ITEMS), key=lambda item: -data.item_degrees[item])
-    expected = vectors[order[:3]].sum(0) - vectors[order[-3:]].sum(0) / 4
-    assert newcomer == pytest.approx(expected, abs=1e-5)
+    assert cold == pytest.approx(vectors[order[-3:]].sum(0) / 4, abs=1e-5)
+    assert newcomer == pytest.approx(vectors[order[:3]].sum(0) - cold, abs=1e-5)
 
 
 def test_only_fine_tuning_moves_the_side_vectors(fitted):
@@ -161,7 +220,9 @@ def test_only_fine_tuning_moves_the_side_vectors(fitted):
         assert (cos(side.ravel(), walked.ravel()) < 0.9999) == moved
 
 
-@pytest.mark.parametrize("name", ["ripplenet", "nrh", "hybrid prediction alone"])
+@pytest.mark.parametrize(
+    "name", ["ripplenet", "nrh", "nrh as published", "hybrid prediction alone"]
+)
 def test_a_shortlist_finds_what_the_whole_catalogue_would(data, fitted, name):
     query = data.query()
     item_filter = ItemFilter.excluding(query.excluded, N_ITEMS)
@@ -226,7 +287,8 @@ def test_presets_hold_table_2_and_no_departure():
     assert (book.dimensions, book.hops, book.mix, book.learning_rate) == (16, 3, 0.6, 0.025)
     assert (book.l2, book.graph_weight, book.side_weight) == (1e-7, 1e-2, 1e-5)
     departures = book.history_hop, book.popularity, book.leave_out, book.redraw, book.collaborative
-    assert book.fine_tune and not any(departures)
+    assert not any(departures)
+    assert book.fine_tune and book.item_update and book.subtract_cold and book.full_loss
 
 
 @pytest.mark.parametrize("model", [rr.RippleNet(), rr.NRH()])

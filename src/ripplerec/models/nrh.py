@@ -11,7 +11,7 @@ from ripplerec.kernels.csr import Array, CSRMatrix
 from ripplerec.models.model import Run, Span, setting
 from ripplerec.models.node2vec import WalkSettings, required_graph
 from ripplerec.models.ripplenet.candidates import Holdout
-from ripplerec.models.ripplenet.portraits import StaticPortraits, hybrid_score, newcomer_portrait
+from ripplerec.models.ripplenet.portraits import StaticPortraits, hot_and_cold, hybrid_score
 from ripplerec.models.ripplenet.scorer import RippleScorer
 from ripplerec.models.ripplenet.settings import TABLE_2, RippleModel, linked_note
 from ripplerec.models.ripplenet.weights import side_weights, static_weights
@@ -19,7 +19,7 @@ from ripplerec.splitting.labelled import THRESHOLD, best_threshold
 
 MIXES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 DEFAULT_MIX = 0.5
-AS_PUBLISHED = {"collaborative": False, "fine_tune": True}
+AS_PUBLISHED = {"collaborative": False, "fine_tune": True, "subtract_cold": True}
 
 
 class ItemPortraits(NamedTuple):
@@ -64,6 +64,7 @@ class NRH(RippleModel, WalkSettings):
     )
     newcomer_items: int = setting(20, "Hot and cold items in a new user's portrait.", ge=1)
     cold_divisor: float = setting(2.0, "Equation 9's α, which divides the cold items.", ge=1e-3)
+    subtract_cold: bool = setting(False, "Take the cold items from every user's static portrait.")
     collaborative: bool = setting(True, "Let walks pass between items through users who like them.")
     fine_tune: bool = setting(False, "Go on training the Node2vec-side vectors with the rest.")
 
@@ -92,8 +93,8 @@ class NRH(RippleModel, WalkSettings):
         static = in_network = None
         if self.static:
             items, degrees = vectors[: graph.n_items], holdout.train.item_degrees
-            newcomer = newcomer_portrait(items, degrees, self.newcomer_items, self.cold_divisor)
-            static = StaticPortraits(items, newcomer)
+            hot, cold = hot_and_cold(items, degrees, self.newcomer_items, self.cold_divisor)
+            static = StaticPortraits(items, hot - cold, cold if self.subtract_cold else None)
         if self.static and not self.hybrid:
             weights |= static_weights(self.dimensions, rng)
             in_network = static

@@ -1,5 +1,7 @@
 """Training a network, from labelled rows or from likes alone."""
 
+from functools import cached_property
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -10,8 +12,9 @@ from ripplerec.memory import require_memory
 from ripplerec.models.model import Run
 from ripplerec.models.ripplenet import losses
 from ripplerec.models.ripplenet.candidates import MAX_WIDTH, PADDING, Candidates, Holdout
-from ripplerec.models.ripplenet.network import Network
+from ripplerec.models.ripplenet.network import Network, Space
 from ripplerec.models.ripplenet.portraits import StaticPortraits
+from ripplerec.models.ripplenet.sets import RippleSets
 from ripplerec.models.ripplenet.settings import RippleModel
 from ripplerec.models.ripplenet.weights import NetworkConfig, Weights
 from ripplerec.splitting.labelled import has_both_labels
@@ -89,6 +92,8 @@ class TrainingSet:
         if not has_both_labels(data.events):
             self.negatives = Negatives(likes.union(data.histories.seen), data.n_items, device)
             self.width *= 1 + model.negatives
+        # |Y|, in which a like's sampled negatives count as one row
+        self.n_rows = int(np.count_nonzero(rows.labels != PADDING)) * (2 if self.negatives else 1)
         self.portraits = self.static = None
         if portraits is not None:
             self.portraits = torch.tensor(portraits.items, device=device)
@@ -113,10 +118,28 @@ class TrainingSet:
             static = static - labels[..., None] * gather(self.portraits, items)
         logits, _, _, spaces = network(sets, items, static)
         loss = losses.click_loss(logits, labels, weights)
+        if model.full_loss:
+            return loss + self._full_penalty(spaces, sets, weights.sum(1))
         terms = losses.reconstruction_loss, losses.translation_loss
         for space, term, weight in zip(spaces, terms, model.graph_weights(), strict=False):
             loss = loss + weight / 2 * term(*losses.sampled_triples(space, sets, model.hops))
-        return loss + model.l2 / 2 * losses.squared_norms(network, spaces)
+        return loss + model.l2 / 2 * losses.squared_norms(network, [s.embeddings for s in spaces])
+
+    def _full_penalty(self, spaces: list[Space], sets: RippleSets, rows_per_set: Tensor) -> Tensor:
+        """L_KG + L_REG as the paper sums them, divided by |Y| as the mean cross-entropy is."""
+        model, network = self.model, self.network
+        graph_weight, *side_weight = model.graph_weights()
+        error = self._reconstruction(network.weights["entities"], network.weights["relations"])
+        norms = losses.squared_norms(network, network.tables())
+        penalty = (graph_weight * error + model.l2 * norms) / self.n_rows
+        for space, weight in zip(spaces[1:], side_weight, strict=True):
+            sums = losses.translation_sums(space, sets, model.hops)
+            penalty = penalty + weight * (sums @ rows_per_set) / rows_per_set.sum()
+        return penalty / 2
+
+    @cached_property
+    def _reconstruction(self) -> losses.ReconstructionError:
+        return losses.ReconstructionError(self.network.graph, self.network.draws.device)
 
     def logits(self, users: Tensor, items: Tensor) -> Array:
         """For held-out groups, with the ripple sets that the scorer will use."""

@@ -4,7 +4,7 @@ A batch is B ripple sets of K triples, each with C candidate items. The candidat
 set, so attention and response are one matrix product each.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import torch
@@ -66,14 +66,15 @@ class Network(nn.Module):
             )
         self.sampler = RippleSampler(config.graph, config.history_hop, device)
         self.draws = torch.tensor(config.draws, device=device)
-        self.n_nodes, self.leave_out = config.graph.n_nodes, config.leave_out
+        self.graph, self.leave_out = config.graph, config.leave_out
+        self.item_update = config.item_update
 
     def arrays(self) -> Weights:
         return {name: values.detach().cpu().numpy() for name, values in self.weights.items()}
 
     def forward(self, sets: RippleSets, items: Tensor, static: Tensor | None = None) -> Prediction:
         """`static` holds the static portraits, B × (1 or C) × width, if U is to include them."""
-        batch = Batch(sets, items, self.n_nodes)
+        batch = Batch(sets, items, self.graph.n_nodes)
         origins = sets.origins[:, None]
         allowed = origins != EMPTY
         if self.leave_out:
@@ -82,7 +83,7 @@ class Network(nn.Module):
         spaces = [self.ripple_space(batch, allowed)]
         if "side_entities" in self.weights:
             spaces.append(self.side_space(batch, allowed))
-        responses = [response(space.attention, space.tails) for space in spaces]
+        responses = [space.attention @ space.tails for space in spaces]  # Equations 14 and 15
         user = self.dynamic_portrait(responses, static)
         item = self.item_portrait([space.items for space in spaces])
         return Prediction((user * item).sum(-1) + self.prior(items), user, item, spaces)
@@ -90,13 +91,11 @@ class Network(nn.Module):
     def ripple_space(self, batch: Batch, allowed: Tensor) -> Space:
         """Equation 12: p = softmax(vᵀ R h)."""
         vectors = gather(self.weights["entities"], batch.nodes)
-        relations, counts = batch.relations.unique_consecutive(return_counts=True)
-        heads = gather(vectors, batch.heads).split(counts.tolist())
-        matrices = self.weights["relations"].index_select(0, relations).mT.unbind()
-        moved = torch.cat([h @ matrix for h, matrix in zip(heads, matrices, strict=True)])
+        heads = gather(vectors, batch.heads)
+        moved = transform_heads(heads, batch.relations, self.weights["relations"])
         items, keys = gather(vectors, batch.items), gather(moved, batch.pair_of)
-        attention = attend(items, keys, allowed)
-        return Space(vectors, items, keys, gather(vectors, batch.tails), attention)
+        tails = gather(vectors, batch.tails)
+        return Space(vectors, items, keys, tails, self.attention(items, keys, tails, allowed))
 
     def side_space(self, batch: Batch, allowed: Tensor) -> Space:
         """Equation 13: p = softmax(cos(v, h + r))."""
@@ -104,8 +103,23 @@ class Network(nn.Module):
         steps = gather(self.weights["side_relations"], batch.relations)
         moved = gather(vectors, batch.heads) + steps
         items, keys = gather(vectors, batch.items), gather(unit(moved), batch.pair_of)
-        attention = attend(unit(items), keys, allowed)
-        return Space(vectors, items, keys, gather(vectors, batch.tails), attention)
+        tails = gather(vectors, batch.tails)
+        return Space(vectors, items, keys, tails, self.attention(items, keys, tails, allowed, unit))
+
+    def attention(
+        self, items: Tensor, keys: Tensor, tails: Tensor, allowed: Tensor,
+        normalize: Callable[[Tensor], Tensor] = lambda query: query,
+    ) -> Tensor:  # fmt: skip
+        """B × C × K. With `item_update`, a hop's response is the next hop's query (Section 3.3)."""
+        if not self.item_update:
+            return attend(normalize(items), keys, allowed)
+        size, query, hops = allowed.shape[-1], items, []
+        for hop_keys, hop_tails, hop_allowed in zip(
+            keys.split(size, 1), tails.split(size, 1), allowed.split(1, 2), strict=True
+        ):
+            hops.append(attend(normalize(query), hop_keys, hop_allowed))
+            query = hops[-1] @ hop_tails
+        return torch.cat(hops, -1)
 
     def dynamic_portrait(self, responses: list[Tensor], static: Tensor | None) -> Tensor:
         """Equations 16 and 17. The fusion is linear, so it can follow the sum over hops."""
@@ -151,16 +165,19 @@ class Network(nn.Module):
         real = (sets.origins != EMPTY).float()
         attention = functional.normalize(real, p=1, dim=-1).flatten(1)[:, None]
         tails = sets.tails.flatten(1)
-        responses = [response(attention, gather(table, tails)) for table in self.tables()]
+        responses = [attention @ gather(table, tails) for table in self.tables()]
         return self.dynamic_portrait(responses, static)
 
 
-def attend(items: Tensor, keys: Tensor, allowed: Tensor) -> Tensor:
+def attend(queries: Tensor, keys: Tensor, allowed: Tensor) -> Tensor:
     """A softmax within each hop, over the allowed triples. A hop without any gives all zeros."""
-    logits = (items @ keys.mT).unflatten(-1, allowed.shape[2:])
+    logits = (queries @ keys.mT).unflatten(-1, allowed.shape[2:])
     return (logits.add(1 - allowed, alpha=MASKED).softmax(-1) * allowed).flatten(2)
 
 
-def response(attention: Tensor, tails: Tensor) -> Tensor:
-    """Equations 14 and 15, summed over the hops: o = Σ p t."""
-    return attention @ tails
+def transform_heads(heads: Tensor, relations: Tensor, matrices: Tensor) -> Tensor:
+    """Rh for each head. The relations are sorted, so that each takes one matrix product."""
+    distinct, counts = relations.unique_consecutive(return_counts=True)
+    parts = heads.split(counts.tolist())
+    transposed = matrices.index_select(0, distinct).mT.unbind()
+    return torch.cat([part @ matrix for part, matrix in zip(parts, transposed, strict=True)])

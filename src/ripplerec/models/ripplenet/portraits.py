@@ -13,19 +13,22 @@ from ripplerec.saved import saved
 class StaticPortraits(NamedTuple):
     items: Array  # each item's Node2vec-side vector, as the walks left it
     newcomer: Array  # the portrait of an empty history
+    cold: Array | None = None  # subtracted from every other portrait
 
     def of_histories(self, likes: CSRPattern) -> Array:
-        """Equation 8: the sum of the vectors of each history's items."""
+        """Equation 8: the sum of each history's vectors. Step 3(b) of Algorithm 1 takes `cold`."""
         portraits = sum_rows(likes.weighted(), self.items)
+        if self.cold is not None:
+            portraits -= self.cold
         portraits[likes.lengths == 0] = self.newcomer
         return portraits
 
 
-def newcomer_portrait(items: Array, degrees: Array, n: int, cold_divisor: float) -> Array:
-    """Equation 9: the n most liked items, less a share of the n least liked."""
+def hot_and_cold(items: Array, degrees: Array, n: int, cold_divisor: float) -> tuple[Array, Array]:
+    """Equation 9's terms: the sum of the n most liked items, and a share of the n least liked."""
     order = np.argsort(-degrees, kind="stable")
     n = min(n, (len(order) + 1) // 2)
-    return items[order[:n]].sum(axis=0) - items[order[-n:]].sum(axis=0) / np.float32(cold_divisor)
+    return items[order[:n]].sum(axis=0), items[order[-n:]].sum(axis=0) / np.float32(cold_divisor)
 
 
 def hybrid_score(clicks: Array, cosines: Array, mix: float, shift: float) -> Array:

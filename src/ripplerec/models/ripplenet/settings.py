@@ -15,7 +15,14 @@ from ripplerec.models.ripplenet.weights import (
     ripple_weights,
 )
 
-AS_PUBLISHED = {"history_hop": False, "popularity": False, "leave_out": False, "redraw": False}
+AS_PUBLISHED = {
+    "history_hop": False,
+    "popularity": False,
+    "leave_out": False,
+    "redraw": False,
+    "item_update": True,
+    "full_loss": True,
+}
 TABLE_2: dict[str, dict[str, Any]] = {
     name: AS_PUBLISHED | {"dimensions": d, "hops": hops, "l2": 1e-7, "learning_rate": rate}
     for name, d, hops, rate in [
@@ -56,6 +63,8 @@ class RippleModel(Model):
     popularity: bool = setting(True, "Add a learned multiple of log popularity to each logit.")
     leave_out: bool = setting(True, "Hide from a candidate the ripples that start at itself.")
     redraw: bool = setting(True, "Draw new ripple sets for every step of training.")
+    item_update: bool = setting(False, "Attend with the last hop's response, not with the item.")
+    full_loss: bool = setting(False, "Sum the loss's graph terms and norms in full, not by batch.")
 
     def graph_weights(self) -> tuple[float, ...]:
         """The weight of each space's graph term in the loss."""
@@ -76,7 +85,9 @@ class RippleModel(Model):
         weights = ripple_weights(graph, d, rng)
         if self.popularity:
             weights |= popularity_weights(data.item_degrees)
-        return NetworkConfig(graph, draws, self.history_hop, self.leave_out), weights
+        return NetworkConfig(
+            graph, draws, self.history_hop, self.leave_out, self.item_update
+        ), weights
 
 
 def linked_note(graph: Graph) -> str:

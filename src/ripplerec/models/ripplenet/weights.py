@@ -25,6 +25,7 @@ class NetworkConfig(NamedTuple):
     draws: Array  # 1 × (1 + hops) × triples: the random numbers behind the fixed ripple sets
     history_hop: bool
     leave_out: bool
+    item_update: bool = False
 
 
 def ripple_weights(graph: Graph, dimensions: int, rng: np.random.Generator) -> Weights:
