@@ -41,12 +41,13 @@ class NRH(RippleModel, WalkSettings):
 
     name = "nrh"
     presets = {  # noqa: RUF012
-        name: TABLE_2[name] | AS_PUBLISHED | {"side_weight": side_weight, "mix": mix}
-        for name, side_weight, mix in [
-            ("movielens-1m", 1e-5, 0.4),
-            ("book-crossing", 1e-5, 0.6),
-            ("lastfm", 1e-4, 0.3),
-        ]
+        name: TABLE_2[name] | AS_PUBLISHED | own
+        for name, own in {
+            "movielens-1m": {"side_weight": 1e-5, "mix": 0.4},
+            "book-crossing": {"side_weight": 1e-5, "mix": 0.6},
+            # The paper does not give Equation 9's n. This one was chosen on validation rows.
+            "lastfm": {"side_weight": 1e-4, "mix": 0.3, "newcomer_items": 5},
+        }.items()
     }
 
     side_weight: float = setting(1e-5, "λ2′: the weight of Node2vec-side's error.", ge=0, le=100)
@@ -62,7 +63,7 @@ class NRH(RippleModel, WalkSettings):
     shift: float | None = setting(
         None, "β, taken from the cosine. Unset: chosen for held-out accuracy.", ge=-100, le=100
     )
-    newcomer_items: int = setting(20, "Hot and cold items in a new user's portrait.", ge=1)
+    newcomer_items: int = setting(20, "Equation 9's n: how many hot and cold items it sums.", ge=1)
     cold_divisor: float = setting(2.0, "Equation 9's α, which divides the cold items.", ge=1e-3)
     subtract_cold: bool = setting(False, "Take the cold items from every user's static portrait.")
     collaborative: bool = setting(True, "Let walks pass between items through users who like them.")
