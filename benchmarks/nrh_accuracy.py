@@ -26,7 +26,9 @@ def scores_of(scorer: rr.Scorer, train: rr.Dataset, rows) -> np.ndarray:
     return scorer.score(train.query(users), pairs)[places]
 
 
-def evaluate(model: rr.Model, split: labelled.LabelledSplit, seed: int) -> tuple[float, float, float]:
+def evaluate(
+    model: rr.Model, split: labelled.LabelledSplit, seed: int
+) -> tuple[float, float, float]:
     """Test AUC, test accuracy, and the processor seconds of the fit."""
     (train, test), start = split, time.process_time()
     scorer = model.fit(train, rr.Run(seed=seed))

@@ -56,7 +56,7 @@ def test_the_archives_hold_every_class_of_format_1():
         with tarfile.open(archive) as tar:
             for member in (member for member in tar if member.name.endswith("tree.json")):
                 names |= {*re.findall(r'"class": "(\w+)"', tar.extractfile(member).read().decode())}
-    assert names - {"Graph"} == FORMAT_1_TAGS.keys()  # That one is derived again.
+    assert names == FORMAT_1_TAGS.keys()
 
 
 def test_no_built_in_tag_is_a_python_name():

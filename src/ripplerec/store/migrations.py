@@ -19,6 +19,7 @@ FORMAT_1_TAGS = {
     "Factors": "factors",
     "Features": "features",
     "Fit": "fit",
+    "Graph": "graph",
     "Habits": "signal.user_features",
     "HeatS": "model.heats",
     "HybridS": "model.hybrids",

@@ -7,7 +7,7 @@ that hold quotes are tried under each rule, wherever in the file they are.
 import csv
 import re
 from collections.abc import Iterator
-from itertools import dropwhile, islice
+from itertools import islice
 
 from ripplerec.io.reading.dialects import Dialect
 from ripplerec.io.reading.survey import Text
@@ -24,8 +24,8 @@ def find_quoting(text: Text, dialect: Dialect, width: int) -> str:
             return "backslash"
     if dialect.separator in ("\t", "|"):  # Such files often leave quotes as they are.
         mark = dialect.separator.encode()
-        below_titles = dropwhile(lambda line: mark not in line, _lines_with(text, b'"'))
-        lines = list(islice(below_titles, LINES))
+        below_titles = text.rfind(b"\n", 0, max(text.find(mark), 0)) + 1
+        lines = list(islice(_lines_with(text, b'"', below_titles), LINES))
         raw = all(line.rstrip(b"\r").count(mark) + 1 == width for line in lines)
         if raw and not all(_is_quoted(cell) for line in lines for cell in line.split(mark)):
             return "none"
@@ -37,8 +37,8 @@ def unescaped(text: bytes) -> bytes:
     return re.sub(rb'\\(["\\])', lambda match: b'""' if match[1] == b'"' else b"\\", text)
 
 
-def _lines_with(text: Text, mark: bytes) -> Iterator[bytes]:
-    end = 0
+def _lines_with(text: Text, mark: bytes, start: int = 0) -> Iterator[bytes]:
+    end = start
     # A search for one byte runs at the speed of memory, so it goes first.
     while (place := text.find(mark[:1], end)) >= 0 and (place := text.find(mark, place)) >= 0:
         start = text.rfind(b"\n", 0, place) + 1
