@@ -37,6 +37,24 @@ def test_a_new_user_may_have_any_id(client, model, user):
     assert [item["item"] for item in history["items"]] == ["P001"]
 
 
+def test_a_session_gets_lists_then_signs_in_and_is_forgotten(client, model):
+    def of_session():
+        items = client.get("/sessions/a%2F1/recommendations").json()["items"]
+        assert items == client.post("/recommendations", json={"session": "a/1"}).json()["items"]
+        return [item["item"] for item in items]
+
+    stranger, history = of_session(), []
+    for item in ("P001", "P020"):
+        send(client, {"session": "a/1", "item": item})
+        history.append(item)
+        assert of_session() == rr.load(model).recommend(history=history)["item"].to_list()
+    anonymous = of_session()
+    send(client, {"session": "a/1", "user": "newcomer"})
+    assert listed(client, "newcomer") == of_session() == anonymous != stranger
+    assert client.delete("/users/newcomer").json() == {"known": True}
+    assert of_session() == stranger and rr.logged_events(model).is_empty()
+
+
 def test_a_view_is_not_a_purchase(client):
     kinds = {"P001": "view", "P002": "purchase", "P003": "dislike", "P004": "impression"}
     done = send(client, *({"user": "u", "item": i, "type": kind} for i, kind in kinds.items()))

@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import product
 from types import SimpleNamespace
 
 import pytest
@@ -57,6 +58,9 @@ class Shop:
         rr.fit(self.export(self.sales), "popular", onto=self.path)
         self.expected = Expected([(set(self.sales), 0)])
         self.restart()
+
+    def owner(self, user):
+        return user
 
     def export(self, sales):
         return [{"user": sale.user, "item": sale.item} | self.style(sale) for sale in sales]
@@ -136,11 +140,66 @@ class Shop:
         wanted = Counter((sale.user, sale.item) for sale in self.expected.held())
         for model in (self.live, rr.load(self.path)):
             data, info = model.data, model.info()
-            users, items = data.users.ids[data.events.user], data.items.ids[data.events.item]
+            users = map(self.owner, data.users.ids[data.events.user])
+            items = data.items.ids[data.events.item]
             assert Counter(zip(users, items, strict=True)) == wanted
             assert set(info["retired"]) == self.expected.retired
             assert info["forgotten_users"] == len(self.expected.forgotten)
             assert self.expected.forgotten.isdisjoint(data.users.ids)
+
+
+class ShopWithSessions(Shop):
+    """Each sale is in a session, and is anonymous if that has not signed in yet."""
+
+    def __init__(self, folder, seed):
+        self.sessions, self.open, self.anonymous = {}, {}, set()
+        self.posted, self.signed_in, self.expected = set(), set(), Expected([])
+        super().__init__(folder, seed)
+
+    def owner(self, user):
+        return user.removeprefix("session:").partition("-")[0]
+
+    def export(self, sales):
+        """Some exports give a session's earlier rows to its user, and some leave them alone."""
+        fills_in, rows = self.rng.random() < 0.5, super().export(sales)
+        for sale, row in zip(sales, rows, strict=True):
+            row["session"] = session = self.sessions[sale]
+            if sale in self.anonymous and not (fills_in and session in self.signed_in):
+                row["user"] = None
+        return rows
+
+    def sell_offline(self):
+        super().sell_offline()
+        sale = self.sales[-1]
+        if sale.user not in self.open or self.rng.random() < 0.2:
+            self.open[sale.user] = f"{sale.user}-{sale.number}"
+        self.sessions[sale] = session = self.open[sale.user]
+        if sale.user in self.expected.forgotten or self.rng.random() < 0.25:
+            self.signed_in.add(session)
+        elif session not in self.signed_in:
+            self.anonymous.add(sale)
+
+    def sign_in(self, session=None):
+        session = session or self.rng.choice([*self.open.values()])
+        self.signed_in.add(session)
+        if (user := self.owner(session)) not in self.expected.forgotten:
+            self.posted.add(f"session:{session}")
+        self.change(lambda model: model.update([{"user": user, "session": session}], fresh=True))
+
+    def forget(self):
+        """Only a session that has signed in can be known as the user's."""
+        if len(self.expected.forgotten) < 4:
+            user = self.rng.choice(USERS)
+            for session in sorted({s for s in self.sessions.values() if self.owner(s) == user}):
+                self.sign_in(session)
+            self.expected.forgotten.add(user)
+            self.change(lambda model: model.forget(user))
+
+    def check(self):
+        super().check()
+        users = self.live.data.users.ids.drop_nulls()
+        assert self.posted.isdisjoint(users)
+        assert self.live.info()["users"] == len(users)
 
 
 STEPS = ["sell_online"] * 4 + ["sell_offline", "update", "fit", "rollback"] * 2
@@ -148,11 +207,14 @@ STEPS += ["refit", "forget", "retire", "copy", "restart"]
 
 
 @pytest.mark.filterwarnings("ignore:Retired, though not in the catalogue")
-@pytest.mark.parametrize("seed", range(12))
-def test_no_event_is_lost_or_doubled(tmp_path, monkeypatch, seed):
-    shop, done = Shop(tmp_path, seed), []
+@pytest.mark.parametrize(
+    ("kind", "seed"), [*product([Shop], range(8)), *product([ShopWithSessions], range(8))]
+)
+def test_no_event_is_lost_or_doubled(tmp_path, monkeypatch, kind, seed):
+    shop, done = kind(tmp_path, seed), []
+    steps = STEPS + ["sign_in"] * 3 * (kind is ShopWithSessions)
     monkeypatch.setattr(arrivals, "time", SimpleNamespace(time=lambda: shop.now + 0.25))
-    for step in shop.rng.choices(STEPS, k=40):
+    for step in shop.rng.choices(steps, k=40):
         done.append(step)
         getattr(shop, step)()
         try:

@@ -24,9 +24,12 @@ History = Annotated[
     _flag(
         "--history",
         "ID",
-        "An item that someone has chosen, or a --user's basket. Repeatable.",
+        "An item that someone has chosen, oldest first, or a --user's basket. Repeatable.",
         None,
     ),
+]
+Session = Annotated[
+    str | None, _flag("--session", "ID", "A session whose events the model has.", None)
 ]
 Dislikes = Annotated[
     Texts, _flag("--dislike", "ID", "An item that they dislike. Repeatable.", None)
@@ -54,7 +57,17 @@ def recommend(
     model: ModelPath,
     user: Annotated[Texts, _flag("--user", "ID", "A user. Repeatable.", None)] = None,
     users: Annotated[str | None, _flag("--users", "FILE", "A file of users.", None)] = None,
+    session: Session = None,
     history: History = None,
+    histories: Annotated[
+        str | None,
+        _flag(
+            "--histories",
+            "FILE",
+            "Many visitors' events, laid out like the log. Never stored.",
+            None,
+        ),
+    ] = None,
     dislike: Dislikes = None,
     attribute: Attributes = None,
     k: Count = 10,
@@ -75,7 +88,7 @@ def recommend(
         str | None, Option(metavar="ADDRESS", help="Run on a Ray cluster. -o is then a folder.")
     ] = None,
 ) -> None:
-    """List the best items for some users, for a bare history, or for everyone."""
+    """List the best items for some users, for a session, for bare histories, or for everyone."""
     from ripplerec.errors import listed
     from ripplerec.kernels.threads import using_threads
     from ripplerec.recommender.options import keys_of
@@ -84,7 +97,9 @@ def recommend(
     request: dict[str, Any] = {
         "users": named if user or users else None,
         "k": k,
+        "session": session,
         "history": history or None,
+        "histories": histories,
         "dislikes": dislike or None,
         "attributes": key_values("--attribute", attribute) or None,
         "exclude_pairs": exclude_pairs,
@@ -94,14 +109,17 @@ def recommend(
         **_filters(exclude, only, where, novelty, variety, max_per, columns),
     }
     if ray is not None:
+        if session is not None or histories is not None:
+            raise InputError("--ray lists for users, so it takes no --session or --histories.")
         if output is None:
             raise InputError("--ray needs -o FOLDER, for the Parquet parts.")
         rows = rr.recommend_on_ray(model, output, ray, threads=threads, **request)
         tell(f"Wrote {rows:,} rows to {output}.")
         return
     recommender = rr.load(model)
-    known = recommender.manager.snapshot.data.users
-    if strangers := [key for key in named if known.find(key) < 0]:
+    interactions = recommender.manager.snapshot.interactions
+    known = interactions.data.users
+    if strangers := [key for key in named if known.find(interactions.user_id(key)) < 0]:
         tell(f"Unknown users get the list for a stranger: {listed(strangers)}.")
     with using_threads(threads):
         emit(recommender.batches(**request), output)
@@ -165,6 +183,7 @@ def explain(
     model: ModelPath,
     item: Annotated[str, Option(metavar="ID", help="The item to explain.")],
     user: Annotated[str | None, Option(metavar="ID", help="The user that it is for.")] = None,
+    session: Session = None,
     history: History = None,
     dislike: Dislikes = None,
     attribute: Attributes = None,
@@ -181,9 +200,10 @@ def explain(
     """Say why an item scores as it does for someone, in a list with these dials."""
     from ripplerec.io.writing import printable
 
-    if user is None and not history and not attribute:
-        raise InputError("Say whom to explain it for, with --user or --history.")
+    if user is None and session is None and not history and not attribute:
+        raise InputError("Say whom to explain it for, with --user, --session or --history.")
     request: dict[str, Any] = {
+        "session": session,
         "history": history,
         "dislikes": dislike,
         "attributes": key_values("--attribute", attribute) or None,

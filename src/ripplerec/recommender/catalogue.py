@@ -25,7 +25,8 @@ def item_table(snapshot: Snapshot) -> pl.DataFrame:
 
     def build() -> pl.DataFrame:
         data, interactions = snapshot.data, snapshot.interactions
-        days = (np.nan if interactions.now is None else interactions.now) - interactions.last_times
+        now = None if data.options.has_steps else interactions.now
+        days = (np.nan if now is None else now) - interactions.last_times
         columns = {
             "item": data.items.ids,
             "name": item_names(snapshot),

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ripplerec.data.events import CLOCK_TIMES_START
 from ripplerec.data.query import Query
+from ripplerec.data.steps import steps_from_end
 from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.kernels.topk import ItemFilter
 
@@ -13,14 +15,22 @@ if TYPE_CHECKING:
     from ripplerec.recommender.lists import Lists
 
 HOUR = 3600
+RECENT_STEPS = 10
 TOP_PLACES = 5
 
 
 def just_viewed(query: Query, hours: float) -> CSRPattern:
-    """The items that each row has lately looked at, and does not have. No time means just now."""
+    """The items that each row has lately looked at, and does not have. No time means just now.
+
+    Step numbers say nothing of hours, so there it is those of the row's last few steps.
+    """
     histories, likes = query.histories, query.histories.likes.rows
     if histories.last_times is not None and query.now is not None:
-        likes = likes.keep(~(histories.last_times < query.now - hours * HOUR))
+        times = histories.last_times
+        if query.now < CLOCK_TIMES_START:
+            likes = likes.keep(steps_from_end(likes.owners, times) < RECENT_STEPS)
+        else:
+            likes = likes.keep(~(times < query.now - hours * HOUR))
     return likes.keep(histories.seen.find(likes.owners, likes.indices) < 0)
 
 

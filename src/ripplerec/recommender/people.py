@@ -1,4 +1,4 @@
-"""Whom a request is about: known users, strangers, or a history given on the spot."""
+"""Whom a request is about: known users, sessions, strangers, or histories given on the spot."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,16 +7,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from ripplerec.data.anonymous import are_anonymous, has_only_sessions
+from ripplerec.data.anonymous import PREFIX, are_anonymous, has_only_sessions
+from ripplerec.data.dataset import Dataset
 from ripplerec.data.events import DISLIKED, LIKED, SEEN, Events
 from ripplerec.data.query import Query
-from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
+from ripplerec.data.steps import ending_at
+from ripplerec.data.types import Id
+from ripplerec.data.vocabulary import UNKNOWN, Vocabulary, key_of
 from ripplerec.errors import InputError, suggestion, warn
 from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.models.scorer import Scorer
 from ripplerec.recommender.basket import BasketScorer
 from ripplerec.recommender.catalogue import item_boost, known_items
 from ripplerec.recommender.options import Ids, ListOptions, keys_of
+from ripplerec.recommender.visitors import read_visitors
 from ripplerec.state.snapshot import Snapshot
 
 
@@ -25,6 +29,8 @@ class People(NamedTuple):
     rows: Array  # int32 indices into it
     extra: Events | None = None  # added to each one's history, for this request alone
     attributes: pl.DataFrame | None = None  # one row
+    visitors: Dataset | None = None  # with `histories`, whose users are `known`
+    is_basket: bool = False  # whether `extra` is a signed-in user's basket
 
     @staticmethod
     def of(
@@ -33,20 +39,39 @@ class People(NamedTuple):
         history: Ids = None,
         dislikes: Ids = None,
         attributes: Mapping[str, Any] | None = None,
+        session: Id | None = None,
+        histories: Any = None,
     ) -> "People":
-        """The named users; or else someone new, if anything is said of them; or else everyone."""
-        known = snapshot.data.users
+        """The named users or session; or someone new, if anything is said of them; or everyone."""
+        if histories is not None:
+            if any(given is not None for given in (users, history, dislikes, attributes, session)):
+                raise InputError(
+                    "With histories, the table says all about each visitor. Leave out users, "
+                    "session, history, dislikes and attributes."
+                )
+            visitors = read_visitors(snapshot, histories)
+            rows = np.arange(visitors.n_users, dtype=np.int32)
+            return People(visitors.users, rows, visitors=visitors)
+        known, interactions = snapshot.data.users, snapshot.interactions
         extra = (
             None if history is None and dislikes is None else _events(snapshot, history, dislikes)
         )
         described = _attributes(snapshot, attributes) if attributes else None
-        if users is not None:
-            keys = [*dict.fromkeys(keys_of(users, "user", snapshot.data.options))]
+        if users is not None or session is not None:
+            is_basket = extra is not None and bool(extra.liked.any())
+            if users is None:
+                keys = [_session_user(snapshot, session)]
+            else:
+                named = keys_of(users, "user", snapshot.data.options)
+                keys = [*dict.fromkeys(map(interactions.user_id, named))]
+                if session is not None:
+                    extra = _after_session(snapshot, session, extra)
             indices = [*map(known.find, keys)]
+            is_basket = is_basket and not all(_is_anonymous(snapshot, key) for key in keys)
             if UNKNOWN in indices:
                 known = known.extended(pl.Series(keys))
                 indices = [*map(known.find, keys)]
-            return People(known, np.array(indices, np.int32), extra, described)
+            return People(known, np.array(indices, np.int32), extra, described, None, is_basket)
         if extra is None and attributes is None:  # A forgotten user's id is a gap.
             listed = known.ids.is_not_null().to_numpy() & ~anonymous_users(snapshot)
             return People(known, np.flatnonzero(listed).astype(np.int32))
@@ -54,6 +79,10 @@ class People(NamedTuple):
         return People(nobody, np.array([len(known)], np.int32), extra, described)
 
     def query(self, snapshot: Snapshot, rows: Array, repeats: bool) -> Query:
+        if self.visitors is not None:
+            strangers = np.full(len(rows), -1, np.int32)
+            histories = self.visitors.histories.take(rows)
+            return Query(histories, strangers, snapshot.interactions.now, repeats)
         attributes = None if self.attributes is None else self.attributes[[0] * len(rows)]
         extra, now = self.extra, snapshot.interactions.now
         if extra is None or now is None or (rows >= snapshot.data.n_users).all():
@@ -63,10 +92,9 @@ class People(NamedTuple):
         return snapshot.query(rows, repeats, extra, attributes)._replace(now=now + len(extra))
 
     def scorer(self, snapshot: Snapshot, options: ListOptions) -> Scorer:
-        """The model's own, unless the request adds items to a known user's history: a basket."""
+        """The model's own, unless a known user has a basket. A session's history just goes on."""
         n_users, scorer = snapshot.data.n_users, snapshot.scorer
-        has_basket = self.extra is not None and self.extra.liked.any()
-        if not (has_basket and options.basket_weight and (self.rows < n_users).any()):
+        if not (self.is_basket and options.basket_weight and (self.rows < n_users).any()):
             return scorer
         basket = snapshot.query(np.array([n_users], np.int32), False, self.extra)
         boost = item_boost(snapshot, ListOptions())
@@ -85,12 +113,15 @@ class People(NamedTuple):
 def anonymous_users(snapshot: Snapshot) -> Array:
     """Which users are only sessions, whom no mailing can reach."""
     data = snapshot.data
-    if has_only_sessions(data.options):
+    if not has_only_sessions(data.options):
+        return are_anonymous(data.users.ids)
+    if data.sign_ins is None:
         raise InputError(
             "This model's users are all anonymous sessions, which lists for everyone and audiences "
             f"leave out. Name them, or fit with --user-col {data.options.session_col!r}."
         )
-    return are_anonymous(data.users.ids)
+    signed_in = data.users.ids.cast(pl.String).is_in(data.sign_ins.table["user"].implode())
+    return ~signed_in.fill_null(False).to_numpy()
 
 
 def pairs_table(snapshot: Snapshot, source: Any) -> pl.DataFrame:
@@ -101,6 +132,34 @@ def pairs_table(snapshot: Snapshot, source: Any) -> pl.DataFrame:
             raise InputError("Each pair must be a user and an item.")
         source = [{"user": user, "item": item} for user, item in source]
     return read_pairs(source, snapshot.data.options)
+
+
+def _is_anonymous(snapshot: Snapshot, key: str) -> bool:
+    data = snapshot.data
+    if has_only_sessions(data.options):
+        return data.sign_ins is None or key not in data.sign_ins.table["user"]
+    return key.startswith(PREFIX)
+
+
+def _session_user(snapshot: Snapshot, session: Id | None) -> str:
+    key = snapshot.data.options.key("session", key_of(session))
+    return snapshot.interactions.user_id(PREFIX + key)
+
+
+def _after_session(snapshot: Snapshot, session: Id, extra: Events | None) -> Events | None:
+    """A user who has just signed in brings along their session's events, before the log knows."""
+    data, key = snapshot.data, _session_user(snapshot, session)
+    has_joined = data.sign_ins and data.sign_ins.owners(
+        data.options.key("session", key_of(session))
+    )
+    if has_joined or (index := data.users.find(key)) == UNKNOWN:
+        return extra
+    events = snapshot.interactions.events_of(np.array([index], np.int32))[0]
+    if (now := snapshot.interactions.now) is not None:
+        end = now if extra is None else extra.column("time").min(initial=now + 1) - 1
+        times = ending_at(end, events.user, events.column("time"), keep_gaps=False)
+        events = replace(events, time=times)
+    return events if extra is None else Events.stack([events, extra])
 
 
 def _events(snapshot: Snapshot, history: Ids, dislikes: Ids) -> Events:

@@ -5,7 +5,7 @@ from typing import Any
 
 from ripplerec.data.vocabulary import UNKNOWN, key_of
 from ripplerec.recommender.catalogue import item_boost, item_column
-from ripplerec.recommender.options import ListOptions
+from ripplerec.recommender.options import ListOptions, keys_of
 from ripplerec.recommender.recommender import Recommender
 from ripplerec.server import schemas
 from ripplerec.server.limits import MAX_LISTED
@@ -38,6 +38,7 @@ class Keywords:
 
     def of_person(self, asked: schemas.Person) -> Json:
         return {
+            "session": asked.session,
             "history": self.known(asked.history),
             "dislikes": self.known(asked.dislikes),
             "attributes": asked.attributes or None,
@@ -74,8 +75,9 @@ def many_lists(recommender: Recommender, asked: schemas.BatchRequest) -> Json:
     found = defaultdict(list)
     for row in table.iter_rows(named=True):
         found[key_of(row.pop("user"))].append(row)
-    key = recommender.manager.snapshot.data.options.key
-    lists = [{"user": user, "items": found[key("user", key_of(user))]} for user in asked.users]
+    snapshot = recommender.manager.snapshot
+    keys = map(snapshot.interactions.user_id, keys_of(asked.users, "user", snapshot.data.options))
+    lists = [{"user": u, "items": found[key]} for u, key in zip(asked.users, keys, strict=True)]
     return keywords.noting({"lists": lists})
 
 

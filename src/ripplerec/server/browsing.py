@@ -36,7 +36,7 @@ def find_users(recommender: Recommender, asked: SearchQuery) -> Json:
 def history(recommender: Recommender, user: str, k: int) -> Json:
     """The items that a user likes, latest first."""
     snapshot = recommender.manager.snapshot
-    if (index := snapshot.data.users.find(user)) == UNKNOWN:
+    if (index := snapshot.data.users.find(snapshot.interactions.user_id(user))) == UNKNOWN:
         raise Refusal(404, f"The model has no user {user[:60]!r}.", "user")
     histories = snapshot.interactions.histories(np.array([index], np.int32))
     items, times = histories.likes.indices, histories.last_times

@@ -1,4 +1,4 @@
-"""A shortcut for the commonest request: a user's list with no filter.
+"""A shortcut for the commonest request: a user's or a session's list with no filter.
 
 FastAPI's routing costs more than a spreading list does, so these requests are answered ahead of
 it, exactly as the route would. Those that arrive together share one call to the model. None
@@ -15,16 +15,21 @@ from weakref import WeakKeyDictionary
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from ripplerec.data.anonymous import PREFIX
+from ripplerec.data.vocabulary import key_of
 from ripplerec.errors import RipplerecError
 from ripplerec.recommender.recommender import Recommender
-from ripplerec.server.reads import recommend_for_user
+from ripplerec.server.reads import recommend_for_session, recommend_for_user
 from ripplerec.server.replies import Refusal, reply
 from ripplerec.server.schemas import ListQuery, parse_query
 from ripplerec.server.service import Queue, Service
 from ripplerec.state.snapshot import Fit
 
-PATH = re.compile(r"/users/(.+)/recommendations")
-ROUTE = SimpleNamespace(name=recommend_for_user.__name__)  # for the metrics
+PATH = re.compile(r"/(users|sessions)/(.+)/recommendations")
+ROUTES = {  # for the metrics
+    "users": SimpleNamespace(name=recommend_for_user.__name__),
+    "sessions": SimpleNamespace(name=recommend_for_session.__name__),
+}
 PLAIN_K = 100
 MAX_BATCH = 32
 LOOP_SECONDS = 0.005  # the most that a batch should hold the event loop for
@@ -55,8 +60,9 @@ class Shortcut:
             with suppress(Refusal, RipplerecError, OSError):
                 asked = parse_query(ListQuery, scope["query_string"])
                 if asked.model_fields_set.issubset(Kind._fields) and asked.k <= PLAIN_K:
-                    items = await self.lists.of(path[1], Kind(asked.k, asked.repeats))
-                    answer, scope["route"] = reply({"items": items}), ROUTE
+                    user = path[2] if path[1] == "users" else self.lists.session_user(path[2])
+                    items = await self.lists.of(user, Kind(asked.k, asked.repeats))
+                    answer, scope["route"] = reply({"items": items}), ROUTES[path[1]]
         await answer(scope, receive, send)
 
 
@@ -68,6 +74,10 @@ class PlainLists:
         self._turns = asyncio.Semaphore(2)
         self._queue = Queue()
         self._seconds_a_list: WeakKeyDictionary[Fit, float] = WeakKeyDictionary()
+
+    def session_user(self, session: str) -> str:
+        options = self._service.recommender.manager.snapshot.data.options
+        return PREFIX + options.key("session", key_of(session))
 
     async def of(self, user: str, kind: Kind) -> Records:
         with self._queue:

@@ -29,9 +29,21 @@ async def recommend_for_user(request: Request) -> Response:
     return reply(await service_of(request).read(asking.one_list, asked, person))
 
 
+@router.get(
+    "/sessions/{session:id}/recommendations",
+    response_model=answers.ItemList,
+    openapi_extra=in_url(schemas.ListQuery, "session"),
+)
+async def recommend_for_session(request: Request) -> Response:
+    """The best items for a session, or for the user who has signed in during it."""
+    asked = parse_query(schemas.ListQuery, request.scope["query_string"])
+    person = schemas.Person.model_construct(session=request.path_params["session"])
+    return reply(await service_of(request).read(asking.one_list, asked, person))
+
+
 @router.post("/recommendations", response_model=answers.ItemList)
 async def recommend(request: Request, asked: schemas.ListRequest) -> Response:
-    """The best items for a history, a user, or both. Nothing is logged."""
+    """The best items for a user, a session, a history, or several of these. Nothing is logged."""
     return reply(await service_of(request).read(asking.one_list, asked, asked))
 
 

@@ -13,8 +13,9 @@ from pydantic import (
     ValidationError,
     ValidatorFunctionWrapHandler,
     WrapValidator,
+    model_validator,
 )
-from pydantic_core import PydanticCustomError
+from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from ripplerec.data.filters import MAX_LENGTH
 from ripplerec.server import limits
@@ -111,10 +112,13 @@ class HistoryQuery(Strict):
 
 
 class Person(Strict):
-    """A user, someone new, or a user with additions that last for this request alone."""
+    """A user, a session or someone new, with any additions for this request alone."""
 
     user: Id | None = None
-    history: Ids = Field([], description="Items that they have chosen, or a user's basket.")
+    session: Id | None = Field(None, description="A session whose events were posted.")
+    history: Ids = Field(
+        [], description="Items that they have chosen, oldest first, or a user's basket."
+    )
     basket_weight: float = Field(
         1, ge=0, le=1, description="The say of `history` beside a known user's own."
     )
@@ -156,8 +160,11 @@ class Row(Strict):
 
 
 class Event(Row):
-    user: Id
-    item: Id
+    """It needs a user or a session. With both, the session signs in, and needs no item."""
+
+    user: Id | None = None
+    session: Id | None = None
+    item: Id | None = None
     event_id: Id | None = Field(None, description="An event with a used id is not added again.")
     type: Cell = Field(None, description="view, cart, purchase, dislike... Unset: a purchase.")
     time: Cell = Field(None, description="ISO 8601, or Unix time.")
@@ -165,6 +172,19 @@ class Event(Row):
     label: Cell = None
     quantity: Cell = None
     basket: Id | None = None
+    sequence: Number | None = Field(None, description="Its step, for a model without times.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _require_ids(cls, row: Any) -> Any:
+        if isinstance(row, dict):
+            people = [name for name in ("user", "session") if row.get(name) is not None]
+            if not people or (len(people) == 1 and row.get("item") is None):
+                missing = InitErrorDetails(
+                    type="missing", loc=("item" if people else "user",), input=row
+                )
+                raise ValidationError.from_exception_data(cls.__name__, [missing])
+        return row
 
 
 class ItemRow(Row):

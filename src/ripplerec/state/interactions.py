@@ -1,47 +1,32 @@
 """All that is known of users and items at one moment: a dataset, and the changes since."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from hashlib import sha256
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
+from ripplerec.data.anonymous import PREFIX, has_only_sessions
 from ripplerec.data.arrivals import caught_up, placed
 from ripplerec.data.dataset import Dataset, index_log
 from ripplerec.data.events import GUEST, Events
 from ripplerec.data.histories import Histories
-from ripplerec.data.vocabulary import Vocabulary, blanked
+from ripplerec.data.sign_ins import no_sign_ins
+from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
 from ripplerec.kernels.csr import Array, locate, offsets
 from ripplerec.kernels.histories import RETURNED
 from ripplerec.saved import saved
+from ripplerec.state.attribute_rows import padded, with_rows
+from ripplerec.state.forgetting import erased, with_sessions, without_users
 from ripplerec.state.recent import Recent
 from ripplerec.store.changes import ID, NAME, Change
-
-Table = TypeVar("Table", pl.DataFrame, pl.Series)
-
-
-def digest(key: str) -> str:
-    """What is kept of a forgotten user, so that a later export cannot bring them back."""
-    return sha256(f"ripplerec user {key}".encode()).hexdigest()
-
-
-def are_among(keys: Iterable[str | None], digests: Collection[str]) -> list[bool]:
-    return [key is not None and digest(key) in digests for key in keys]
-
-
-def without_users(change: Change, digests: Collection[str]) -> Change:
-    if not digests or not (column := change.user_column):
-        return change
-    return change.keep([not gone for gone in are_among(change.table[column], digests)])
 
 
 @saved("interactions")
 @dataclass(frozen=True, eq=False)
 class InteractionState:
-    """Immutable: applying a change gives a new ledger, at a cost that the log's size never sets."""
+    """Immutable: applying a change gives a new state, in a time that does not grow with the log."""
 
     data: Dataset  # Its ids and attributes are current. Its events lack the recent ones.
     by_user: tuple[Array, Array]  # of `data.events`, with one more row, empty, for later users
@@ -51,6 +36,8 @@ class InteractionState:
     retired: tuple[str, ...] = ()  # item ids
     forgotten: tuple[str, ...] = ()  # digests
     recent: Recent | None = None
+    # For a user's index, the anonymous users whose events are theirs now. `settled` moves those.
+    joined: Mapping[int, tuple[int, ...]] | None = None
 
     @staticmethod
     def of(
@@ -66,6 +53,12 @@ class InteractionState:
     @property
     def n_events(self) -> int:
         return len(self.data.events) + (self.recent.size if self.recent else 0)
+
+    @property
+    def n_users(self) -> int:
+        """Without those who were forgotten, and the sessions that have joined a user."""
+        gone = self.data.users.ids.null_count() + sum(map(len, (self.joined or {}).values()))
+        return self.data.n_users - gone
 
     @cached_property
     def n_returns(self) -> int:
@@ -83,17 +76,41 @@ class InteractionState:
 
     @cached_property
     def settled(self) -> "InteractionState":
-        """The same facts, with the recent events inside the dataset."""
-        if self.recent is None:
+        """The same facts, with the recent events inside the dataset, each under its own user."""
+        if self.recent is None and not self.joined:
             return self
         data = replace(self.data, events=Events.stack(self.parts))
+        if self.joined:
+            data = _merged(data, self.joined)
         return InteractionState.of(data, self.retired, self.forgotten)
+
+    def user_id(self, key: str, now: bool = True) -> str:
+        """The id under which the model holds a user, or a session given as "session:ID".
+
+        A session stands for whoever has signed in: the latest `now`, or else the first.
+        """
+        is_bare = self._has_only_sessions
+        if not (is_bare or key.startswith(PREFIX)):
+            return key
+        session, sign_ins = key.removeprefix(PREFIX), self.data.sign_ins
+        if owners := sign_ins and sign_ins.owners(session):
+            return owners.latest if now else owners.first
+        return session if is_bare else key
+
+    def resolved(self, log: pl.DataFrame) -> pl.DataFrame:
+        """Logged events with each user's `user_id`."""
+        if "session" not in log and not self._has_only_sessions:
+            return log
+        users = [key and self.user_id(key, now=False) for key in log["user"].to_list()]
+        return log.with_columns(user=pl.Series(users, dtype=pl.String))
 
     def events_of(self, users: Array, extra: Events | None = None) -> tuple[Events, Array]:
         """A row of events for each user, sorted by item, and the rows' `indptr`.
 
         An index past the last user has none. `extra` events are added to every row.
         """
+        if self.joined and not self.joined.keys().isdisjoint(users.tolist()):
+            return self._with_joined(users, extra, self.joined)
         indptr, order = self.by_user
         nobody = len(indptr) - 2
         if len(users) == 1:
@@ -110,9 +127,7 @@ class InteractionState:
             return events, indptr
         rows = np.repeat(np.arange(len(users)), np.diff(indptr))
         rows = np.concatenate([rows, *(more_rows for _, more_rows in later)])
-        events = Events.stack([events, *(more for more, _ in later)])
-        in_order = np.argsort(rows << 32 | events.item, kind="stable")
-        return events.take(in_order), offsets(np.bincount(rows, minlength=len(users)))
+        return _in_rows(Events.stack([events, *(more for more, _ in later)]), rows, len(users))
 
     def histories(self, users: Array, extra: Events | None = None) -> Histories:
         weigh_counts = self.data.options.counts == "weigh"
@@ -135,18 +150,36 @@ class InteractionState:
     def _forgotten(self) -> frozenset[str]:
         return frozenset(self.forgotten)
 
+    @cached_property
+    def _has_only_sessions(self) -> bool:
+        return has_only_sessions(self.data.options)
+
+    def _with_joined(
+        self, users: Array, extra: Events | None, joined: Mapping[int, tuple[int, ...]]
+    ) -> tuple[Events, Array]:
+        pairs = [(row, s) for row, user in enumerate(users.tolist()) for s in joined.get(user, ())]
+        (owners, sessions), apart = np.array(pairs).T, replace(self, joined=None)
+        (early, starts), (own, indptr) = apart.events_of(sessions), apart.events_of(users, extra)
+        rows = np.repeat(
+            np.append(owners, np.arange(len(users))), np.append(np.diff(starts), np.diff(indptr))
+        )
+        events = replace(Events.stack([early, own]), user=users[rows].astype(np.int32))
+        return _in_rows(events, rows, len(users))
+
     def _applied(self, change: Change) -> "InteractionState":
         table = self.without_forgotten(change).table
         match change.kind:
             case _ if table.is_empty():
                 return self
             case "events":
-                return self._with_events(table)
+                return self._with_events(self.resolved(table))
+            case "sign_ins":
+                return self._with_sign_ins(table.select("session", "user"))
             case "items":
                 return self._grown(items=table[ID])._with_item_rows(table)
             case "users":
                 data = (grown := self._grown(users=table[ID])).data
-                rows = _with_rows(data.user_attributes, data.users, table)
+                rows = with_rows(data.user_attributes, data.users, table)
                 return replace(grown, data=replace(data, user_attributes=rows))
             case "retire":
                 return replace(self, retired=tuple(sorted({*self.retired, *table[ID]})))
@@ -169,9 +202,9 @@ class InteractionState:
         data = replace(
             data,
             **grown,  # type: ignore[arg-type]
-            names=_padded(data.names, n_items),
-            item_attributes=_padded(data.item_attributes, n_items),
-            user_attributes=_padded(data.user_attributes, n_users),
+            names=padded(data.names, n_items),
+            item_attributes=padded(data.item_attributes, n_items),
+            user_attributes=padded(data.user_attributes, n_users),
         )
         degrees = np.append(self.degrees, np.zeros(more, np.float32))
         last_times = np.append(self.last_times, np.full(more, np.nan))
@@ -193,95 +226,79 @@ class InteractionState:
             )
             grown = grown._with_item_rows(names.drop_nulls().unique(ID, keep="first"))
 
-        users = np.unique(events.user[events.user != GUEST])
-        degrees = grown.degrees.copy()
-        np.subtract.at(degrees, self.histories(users).likes.indices, 1)
         recent = self.recent.extended(events) if self.recent else Recent.of(events)
         last_times = _latest(grown.last_times.copy(), events)
-        after = replace(grown, degrees=degrees, last_times=last_times, now=now, recent=recent)
-        np.add.at(degrees, after.histories(users).likes.indices, 1)
-        return after
+        users = np.unique(events.user[events.user != GUEST])
+        after = replace(grown, last_times=last_times, now=now, recent=recent)
+        return after._recounted(self.histories(users), users)
+
+    def _with_sign_ins(self, table: pl.DataFrame) -> "InteractionState":
+        """The first user to sign in during a session gets the events that it has so far."""
+        before = self.data.sign_ins or no_sign_ins()
+        if (sign_ins := before.extended(table)) is before:
+            return self
+        moves: dict[int, str] = {}
+        for session, user in table.iter_rows():
+            key = session if self._has_only_sessions else PREFIX + session
+            if not before.owners(session) and key != user:
+                moves.setdefault(self.data.users.find(key), user)
+        moves.pop(UNKNOWN, None)
+        state = replace(self, data=replace(self.data, sign_ins=sign_ins))
+        if not moves:
+            return state
+        state, joined = state._grown(users=pl.Series([*moves.values()])), dict(self.joined or {})
+        users = state.data.users.index(moves.values())
+        for anonymous, index in zip(moves, users.tolist(), strict=True):
+            joined[index] = *joined.get(index, ()), anonymous
+        apart = state.histories(np.union1d(users, [*moves]))
+        return replace(state, joined=joined)._recounted(apart, np.unique(users))
+
+    def _recounted(self, before: Histories, users: Array) -> "InteractionState":
+        """With `degrees` counting these users' histories in place of some earlier ones."""
+        degrees = self.degrees.copy()
+        np.subtract.at(degrees, before.likes.indices, 1)
+        np.add.at(degrees, self.histories(users).likes.indices, 1)
+        return replace(self, degrees=degrees)
 
     def _with_item_rows(self, table: pl.DataFrame) -> "InteractionState":
         data = self.data
-        attributes = _with_rows(data.item_attributes, data.items, table.drop(NAME, strict=False))
+        attributes = with_rows(data.item_attributes, data.items, table.drop(NAME, strict=False))
         names = data.names
         if NAME in table:
             before = None if names is None else names.to_frame(NAME)
-            after = _with_rows(before, data.items, table.select(ID, NAME))
+            after = with_rows(before, data.items, table.select(ID, NAME))
             names = None if after is None else after[NAME].alias("name")
         return replace(self, data=replace(data, item_attributes=attributes, names=names))
 
     def _without_users(self, digests: set[str]) -> "InteractionState":
         if not digests:
             return self
-        interactions = replace(self.settled, forgotten=tuple(sorted({*self.forgotten, *digests})))
-        data = interactions.data
-        gone = np.array([*are_among(data.users.ids.cast(pl.String), digests), False])
-        if not gone.any():
-            return interactions
-        events = data.events.take(~gone[data.events.user])
-        attributes, baskets = data.user_attributes, data.baskets
-        if attributes is not None:
-            attributes = pl.DataFrame([blanked(column, gone[:-1]) for column in attributes])
-        if baskets is not None:
-            unused = ~np.isin(np.arange(len(baskets)), events.column("basket"))
-            baskets = baskets.blanked(unused)
-        data = replace(
-            data,
-            users=data.users.blanked(gone[:-1]),
-            events=events,
-            baskets=baskets,
-            valid=None if data.valid is None else data.valid.take(~gone[data.valid.user]),
-            user_attributes=attributes,
-            summary=(),  # It may quote an id.
-        )
-        return InteractionState.of(data, interactions.retired, interactions.forgotten)
+        settled, digests = self.settled, with_sessions(self.data, digests)
+        forgotten = tuple(sorted({*self.forgotten, *digests}))
+        if (data := erased(settled.data, digests)).events is settled.data.events:
+            return replace(settled, data=data, forgotten=forgotten)
+        return InteractionState.of(data, self.retired, forgotten)
+
+
+def _in_rows(events: Events, rows: Array, n_rows: int) -> tuple[Events, Array]:
+    in_order = np.argsort(rows << 32 | events.item, kind="stable")
+    return events.take(in_order), offsets(np.bincount(rows, minlength=n_rows))
+
+
+def _merged(data: Dataset, joined: Mapping[int, tuple[int, ...]]) -> Dataset:
+    """With the events of anonymous users under the users whom they joined, and their ids blank."""
+    moved = np.append(np.arange(data.n_users), GUEST).astype(np.int32)
+    for user, sessions in joined.items():
+        moved[[*sessions]] = user
+    return replace(
+        data,
+        users=data.users.blanked(moved[:-1] != np.arange(data.n_users)),
+        events=replace(data.events, user=moved[data.events.user]),
+        valid=None if data.valid is None else replace(data.valid, user=moved[data.valid.user]),
+    )
 
 
 def _latest(last_times: Array, events: Events) -> Array:
     if events.time is not None:
         np.fmax.at(last_times, events.item, events.time)
     return last_times
-
-
-def _padded(table: Table | None, height: int) -> Table | None:
-    if table is None or len(table) == height:
-        return table
-    return pl.concat([table, table.clear(height - len(table))], rechunk=table.n_chunks() > 16)
-
-
-def _with_rows(
-    table: pl.DataFrame | None, ids: Vocabulary, rows: pl.DataFrame
-) -> pl.DataFrame | None:
-    """The attribute table after these rows. A gap in them leaves the old value."""
-    if rows.width == 1 or rows.is_empty():
-        return table
-    columns = {} if table is None else table.to_dict()
-    rows = rows.group_by(ID, maintain_order=True).agg(pl.all().drop_nulls().last())
-    source = pl.Series(dtype=pl.Int64).clear(len(ids))
-    source = source.scatter(ids.index(rows[ID]), np.arange(len(rows)))
-    for column in rows.drop(ID):
-        old = columns.get(column.name, column.clear(len(ids)))
-        column = _fitting(column, old.dtype) if old.count() else column
-        columns[column.name] = pl.select(pl.coalesce(column.gather(source), old)).to_series()
-    return pl.DataFrame(columns)
-
-
-def _fitting(column: pl.Series, dtype: pl.DataType) -> pl.Series:
-    """A logged attribute in the type that it has now, which a later export may have changed.
-
-    A value that does not fit is a gap. The log keeps dates as text.
-    """
-    if column.dtype == dtype or (column.dtype.is_numeric() and dtype.is_numeric()):
-        return column
-    text = column.cast(pl.String)
-    if dtype == pl.Boolean:
-        truth = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-        return text.str.to_lowercase().replace_strict(truth, default=None, return_dtype=dtype)
-    if dtype in (pl.Date, pl.Datetime):
-        moments = text.str.replace("T", " ").str.replace(r"^.{10}$", "$0 00:00:00")
-        return moments.str.to_datetime("%F %T%.f", strict=False).cast(dtype)
-    if dtype.is_integer() and not text.str.contains(".", literal=True).any():
-        return text.cast(dtype, strict=False)
-    return text.cast(pl.Float64 if dtype.is_numeric() else dtype, strict=False)

@@ -1,12 +1,18 @@
-"""Turn what a user hands to `update` into changes for the ledger."""
+"""Turn what a user hands to `update` into changes to log."""
 
+import os
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import polars as pl
 
+from ripplerec.data.anonymous import PREFIX, has_only_sessions
 from ripplerec.data.arrivals import lacks_times, stamped
+from ripplerec.data.options import ID_ROLES
+from ripplerec.data.sign_ins import SignIns
 from ripplerec.state.dedup import new_in_update, previous_times
+from ripplerec.state.interactions import InteractionState
+from ripplerec.state.ordering import following_on
 from ripplerec.state.snapshot import Snapshot
 from ripplerec.store.changes import ID, NAME, Change
 
@@ -70,26 +76,29 @@ class Incoming:
             self.summary += log.summary
             rows = without_stray_returns(log.table, snapshot.data.items)
             self.set_aside = log.set_aside.total() + len(log.table) - len(rows)
-            columns = [
-                c.cast(pl.String) if c.name in ("user", "item", "basket") else c for c in rows
-            ]
-            self.changes.append(Change.of("events", pl.DataFrame(columns), fresh))
+            rows = pl.DataFrame([c.cast(pl.String) if c.name in ID_ROLES else c for c in rows])
+            if log.sign_ins is not None:
+                self.changes.append(Change.of("sign_ins", log.sign_ins))
+            elif "session" in rows and has_only_sessions(snapshot.data.options):
+                # The log outlives this model, and the next one may have users too.
+                rows = rows.with_columns(user=PREFIX + pl.col("session"))
+            self.changes.append(Change.of("events", rows, fresh))
 
     def decide(self, snapshot: Snapshot) -> list[Change]:
         """What is still to be applied to the latest snapshot."""
         interactions = snapshot.interactions
         changes = [interactions.without_forgotten(change) for change in self.changes]
         self.forgotten = sum(
-            len(a.keys) - len(b.keys) for a, b in zip(self.changes, changes, strict=True)
+            len(a.keys) - len(b.keys)
+            for a, b in zip(self.changes, changes, strict=True)
+            if a.kind != "sign_ins"
         )
         if changes and (events := changes[-1]).kind == "events":
             self.n_events = len(events.keys)
-            events = new_in_update(interactions, events)
-            if events.keys and lacks_times(log := events.table):
-                events = events._replace(
-                    table=stamped(log, interactions.now, previous_times(interactions, log))
-                )
-            changes[-1] = events
+            if len(changes) > 1 and changes[-2].kind == "sign_ins":
+                changes[-2] = _keyed(interactions, changes[-2])
+                interactions = interactions.applied(changes[-2])
+            changes[-1] = _still_new(interactions, events)
         return changes
 
     def report(self, sizes: list[int]) -> Update:
@@ -119,3 +128,34 @@ class Incoming:
             self.summary.append(
                 f"The model was fitted without attributes of {kind}: refit to use them in scores."
             )
+
+
+def _keyed(interactions: InteractionState, change: Change) -> Change:
+    """The log holds a sign-in once, unless the user comes back after another one."""
+    known, keys = interactions.data.sign_ins, []
+    for key, session, user in zip(change.keys, *change.table, strict=True):
+        owners = known and known.owners(session)
+        keys.append(key + os.urandom(6).hex() if owners and owners.latest != user else key)
+    return change._replace(keys=keys)
+
+
+def _still_new(interactions: InteractionState, events: Change) -> Change:
+    """The events that the model lacks, as the log will hold them."""
+    if events.is_fresh and "session" in events.table and interactions.data.sign_ins:
+        events = events._replace(
+            table=_under_latest_users(interactions.data.sign_ins, events.table)
+        )
+    events = new_in_update(interactions, events)
+    if not events.keys or not lacks_times(log := events.table):
+        return events
+    log = stamped(log, interactions.now, previous_times(interactions, log))
+    return events._replace(table=following_on(interactions, log, events.is_fresh))
+
+
+def _under_latest_users(sign_ins: SignIns, log: pl.DataFrame) -> pl.DataFrame:
+    """An anonymous event that happens now is by whoever last signed in during its session."""
+    users = log["user"].to_list()
+    for row, session in enumerate(log["session"].to_list()):
+        if session and users[row] == PREFIX + session and (owners := sign_ins.owners(session)):
+            users[row] = owners.latest
+    return log.with_columns(user=pl.Series(users, dtype=pl.String))

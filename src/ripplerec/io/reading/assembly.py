@@ -12,6 +12,7 @@ from ripplerec.data.cells import shown, tidy
 from ripplerec.data.dataset import Dataset, index_log
 from ripplerec.data.events import DISLIKED, GUEST
 from ripplerec.data.options import ReadOptions
+from ripplerec.data.sign_ins import SignIns
 from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
 from ripplerec.errors import InputError, suggestion
 from ripplerec.io.reading.catalogue import ItemsTable, read_attributes, rows_of
@@ -88,6 +89,8 @@ def _of_events(source: Source, log: Log) -> Dataset:
     if log.table["user"].null_count() == log.table.height:
         raise InputError(" ".join(["There are no events.", *log.summary[:1], *log.summary[2:]]))
     data = replace(Dataset.of_log(log.table), options=log.options, summary=log.summary)
+    if log.sign_ins is not None:
+        data = replace(data, sign_ins=SignIns(log.sign_ins))
     if log.from_text:
         baskets = None if data.baskets is None else _spelt(data.baskets)
         data = replace(data, users=_spelt(data.users), items=_spelt(data.items), baskets=baskets)

@@ -48,18 +48,23 @@ def first_roles(table: Table, options: ReadOptions, listed: Listed | None) -> Ch
     return Choice(roles, options, [*evidence.explain(roles)])
 
 
-def later_roles(table: Table, options: ReadOptions, live: bool) -> Choice:
+def later_roles(table: Table, options: ReadOptions, live: bool, loosely: bool) -> Choice:
     """The roles in an update. `live` records are a program's own, and may leave fields out."""
+    if live:
+        _allow_bare_sign_ins(table, options)
     header = _header(table)
     unused = set() if live else set(map(plain, options.unused_columns))
     # A column that the first log did not use gets no role now, unless its name is beyond doubt.
     certain = set(EVENT_ROLES) - {"type", "name"}
     offered = [c for c in header if plain(c) not in unused or c in certain]
-    roles = _roles(table, offered, options, None)
-    if not options.has_steps:
-        roles.pop("sequence", None)
+    asked = replace(options, time_col=None) if loosely and options.has_steps else options
+    roles = _roles(table, offered, asked, None)
+    own, other = ("sequence", "time") if options.has_steps else ("time", "sequence")
+    if own in roles or not loosely:
+        roles.pop(other, None)
     if live:
         _merge_plain_names(table, roles)
+    if live or loosely:
         return Choice(roles, options, [])
     known = unused | set(map(plain, roles.values()))
     new = [c for c in header if plain(c) not in known and not UNNAMED.fullmatch(c)]
@@ -77,6 +82,15 @@ def later_roles(table: Table, options: ReadOptions, live: bool) -> Choice:
             )
         notes.append(f"There is no {role} column, as {shown(before)} was at first.")
     return Choice(roles, options, notes)
+
+
+def _allow_bare_sign_ins(table: Table, options: ReadOptions) -> None:
+    """A record with a user and a session needs no item."""
+    if "item" not in (header := _header(table)):
+        roles = find_roles(header, ("user", "session", "item"), options, table.name, strict=False)
+        if roles.keys() == {"user", "session"}:
+            table.frame = table.frame.with_columns(item=pl.lit(None, pl.String))
+            table.header = [*header, "item"]
 
 
 def _merge_plain_names(table: Table, roles: dict[str, str]) -> None:

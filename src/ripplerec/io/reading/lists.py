@@ -1,11 +1,14 @@
 """Lists of ids and of (user, item) pairs, such as those to score."""
 
+from dataclasses import replace
+
 import polars as pl
 
+from ripplerec.data.anonymous import has_only_sessions
 from ripplerec.data.cells import role_ids
 from ripplerec.data.options import ReadOptions
 from ripplerec.errors import InputError
-from ripplerec.io.reading.columns import EVENT_ROLES, plain, spellings
+from ripplerec.io.reading.columns import EVENT_ROLES, find_column, plain, spellings
 from ripplerec.io.reading.headers import Shape
 from ripplerec.io.reading.roles import find_roles, require_roles
 from ripplerec.io.reading.sources import Source, open_table
@@ -24,7 +27,9 @@ def read_pairs(source: Source, options: ReadOptions) -> pl.DataFrame:
         alike = len(options.columns) == len(columns) > len(PAIR)
         names = [*options.columns] if alike else [*PAIR, *columns[2:]][: len(columns)]
         table.frame.columns = columns = names
-    roles = find_roles(columns, PAIR, options, table.name, strict=False)
+    roles = find_roles(
+        columns, PAIR, _sessions_as_users(options, columns), table.name, strict=False
+    )
     require_roles(roles, PAIR, columns, table.name)
     with table.locating_errors():
         return pl.DataFrame(
@@ -33,6 +38,11 @@ def read_pairs(source: Source, options: ReadOptions) -> pl.DataFrame:
                 for role, column in roles.items()
             }
         )
+
+
+def _sessions_as_users(options: ReadOptions, columns: list[str]) -> ReadOptions:
+    is_named = has_only_sessions(options) and find_column(options.session_col or "", columns)
+    return replace(options, user_col=options.session_col) if is_named else options
 
 
 def read_ids(source: Source, role: str, options: ReadOptions | None = None) -> pl.Series:

@@ -12,6 +12,7 @@ from ripplerec.data.cells import CellError, as_floats, as_text, parse_ids, role_
 from ripplerec.data.filters import columns_in
 from ripplerec.data.numbers import parse_numbers
 from ripplerec.data.options import ID_ROLES, ReadOptions
+from ripplerec.data.sign_ins import no_sign_ins
 from ripplerec.data.steps import step_numbers
 from ripplerec.errors import InputError
 from ripplerec.io.reading.blanks import blanked, find_blank_id
@@ -29,7 +30,7 @@ from ripplerec.io.reading.headerless import name_columns
 from ripplerec.io.reading.item_lists import OF_EACH_ITEM, find_separator, split_items
 from ripplerec.io.reading.log_tables import open_log, open_orders
 from ripplerec.io.reading.orders import carry_order_fields, join_orders
-from ripplerec.io.reading.sessions import users_of_sessions
+from ripplerec.io.reading.sessions import find_sign_ins, users_of_sessions
 from ripplerec.io.reading.sources import Source, is_path
 from ripplerec.io.reading.table import Table, counted
 
@@ -46,6 +47,7 @@ class Log:
     set_aside: Counter[str]  # rows, by reason
     options: ReadOptions  # with what this log has settled
     from_text: bool = False  # if so, integer ids stand for their text. Only in a first log.
+    sign_ins: pl.DataFrame | None = None  # session and user, if the source has both
 
 
 def read_log(
@@ -55,10 +57,12 @@ def read_log(
     first: bool = False,
     orders: Source | None = None,
     listed: Listed | None = None,
+    loosely: bool = False,
 ) -> Log:
     """Read events. Only in the `first` log must the columns that the options name be there.
 
     `orders` has the user and the time of each basket. `listed` helps to choose the item column.
+    Read `loosely`, a later log may have other columns than the first, such as steps for times.
     """
     if isinstance(source, list) and not source:
         empty = pl.DataFrame(schema={"user": pl.String, "item": pl.String, "feedback": pl.UInt8})
@@ -69,7 +73,7 @@ def read_log(
     with table.locating_errors():
         if orders is not None:
             reader.join(open_orders(orders, options))
-        return reader.read(listed)
+        return reader.read(listed, loosely)
 
 
 class _LogReader:
@@ -78,6 +82,7 @@ class _LogReader:
         self.live = live  # events that a program sends one by one, each with its own fields
         self.notes: list[str] = []
         self.roles: dict[str, str] = {}
+        self.sign_ins: pl.DataFrame | None = None
         if table.header is None:
             self._settle(columns=name_columns(table, options, first))
 
@@ -86,12 +91,12 @@ class _LogReader:
         self._settle(basket_col=self.options.basket_col or key)
         self.notes.append(note)
 
-    def read(self, listed: Listed | None) -> Log:
+    def read(self, listed: Listed | None, loosely: bool) -> Log:
         table = self.table
         self.roles, self.options, notes = (
             first_roles(table, self.options, listed)
             if self.first
-            else later_roles(table, self.options, self.live)
+            else later_roles(table, self.options, self.live, loosely)
         )
         self.notes += notes
         self._blank_ids()
@@ -125,7 +130,9 @@ class _LogReader:
         )
         summary = [f"Read {counted(rows, 'row')} from {table.name}.", f"Columns: {used}."]
         summary += table.losses() + self.notes
-        return Log(log, tuple(summary), table.set_aside, self.options, table.from_text)
+        return Log(
+            log, tuple(summary), table.set_aside, self.options, table.from_text, self.sign_ins
+        )
 
     def _settle(self, **found: Any) -> None:
         news = {name: value for name, value in found.items() if value}
@@ -181,6 +188,7 @@ class _LogReader:
     def _ids(self) -> dict[str, pl.Series]:
         """Items come first: a row of totals has none, and its "Total" is not a user."""
         table, roles, numeric, whole = self.table, self.roles, {}, {}
+        itemless = table.frame.clear()
         for role in ID_ROLES:
             if role not in roles:
                 continue
@@ -191,32 +199,38 @@ class _LogReader:
                 self.notes.append(f"Check the {role} ids: {doubt}")
             table.put(ids)
             if role == "item" and ids.has_nulls():
+                itemless = table.frame.filter(ids.is_null())
                 table.drop(ids.is_null(), "with no item")
         if "user" not in roles:
             numeric["user"], whole["user"] = numeric["session"], whole["session"]
         self._settle(numeric_ids=numeric, whole_ids=whole)
 
-        users = self._users()
+        users = self._users(itemless)
         if users.has_nulls():
             nobody = users.is_null()
             if "basket" in roles:
                 nobody &= self._column("basket").is_null()
             table.drop(nobody, "with no user")
             users = users.filter(~nobody)
-        return {"user": users} | {r: self._column(r) for r in ("item", "basket") if r in roles}
+        others = ("item", "basket") if self.first else ("item", "basket", "session")
+        return {"user": users} | {role: self._column(role) for role in others if role in roles}
 
-    def _users(self) -> pl.Series:
+    def _users(self, itemless: pl.DataFrame) -> pl.Series:
+        """A row with no item is no event, but it may show who signed in."""
         if "session" not in self.roles:
             return self._column("user")
-        sessions = self._column("session")
+        rows = pl.DataFrame({"session": self._column("session")})
         if "user" in self.roles:
-            users = self._column("user")
+            rows = rows.with_columns(user=self._column("user"))
+            logins = itemless.drop_nulls([self.roles[role] for role in rows.columns])
+            ids = {r: role_ids(logins[self.roles[r]], r, self.options).values for r in rows.columns}
+            sign_ins = self.sign_ins = find_sign_ins(rows, pl.DataFrame(ids))
         elif has_only_sessions(self.options):
             self.notes.append("With no user column, each session counts as an anonymous user.")
-            return sessions
+            return rows["session"]
         else:
-            users = sessions.clear(len(sessions))
-        users, note = users_of_sessions(users, sessions)
+            rows, sign_ins = rows.with_columns(user=pl.lit(None, pl.String)), no_sign_ins().table
+        users, note = users_of_sessions(rows, sign_ins)
         self.notes += [note] if note else []
         return users
 

@@ -1,0 +1,114 @@
+"""Sessions and steps in a model that is kept up to date."""
+
+import polars as pl
+import pytest
+
+import ripplerec as rr
+
+T = 1_740_000_000
+CHAINS = [(f"u{u}", f"i{(u + at) % 12}", at) for u in range(24) for at in range(3)]
+STEPS = pl.DataFrame(CHAINS, ["user", "item", "step"], orient="row")
+LOG = STEPS.select("user", "item", session="s-" + pl.col("user"), time=T + 60 * pl.col("step"))
+
+
+def live(tmp_path, log=LOG, **options):
+    rr.fit(rr.read(log, **options), "probs", onto=tmp_path / "m")
+    return rr.load(tmp_path / "m", live=True)
+
+
+def post(model, *items, **fields):
+    return model.update([fields | {"item": item} for item in items], fresh=True)
+
+
+def steps_of(model, user):
+    """A user's items, in a sorted list for each step."""
+    data, steps = model.data, {}
+    events = data.events.take(data.events.user == data.users.find(user))
+    for time, item in sorted(zip(events.time, data.items.ids[events.item], strict=True)):
+        steps.setdefault(time, []).append(item)
+    return [*steps.values()]
+
+
+def listed(model, *users, **request):
+    return model.recommend(*users, **request)["item"].to_list()
+
+
+@pytest.mark.parametrize("log", [LOG, STEPS], ids=["times", "steps"])
+def test_a_session_keeps_its_order_and_follows_its_users_history(tmp_path, log):
+    model = live(tmp_path, log)
+    post(model, "i7", "i5", session="x")
+    post(model, "i6", session="x")
+    assert listed(model, session="x") == listed(model, history=["i7", "i5", "i6"])
+    assert model.info()["users"] == 25
+    before_the_log_knows = listed(model, "u0", session="x")
+
+    model.update([{"user": "u0", "session": "x"}], fresh=True)
+    assert listed(model, "u0") == listed(model, session="x") == before_the_log_knows
+    post(model, "i9", session="x")
+    wanted = [[item] for item in ("i0", "i1", "i2", "i7", "i5", "i6", "i9")]
+    counts = model.items["users"]
+    for _ in range(2):
+        assert steps_of(model, "u0") == wanted and model.info()["users"] == 24
+        model.refit(force=True)
+    assert model.items["users"].equals(counts)
+    assert rr.logged_events(tmp_path / "m")["user"].to_list() == ["u0"] * 4
+
+
+def test_a_shared_computer_gives_each_user_their_own_events(tmp_path):
+    model = live(tmp_path)
+    for item, user in zip("1234567", [None, "a", None, "b", None, "a", None], strict=True):
+        post(model, f"i{item}", session="x", user=user)
+    for opened in (model, rr.load(tmp_path / "m")):
+        assert steps_of(opened, "a") == [["i1"], ["i2"], ["i3"], ["i6"], ["i7"]]
+        assert steps_of(opened, "b") == [["i4"], ["i5"]]
+
+
+@pytest.mark.parametrize("has_users", [True, False])
+def test_forgetting_a_user_erases_their_sessions_for_good(tmp_path, has_users):
+    visit = pl.DataFrame({"item": ["i3", "i4"], "session": "secret-visit", "time": [T, T + 5]})
+    export = pl.concat([LOG if has_users else LOG.drop("user"), visit], how="diagonal_relaxed")
+    model = live(tmp_path, export)
+    post(model, "i5", session="secret-visit")
+    post(model, "i6", session="secret-visit", user="secret-user")
+    model.refit(force=True)
+    assert model.forget("secret-user") == 1
+    assert post(model, "i7", session="secret-visit").forgotten == 1
+    for _ in range(2):
+        info = rr.load(tmp_path / "m").info()
+        assert (info["events"], info["users"], info["forgotten_users"]) == (len(LOG), 24, 1)
+        for file in filter(lambda path: path.is_file(), (tmp_path / "m").rglob("*")):
+            assert b"secret" not in file.read_bytes()
+            if file.suffix == ".parquet":
+                assert "secret" not in str(pl.read_parquet(file).rows())
+        rr.fit(export, "probs", onto=tmp_path / "m", force=True)
+
+
+def test_a_session_is_no_order(tmp_path):
+    model = live(tmp_path)
+    again = {"session": "s-u0", "item": "i0", "time": T + 4000}
+    assert model.update([again], fresh=True).events == 1
+    assert model.update([again | {"time": T + 9000}]).events == 1
+    rr.fit(LOG, "probs", onto=tmp_path / "m")
+    assert steps_of(rr.load(tmp_path / "m"), "u0") == [["i0"], ["i1"], ["i2"], ["i0"], ["i0"]]
+
+
+def test_a_row_with_no_item_may_sign_a_session_in():
+    rows = [("x", None, "a"), ("x", "ann", None), ("y", None, "b")]
+    data = rr.read(pl.DataFrame(rows, ["session", "user", "item"], orient="row"))
+    assert data.users.ids.to_list() == ["ann", "session:y"]
+
+
+def test_posted_steps_count_once_and_are_never_dates(tmp_path):
+    model = live(tmp_path, STEPS)
+    post(model, "i0", "i8", user="u0", time="2025-01-01")
+    model.update([{"user": "u0", "item": item} for item in ("i9", "i10")])
+    assert steps_of(model, "u0")[3:] == [["i0"], ["i8"], ["i10", "i9"]]
+    assert model.info()["latest_event"] is None
+    assert model.items["days_since_last_event"].count() == 0
+    logged = rr.logged_events(tmp_path / "m")
+    assert "time" not in logged and logged["sequence"].to_list() == [3, 4, 5, 5]
+    assert model.update(logged).events == 0
+
+    tonight = pl.DataFrame({"user": "u0", "item": ["i0", "i8"], "step": [3, 3]})
+    for export in (STEPS, pl.concat([STEPS, tonight], how="vertical_relaxed")):
+        assert rr.fit(export, "probs", onto=tmp_path / "m").info()["events"] == len(STEPS) + 4
