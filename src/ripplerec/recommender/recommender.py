@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ripplerec.data.types import Id, Ids, Pairs
+from ripplerec.data.types import Id, Ids, Pairs, TableSource
 from ripplerec.data.vocabulary import UNKNOWN, key_of
 from ripplerec.errors import InputError, UnknownIdError, listed
 from ripplerec.kernels.csr import Array, CSRPattern
@@ -49,7 +49,9 @@ class Recommender(FittedModel):
         users: Ids = None,
         k: int = 10,
         *,
+        session: Id | None = None,
         history: Ids = None,
+        histories: TableSource | Mapping[Any, Ids] | None = None,
         dislikes: Ids = None,
         attributes: Mapping[str, Any] | None = None,
         basket_weight: float = 1.0,
@@ -77,9 +79,15 @@ class Recommender(FittedModel):
             `attributes` describes one.
         k
             The length of each list.
+        session
+            A session whose events the model holds. Once someone has signed in during it, the list
+            is theirs. With `users`, its events add to their history for this call alone.
         history
-            Items that the visitor has chosen. With `users`, it is their basket, and adds to their
-            history for this call alone.
+            Items that the visitor has chosen, oldest first. With `users`, it is their basket, and
+            adds to their history for this call alone.
+        histories
+            Many new visitors at once, who are never stored: a table like the log, or a mapping
+            from each visitor to their items, oldest first.
         dislikes
             Items that they dislike, which are never listed.
         attributes
@@ -134,7 +142,9 @@ class Recommender(FittedModel):
         users: Ids = None,
         k: int = 10,
         *,
+        session: Id | None = None,
         history: Ids = None,
+        histories: TableSource | Mapping[Any, Ids] | None = None,
         dislikes: Ids = None,
         attributes: Mapping[str, Any] | None = None,
         basket_weight: float = 1.0,
@@ -153,9 +163,9 @@ class Recommender(FittedModel):
 
         Parameters
         ----------
-        users, k, history, dislikes, attributes, basket_weight, exclude_pairs, explain
+        users, k, session, history, histories, dislikes, attributes, basket_weight, explain
             As in `recommend`.
-        repeats, where, only, exclude, novelty, variety, max_per, columns
+        repeats, where, only, exclude, exclude_pairs, novelty, variety, max_per, columns
             As in `recommend`.
 
         Yields
@@ -169,7 +179,7 @@ class Recommender(FittedModel):
         >>> rr.write(shop.batches(k=5), "lists.parquet")
         """
         options, snapshot = ListOptions.of(locals()), self.manager.snapshot
-        people = People.of(snapshot, users, history, dislikes, attributes)
+        people = People.of(snapshot, users, history, dislikes, attributes, session, histories)
         boost, owners = item_boost(snapshot, options), people.known.ids.alias("user")
         sent = None if exclude_pairs is None else people.pairs(snapshot, exclude_pairs)
         scorer = people.scorer(snapshot, options)
@@ -209,7 +219,8 @@ class Recommender(FittedModel):
         """
         options, snapshot = ListOptions(checked_k(k), repeats), self.manager.snapshot
         known, read_as = snapshot.data.users, snapshot.data.options
-        found = (known.find(read_as.key("user", key_of(user))) for user in users)
+        held_as = snapshot.interactions.user_id
+        found = (known.find(held_as(read_as.key("user", key_of(user)))) for user in users)
         rows = np.array([len(known) if index == UNKNOWN else index for index in found], np.int32)
         return list_records(
             snapshot, _lists(snapshot, rows, item_boost(snapshot, options), options)
@@ -434,6 +445,7 @@ class Recommender(FittedModel):
         user: Id | None,
         item: Id,
         *,
+        session: Id | None = None,
         history: Ids = None,
         dislikes: Ids = None,
         attributes: Mapping[str, Any] | None = None,
@@ -458,7 +470,7 @@ class Recommender(FittedModel):
             The user's id, or None for a new visitor.
         item
             The item's id.
-        history, dislikes, attributes, basket_weight, k
+        session, history, dislikes, attributes, basket_weight, k
             As in `recommend`.
         repeats, where, only, exclude, novelty, variety, max_per, columns
             As in `recommend`.
@@ -478,7 +490,7 @@ class Recommender(FittedModel):
         index = int(_indices(snapshot, key_of(item))[0])
         users = None if user is None else [user]
         people = People.of(
-            snapshot, users, [] if history is None else history, dislikes, attributes
+            snapshot, users, [] if history is None else history, dislikes, attributes, session
         )
         return explanation(snapshot, people, index, options)
 

@@ -15,8 +15,8 @@ from ripplerec.models.scorer import Scorer
 from ripplerec.process import require_unforked
 from ripplerec.recommender.catalogue import item_table
 from ripplerec.recommender.options import keys_of
+from ripplerec.state.forgetting import erasure
 from ripplerec.state.info import describe
-from ripplerec.state.interactions import digest
 from ripplerec.state.manager import SnapshotManager
 from ripplerec.state.updates import Incoming, Update
 from ripplerec.store.changes import Change, Kind
@@ -165,7 +165,8 @@ class FittedModel:
         """
         data = self.manager.snapshot.data
         keys, known = keys_of(users, "user", data.options), data.users
-        self._record("forget", [*map(digest, keys)])
+        if keys:
+            self.manager.record(lambda latest: [erasure(latest.data, keys)])
         return sum(known.find(key) != UNKNOWN for key in set(keys))
 
     def refit(

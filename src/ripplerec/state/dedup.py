@@ -7,7 +7,7 @@ import polars as pl
 
 from ripplerec.data.arrivals import PREVIOUS, placed, stamp
 from ripplerec.data.dataset import Dataset, index_log
-from ripplerec.data.events import DISLIKED, GUEST, LIKED, Events
+from ripplerec.data.events import CLOCK_TIMES_START, DISLIKED, GUEST, LIKED, Events
 from ripplerec.data.matching import SKEW, Coverage, Matcher, Side
 from ripplerec.data.options import ReadOptions
 from ripplerec.errors import InputError
@@ -25,7 +25,8 @@ def new_in_update(interactions: InteractionState, change: Change) -> Change:
         return _not_in_the_fit(interactions, change)
     events = replace(_indexed(interactions, change.table), arrival=None)
     incoming = Side(events, Coverage.of(events))
-    Matcher(Side(_held(interactions, events), interactions.data.coverage), incoming).match_all()
+    held = _with_open_steps(interactions, _held(interactions, events), -CLOCK_TIMES_START)
+    Matcher(Side(held, interactions.data.coverage), incoming).match_all()
     incoming.is_free[_changes_of_mind(interactions, events)] = True
     return change.keep(incoming.is_free.tolist())
 
@@ -63,6 +64,7 @@ def missing_events(export: InteractionState, change: Change) -> Change:
     change = _judged_again(change, export.data.options)
     log = change.table
     events = placed(_indexed(export, log), log, export.now)
+    events = _with_open_steps(export, events, stamp(log, PREVIOUS, -CLOCK_TIMES_START))
     logged = Side(events, Coverage.of(events))
     logged.previous = stamp(log, PREVIOUS, -np.inf)
     exported = Side(_held(export, events), export.data.coverage)
@@ -79,6 +81,7 @@ def missing_later_events(
     if not later.keys:
         return later
     earlier = log.read(until=position, kind="events")[0]
+    export = export.applied(*log.read(kind="sign_ins")[0])
     missing = {*missing_events(export, merged_events([*earlier, later])).keys}
     return later.keep([key in missing for key in later.keys])
 
@@ -90,7 +93,8 @@ def missing_from(export: InteractionState, changes: list[Change]) -> list[Change
         for change in changes
         if change.kind != "events"
     ]
-    return [*kept, missing_events(export, merged_events(changes))]
+    joined = export.applied(*(change for change in changes if change.kind == "sign_ins"))
+    return [*kept, missing_events(joined, merged_events(changes))]
 
 
 def interactions_of(events: Change) -> InteractionState:
@@ -116,7 +120,10 @@ def _judged_again(change: Change, options: ReadOptions) -> Change:
 
 
 def _indexed(interactions: InteractionState, log: pl.DataFrame) -> Events:
-    data = interactions.data
+    data, log = interactions.data, interactions.resolved(log)
+    if "session" in log and "basket" in log:  # A session may serve as the basket, but is no order.
+        is_order = pl.col("basket").ne_missing(pl.col("session"))
+        log = log.with_columns(basket=pl.when(is_order).then("basket"))
     baskets = data.baskets.extended(log["basket"]) if data.baskets and "basket" in log else None
     return index_log(log, data.users.extended(log["user"]), data.items, baskets)
 
@@ -127,7 +134,17 @@ def _held(interactions: InteractionState, events: Events) -> Events:
     held = interactions.events_of(users[users != GUEST])[0]
     if GUEST in users[:1]:
         held = Events.stack([held, *(part.take(part.user == GUEST) for part in interactions.parts)])
-    return held.take(np.isin(held.pairs, events.pairs))
+    held = held.take(np.isin(held.pairs, events.pairs))
+    return replace(held, basket=None) if interactions.data.options.sessions_are_baskets else held
+
+
+def _with_open_steps(
+    interactions: InteractionState, events: Events, after: Array | float
+) -> Events:
+    """A step that the model made up says nothing. The true one may be any `after` this."""
+    if not interactions.data.options.has_steps or events.arrival is None:
+        return events
+    return replace(events, time=np.where(np.isnan(events.arrival), events.column("time"), after))
 
 
 def _changes_of_mind(interactions: InteractionState, events: Events) -> Array:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from itertools import compress
 
 from ripplerec.errors import ModelFileError, warn
-from ripplerec.state.interactions import digest
+from ripplerec.state.forgetting import are_among
 from ripplerec.state.loading import read_generation, read_model
 from ripplerec.state.replay import replay, scrubbed
 from ripplerec.store.changes import ID, Change
@@ -44,7 +45,8 @@ class Editor:
         if pending:
             self._write_manifest(self._without(pending, generations), self.manifest.position)
             generations = self.manifest.generations
-            if not self.log.erase([user for user in self.log.users() if digest(user) in pending]):
+            users = self.log.users()
+            if not self.log.erase([*compress(users, are_among(users, pending))]):
                 message = (
                     "The forgotten users have left the model, but not yet the disk: another "
                     "program, such as a backup, is reading the log. Forget them again afterwards."

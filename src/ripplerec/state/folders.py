@@ -4,7 +4,10 @@ from contextlib import closing
 
 import polars as pl
 
+from ripplerec.data.anonymous import PREFIX
 from ripplerec.data.arrivals import ARRIVAL, NOT_BEFORE, STAMPS
+from ripplerec.data.events import CLOCK_TIMES_START
+from ripplerec.data.sign_ins import no_sign_ins
 from ripplerec.data.types import FilePath
 from ripplerec.store.changes import merged_events
 from ripplerec.store.copying import copy_folder
@@ -55,9 +58,35 @@ def logged_events(path: FilePath) -> pl.DataFrame:
     folder.manifest()
     with closing(folder.open_log()) as log:
         table = merged_events(log.read(kind="events")[0]).table
-    if times := [name for name in ("time", ARRIVAL, NOT_BEFORE) if name in table]:
+        sign_ins = [change.table for change in log.read(kind="sign_ins")[0]]
+    if "session" in table:
+        table = _with_signed_in_users(table, sign_ins)
+    if steps := _step_columns(table):
+        table = table.with_columns(sequence=pl.coalesce(steps)).drop("time", strict=False)
+    elif times := [name for name in ("time", ARRIVAL, NOT_BEFORE) if name in table]:
         microseconds = (pl.coalesce(times).cast(pl.Float64) * 1e6).round().cast(pl.Int64)
         table = table.with_columns(time=microseconds.cast(pl.Datetime("us", "UTC")))
     if "type" in table:  # An event that came without a type counted as a purchase.
         table = table.with_columns(pl.col("type").fill_null("purchase"))
     return table.drop("feedback", "weight", *STAMPS, strict=False)
+
+
+def _with_signed_in_users(table: pl.DataFrame, sign_ins: list[pl.DataFrame]) -> pl.DataFrame:
+    """A session's anonymous events go to the first user who signed in, or else have no user."""
+    owners = pl.concat([no_sign_ins().table, *sign_ins]).unique("session", keep="first")
+    session = pl.col("session").cast(pl.String)
+    owner = session.replace_strict(owners["session"], owners["user"], default=None)
+    return table.with_columns(
+        user=pl.when(pl.col("user") == PREFIX + session).then(owner).otherwise("user")
+    )
+
+
+def _step_columns(table: pl.DataFrame) -> list[str]:
+    """Where the events' steps are, if the model has steps in place of times."""
+    names = [name for name in ("sequence", NOT_BEFORE) if name in table]
+    is_made_up = (
+        names
+        and "time" not in table
+        and (table[names[0]].cast(pl.Float64) < CLOCK_TIMES_START).any()
+    )
+    return names if "sequence" in table or is_made_up else []

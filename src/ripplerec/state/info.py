@@ -3,12 +3,14 @@
 from datetime import UTC, datetime
 from typing import Any
 
+from ripplerec.state.forgetting import count_users
 from ripplerec.state.manager import SnapshotManager
 
 
 def describe(manager: SnapshotManager) -> dict[str, Any]:
     snapshot, origin = manager.snapshot, manager.origin
     fit, interactions, data = snapshot.fit, snapshot.interactions, snapshot.data
+    now = None if data.options.has_steps else interactions.now
     return {
         "model": fit.model.name,
         "settings": {name: getattr(fit.model, name) for name in type(fit.model).model_fields},
@@ -18,11 +20,11 @@ def describe(manager: SnapshotManager) -> dict[str, Any]:
         "fit_seconds": round(fit.seconds, 2),
         "held_out_score": fit.run.held_out,
         "generation": origin and origin.generation,
-        "users": data.n_users - data.users.ids.null_count(),
+        "users": interactions.n_users,
         "items": data.n_items,
         "events": interactions.n_events - interactions.n_returns,
         "returns": interactions.n_returns,
-        "latest_event": None if interactions.now is None else _moment(interactions.now),
+        "latest_event": None if now is None else _moment(now),
         "since_fit": {
             "events": interactions.n_events - fit.n_events,
             "users": data.n_users - fit.n_users,
@@ -33,7 +35,7 @@ def describe(manager: SnapshotManager) -> dict[str, Any]:
             kind: len(items)
             for kind, items in snapshot.unlisted.current(interactions.last_times).items()
         },
-        "forgotten_users": len(interactions.forgotten),
+        "forgotten_users": count_users(interactions.forgotten),
         "notes": list(fit.run.notes),
     }
 

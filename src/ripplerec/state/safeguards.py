@@ -13,6 +13,8 @@ LEAST_SHARE = 0.5
 # What goes wrong when a column is lost.
 MEANINGS = {
     "time": "old events would count like recent ones",
+    "sequence": "the order of events would be lost",
+    "session": "events with no user would be lost",
     "type": "every event would count as a purchase",
     "rating": "low ratings would count as likes",
     "label": "dislikes would count as likes",

@@ -6,7 +6,7 @@ from dataclasses import replace
 from ripplerec.errors import InputError
 from ripplerec.state.dedup import interactions_of, missing_from, missing_later_events, new_in_update
 from ripplerec.state.editing import Editor, editing
-from ripplerec.state.interactions import without_users
+from ripplerec.state.forgetting import without_users
 from ripplerec.state.loading import Origin, read_generation
 from ripplerec.state.replay import replay, scrubbed
 from ripplerec.state.safeguards import (
