@@ -30,7 +30,7 @@ DIFFERENCES = [
     "Accuracy uses the threshold that is best on the validation rows, so that models that give "
     "no probability can be compared. The paper's β does the same for NRH.",
     "Only MovieLens has genres here. A film can have several, so diversity can pass 1. NRH mixes "
-    "in each item's likeness to the history, which can be expected to narrow its genres.",
+    "in each item's cosine to the history, which can be expected to narrow its genres.",
 ]
 
 
