@@ -53,6 +53,8 @@ def api():
             sections[_section_of(getattr(rr, name))].append(name)
     for title, names in sections.items():
         yield f"## {title}"
+        if title == "Models":
+            yield "[Models and settings](models.md) lists the keywords that each of these takes."
         for name in names:
             options = json.dumps(_options_for(getattr(rr, name)))
             yield f"::: {getattr(rr, name).__module__}.{name}\n    options: {options}"
@@ -60,7 +62,8 @@ def api():
 
 def _options_for(public):
     if public is rr.Recommender:  # Users get one from `fit` or `load`, and never build it.
-        return {"inherited_members": True, "merge_init_into_class": False, "filters": ["!^_"]}
+        hidden = ["!^_", "!^manager$"]
+        return {"inherited_members": True, "merge_init_into_class": False, "filters": hidden}
     if public in map(model_class, MODELS):  # Users pass it to `fit`, and call none of its methods.
         return {"members": False}
     return {}
