@@ -20,6 +20,7 @@ from ripplerec.splitting.strategies import given_split, lgcnhs_split, random_spl
 
 Row = dict[str, Any]
 
+FILLING_GAPS = rr.Blend(holdout="random")  # as `evaluate` sets it on a random split
 PENALTIES = (20, 70, 250, 900)
 NOVELTIES = [step / 50 for step in range(25, 51)]
 
@@ -46,7 +47,7 @@ def gowalla() -> Iterator[Row]:
 
 def movielens() -> Iterator[Row]:
     split = lgcnhs_split(rr.read(DATA / "ml-100k", rating_scale="none"))
-    scorer = fitted(rr.Blend(), split)
+    scorer = fitted(FILLING_GAPS, split)
     found = measured(scorer, split, 30)
     yield row("MovieLens 100K", "Recall@30", found["recall"], 0.485)
     yield row("MovieLens 100K", "NDCG@30", found["ndcg"], 0.385)
@@ -106,13 +107,11 @@ def ease(*folders: str) -> Iterator[Row]:
             marks = [measured(fitted(rr.EASE(l2=l2), inner), inner, 10)["ndcg"] for l2 in PENALTIES]
             l2 = PENALTIES[np.argmax(marks)]
             peer = measured(fitted(rr.EASE(l2=l2), split), split, 10)["ndcg"]
-            own = measured(fitted(rr.Blend(), split), split, 10)["ndcg"]
+            blend, lead = (rr.Blend(), 1.15) if cut is time_split else (FILLING_GAPS, 1.02)
+            own = measured(fitted(blend, split), split, 10)["ndcg"]
             beside = f"{len(split.users):,} users; EASE(l2={l2}) {peer:.4f}"
-            if cut is time_split:
-                told = measured(fitted(rr.Blend(holdout="time"), split), split, 10)["ndcg"]
-                beside += f"; holdout=time {told:.4f}"
             name = f"{folder}, {split.method} split"
-            yield row(name, "NDCG@10", own, 1.02 * peer) | {"beside": beside}
+            yield row(name, "NDCG@10", own, lead * peer) | {"beside": beside}
 
 
 if __name__ == "__main__":

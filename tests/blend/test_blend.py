@@ -17,6 +17,7 @@ from ripplerec.kernels.topk import ItemFilter
 from ripplerec.metrics.accuracy import hits, ndcg
 from ripplerec.models.blend import advisers
 from ripplerec.models.blend.config import FeatureConfig
+from ripplerec.models.blend.plan import Plan
 from ripplerec.splitting.labelled import asked_pairs, auc, labelled_split
 from ripplerec.splitting.strategies import random_split, time_split
 
@@ -189,7 +190,7 @@ def test_labels_give_calibrated_probabilities(labelled):
 
 def test_no_signal_counts_rows_of_label_0(labelled):
     def features(data):
-        pipeline = FeatureConfig.of(data, 50, seed=0).pipeline(data, aim=0)
+        pipeline = FeatureConfig.of(data, Plan([], "random"), 50, seed=0).pipeline(data)
         return pipeline.describe(pipeline.read(data.query(users)), pairs).features
 
     train, test = labelled

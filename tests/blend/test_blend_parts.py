@@ -11,7 +11,7 @@ from ripplerec.kernels import signals
 from ripplerec.kernels.csr import CSRMatrix, CSRPattern
 from ripplerec.models.blend import item_knn as links
 from ripplerec.models.blend.factors import right_singular
-from ripplerec.models.blend.holdouts import Plan, repeat_share
+from ripplerec.models.blend.plan import Plan, repeat_share
 from ripplerec.models.blend.ranker import MLPRanker
 from ripplerec.models.blend.training_set import TrainingSet
 from ripplerec.models.blend.weighting import HistoryWeighting
@@ -21,7 +21,7 @@ rng = np.random.default_rng(0)
 LINKS = random_array((N_ITEMS, N_ITEMS), density=0.4, dtype=np.float32, rng=rng).toarray()
 VECTORS = rng.standard_normal((N_ITEMS, 12), np.float32)
 LIKES = CSRPattern(np.array([0, 5, 5, 6]), np.array([1, 4, 9, 20, 29, 4], np.int32))
-WEIGHTS = rng.random((6, 2), np.float32)
+WEIGHTS = rng.random((6, 9), np.float32)  # More ways than the kernel sums at a time.
 PAIRS = CSRPattern(np.array([0, 3, 4, 6]), np.array([0, 9, 17, 3, 2, 28], np.int32))
 TERMS = LIKES.take(PAIRS.owners)
 
@@ -117,40 +117,47 @@ def test_later_items_weigh_more_and_ties_weigh_alike():
     assert weighting.recent(data.histories) == pytest.approx([2**-4, 1, 2**-8, 1, 1])
 
 
-def timed_log(users):
+def timed_log(users, times=None):
     items = np.random.default_rng(0).integers(20, size=len(users))
-    return rr.read(
-        pl.DataFrame({"user": users, "item": items, "time": 1e9 + np.arange(len(users))})
-    )
+    times = 1e9 + np.arange(len(users)) if times is None else times
+    return rr.read(pl.DataFrame({"user": users, "item": items, "time": times}))
 
 
-def test_the_plan_follows_the_users_the_validation_rows_and_the_setting():
-    def aim(data, way="auto"):
-        return Plan.of(data, way, np.random.default_rng(0)).aim
+def planned(data, setting="auto"):
+    return Plan.of(data, setting, np.random.default_rng(0))
 
-    returning, passing = timed_log(np.arange(1000) % 50), timed_log(np.arange(1000) // 20)
-    assert (aim(returning), aim(returning, "random"), aim(passing, "time")) == (1, 0, 1)
-    assert 0 < aim(passing) < 0.5
+
+def test_with_times_or_order_the_plan_foresees_unless_told_otherwise():
+    rows = np.arange(1000)
+    returning, passing = timed_log(rows % 50), timed_log(rows // 20)
+    counted, days = timed_log(rows // 20, rows % 20 + 1), timed_log(rows // 20, rows // 3 + 1)
+    tasks = [planned(data).task for data in (returning, passing, counted, days)]
+    assert tasks == ["time", "time", "next", "time"]
+    assert [planned(returning, told).task for told in ("random", "next")] == ["random", "next"]
+    assert planned(timed_log(rows // 20, np.full(1000, 1e9))).task == "random"
     events, is_late = passing.events, passing.events.time > 1e9 + 900
-    assert aim(passing.with_events(events.take(~is_late), events.take(is_late))) == 1
-    assert aim(returning.with_events(returning.events, returning.events.take(slice(9)))) == 0
+    assert planned(passing.with_events(events.take(~is_late), events.take(is_late))).task == "time"
+    assert planned(passing.with_events(events, events.take(slice(9)))).task == "random"
 
 
-def test_no_holdout_knows_what_it_hides():
+@pytest.mark.parametrize("task", ["random", "time", "next"])
+def test_no_holdout_knows_what_it_hides(task):
     data = timed_log(np.arange(1000) // 20)
-    pairs, times = data.events.user * 20 + data.events.item, data.events.time
-    holdouts = Plan.of(data, "auto", np.random.default_rng(0)).holdouts
-    assert {holdout.by_time for holdout in holdouts} == {False, True}
-    for known, hidden, by_time in holdouts:
-        if by_time:
-            assert times[known].max() < times[hidden].min()
-        else:
-            assert hidden.any() and not np.isin(pairs[hidden], pairs[known]).any()
+    users, times, plan = data.events.user, data.events.time, planned(data, task)
+    for known, hidden, _, steps in plan.holdouts:
+        assert hidden.any()
+        if task == "random":
+            assert not np.isin(data.events.pairs[hidden], data.events.pairs[known]).any()
+            continue
+        assert np.isin(plan.steps.times[steps], times[hidden]).all()
+        for user in np.unique(users[hidden]):
+            rivals = known & ((users == user) | (task == "time"))
+            assert times[rivals].max() < times[hidden & (users == user)].min()
 
 
 def test_the_share_of_repeats():
     data = rr.read(pl.DataFrame({"user": [0, 0, 0, 1], "item": [0, 0, 1, 0]}))
-    assert repeat_share(data) == 0.25
+    assert repeat_share(data, planned(data)) == 0.25
 
 
 def test_with_every_item_as_a_neighbour_local_ease_is_the_closed_form(monkeypatch):

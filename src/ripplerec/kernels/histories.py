@@ -5,8 +5,8 @@ import numpy as np
 from ripplerec.kernels.compiling import kernel
 from ripplerec.kernels.csr import Array
 
-# The bits of an event's stance.
-LIKED = 1  # evidence of taste
+# The bits of an event's feedback.
+LIKED = 1  # it counts as a like
 SEEN = 2  # the user already has it, so it leaves their lists unless repeats are asked for
 DISLIKED = 4  # it leaves their lists in any case
 RETURNED = 8  # it was sent back, which undoes as much of the purchases before it

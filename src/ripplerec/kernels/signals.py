@@ -12,7 +12,7 @@ import numpy as np
 from ripplerec.kernels.compiling import inlined, kernel, vector_kernel
 from ripplerec.kernels.csr import Array
 
-MAX_WAYS = 4  # A fixed number of sums lets the innermost loop be unrolled.
+LANES = 4  # Sums are made this many at a time, which lets the innermost loop be unrolled.
 
 
 @inlined
@@ -36,10 +36,10 @@ def neighbor_sums(
     out = np.empty((n_sums + 2, len(wanted)), np.float32)
     slots = np.zeros(width, np.uint32)  # 1 + the item's place among the row's pairs
     hits = np.empty(width + 1, np.uint64)
-    ways = np.zeros(MAX_WAYS, np.float32)
+    ways = np.zeros(-(-n_sums // LANES) * LANES, np.float32)
     for row in range(len(indptr) - 1):
         first, n_pairs = pair_ptr[row], pair_ptr[row + 1] - pair_ptr[row]
-        sums = np.zeros((n_pairs + 1, MAX_WAYS + 2), np.float32)
+        sums = np.zeros((n_pairs + 1, len(ways) + 2), np.float32)
         for place in range(n_pairs):
             slots[wanted[first + place]] = place + 1
         for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
@@ -53,8 +53,14 @@ def neighbor_sums(
                 term = fixed[0] * link
                 sums[slot, 0] += term * term
                 sums[slot, 1] = max(sums[slot, 1], term)
-                for way in range(MAX_WAYS):
+                for way in range(LANES):
                     sums[slot, way + 2] += fixed[way] * link
+            for lane in range(LANES, n_sums, LANES):
+                fixed = ways[lane], ways[lane + 1], ways[lane + 2], ways[lane + 3]
+                for hit in range(n_hits):
+                    slot, link = slots[np.uint32(columns[hits[hit]])], links[hits[hit]]
+                    for way in range(LANES):
+                        sums[slot, np.uint64(lane + way + 2)] += fixed[way] * link
         for pair in range(first, first + n_pairs):
             slot = slots[wanted[pair]]
             for way in range(n_sums):

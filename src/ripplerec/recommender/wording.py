@@ -5,7 +5,7 @@ import re
 import numpy as np
 import polars as pl
 
-from ripplerec.data.events import DAY
+from ripplerec.data.events import CLOCK_TIMES_START, DAY
 from ripplerec.data.query import Query
 from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.models.factors import PROFILE
@@ -89,7 +89,7 @@ def _sources(snapshot: Snapshot, found: Contributions, fallback: Array) -> tuple
 def _leads(
     snapshot: Snapshot, sources: Array, items: Array, found: Contributions, weight: Array
 ) -> pl.Series:
-    """Such as "Same brand as", where attributes did enough for a score to be its reason."""
+    """What ties an item to its source: their order, or attributes that did enough for its score."""
     wholly = partly = snapshot.is_cold(items)
     if "attributes" in found.others:
         partly = wholly | (found.others["attributes"] > weight / 4)
@@ -97,7 +97,9 @@ def _leads(
         wholly = partly = np.ones(len(items), bool)
     shared = shared_attributes(snapshot, np.where(partly, sources, -1), items)
     # One genre in common out of several says less than the two items' names do.
-    return shared["lead"].set(shared["lead"].str.starts_with(SHARES) & pl.Series(~wholly), None)
+    leads = shared["lead"].set(shared["lead"].str.starts_with(SHARES) & pl.Series(~wholly), None)
+    follows = snapshot.fit.scorer.often_follows(sources.astype(np.int32), items)
+    return leads.set(pl.Series(follows), "Often chosen after")
 
 
 def _phrases(
@@ -187,7 +189,7 @@ def _repeats(
     if not len(again := places[places >= 0]):
         return verbs.clear(len(places))
     ages, deeds = np.full(len(again), np.nan), deeds[again]
-    if histories.last_times is not None and query.now is not None:
+    if histories.last_times is not None and query.now and query.now >= CLOCK_TIMES_START:
         ages = (query.now - histories.last_times[again]) // DAY
     if snapshot.interactions.has_types:  # The count takes in views, so it is not of purchases.
         deeds = np.where((deeds == VIEWED) | (histories.counts[again] == 1), deeds, CHOSE)

@@ -1,12 +1,14 @@
-"""Which signals a log allows."""
+"""Which signals a log allows. A new signal gets its line here, and nowhere else."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.features import Features
+from ripplerec.data.sequences import Steps
 from ripplerec.kernels.csr import Array, CSRMatrix
 from ripplerec.models.blend.content import content_signals
 from ripplerec.models.blend.factors import spectral
@@ -21,18 +23,47 @@ from ripplerec.models.blend.item_knn import (
     spreading_links,
 )
 from ripplerec.models.blend.pipeline import FeaturePipeline
+from ripplerec.models.blend.plan import Plan, has_clock
+from ripplerec.models.blend.positions import position_signals
+from ripplerec.models.blend.sequence_network import SequenceNetwork, suits_network, train_network
 from ripplerec.models.blend.signal import Signal
+from ripplerec.models.blend.transitions import AFTER, BEFORE, transitions
 from ripplerec.models.blend.user_features import Repeats, UserFeatures
 from ripplerec.models.blend.user_knn import DemographicLift, UserKNN
 from ripplerec.models.blend.weighting import RECENT, HistoryWeighting
 from ripplerec.models.spreading import degree_power
+from ripplerec.splitting.holdouts import Task
 
 RANKS = (8, 32, 128, 256)
 LONG_TAIL_RANKS = (*RANKS, 512)  # A long tail has more niches to tell apart.
 FACTOR_CELLS = 32_000_000
 SOME_REPEATS = 0.02  # of the likes
-EASE_COVER = 0.6  # of the likes, which the items that EASE can afford must hold
-CALIBRATION = 500  # histories
+EASE_COVER = 0.6  # EASE is solved whole if its most popular items hold this share of the likes
+CALIBRATION = 500  # histories sampled to find each feature's typical scale
+
+
+class Topic(NamedTuple):
+    """How the signals of one topic are used outside the trained ranker."""
+
+    weight: float = 0.0  # of each one's main feature in the fixed mix
+    name: str | None = None  # in the fit's notes, if not the topic itself
+    in_reasons: bool = False  # whether reasons name it apart from the history's items
+
+
+TOPICS = {
+    "spreading": Topic(0.4),
+    "similar items": Topic(0.2),
+    "similar users": Topic(0.5),
+    "taken together": Topic(0.3),
+    "EASE": Topic(0.8),
+    "popularity": Topic(0.2, in_reasons=True),
+    "trending": Topic(0.2, "recent popularity", in_reasons=True),
+    "repeat": Topic(1.5, "own purchases", in_reasons=True),
+    "attributes": Topic(0.15, "attributes and graph", in_reasons=True),
+    AFTER: Topic(0.25, "what comes after"),
+    SequenceNetwork.topic: Topic(0.5),
+    BEFORE: Topic(0.0, "what comes before"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,32 +71,39 @@ class FeatureConfig:
     """Decided once from the whole log, so that every holdout yields the same features."""
 
     seed: int
+    task: Task
     n_events: int
     neighbors: int
     ranks: tuple[int, ...]
-    span: float | None  # seconds; None if times say nothing
+    span: float | None  # seconds; None without a clock
+    ordered: bool
     rated: bool
     repeats: bool
-    ease: bool  # whether a few items hold so many of the likes that EASE can be solved whole
+    ease: bool  # whether EASE is solved whole, or for each item's neighbours
+    network: bool  # whether there are steps enough to train the sequence network
     # These two need no events, so they are computed once.
     content: tuple[Signal, ...] = ()
     user_attributes: tuple[Features, CSRMatrix] | None = None
 
     @staticmethod
-    def of(data: Dataset, neighbors: int, seed: int) -> "FeatureConfig":
+    def of(data: Dataset, plan: Plan, neighbors: int, seed: int) -> "FeatureConfig":
         histories, degrees = data.histories, np.sort(data.item_degrees)
         size = min(np.count_nonzero(degrees), np.count_nonzero(histories.likes.rows.lengths))
         rank = min(int(size) // 6, FACTOR_CELLS // data.n_items)
         ease = bool(degrees[-EASE_ITEMS:].sum() > EASE_COVER * degrees.sum())
+        span = _range(data.events.column("time")[data.events.liked])
         config = FeatureConfig(
             seed,
+            plan.task,
             len(data.events),
             neighbors,
             ranks=tuple(r for r in (RANKS if ease else LONG_TAIL_RANKS) if r <= rank) or RANKS[:1],
-            span=_range(data.events.column("time")[data.events.liked]) or None,
+            span=span if span and plan.task != "next" and has_clock(data) else None,
+            ordered=span > 0,
             rated=_range(histories.ratings) > 0,
             repeats=bool(np.sum(histories.counts > 1) > SOME_REPEATS * len(histories.counts)),
             ease=ease,
+            network=plan.steps is not None and suits_network(plan.steps, data.n_items),
         )
         if data.user_attributes is not None and (features := Features.of_users(data)).width:
             encoded = features.encode(data.user_attributes)
@@ -76,14 +114,17 @@ class FeatureConfig:
     @property
     def ways(self) -> tuple[str, ...]:
         """The weightings of a history that this log can tell apart."""
+        rated = ("rated",) * self.rated
+        if self.task == "next":
+            return ("many", "few", "last", "plain", *rated)
         timed = ("recent", "latest") if self.span else ()
-        return ("plain", *timed, *["rated"] * self.rated)
+        return ("plain", *timed, *rated, *("few",) * (self.task == "time"))
 
-    def pipeline(self, data: Dataset, aim: float, extra: Sequence[Signal] = ()) -> FeaturePipeline:
+    def pipeline(self, data: Dataset, extra: Sequence[Signal] = ()) -> FeaturePipeline:
         """The signals, from the likes of `data` alone."""
         rng, likes, ways = np.random.default_rng(self.seed), data.histories.likes.rows, self.ways
         half_life = self.span and RECENT * self.span
-        # Makes up for the hidden events, so that a count means the same in every fit.
+        # A holdout hides events, so counts are scaled up to mean the same as in the final fit.
         scale = self.n_events / max(len(data.events), 1)
         degrees = data.item_degrees * np.float32(scale)
         shares = degree_power(likes.lengths, 1.0)
@@ -95,19 +136,29 @@ class FeatureConfig:
             spectral(data, self.ranks, ways, rng),
             popularity(data, degrees, self.rated, self.repeats),
             niches(cosines, degrees),
-            UserFeatures(self.span is not None, self.repeats, aim, 1.0 if aim else scale),
+            UserFeatures(
+                self.span is not None, self.repeats, None, scale if self.task == "random" else 1.0
+            ),
             *self.content,
             *extra,
         ]
         ease = ease_links(data) if self.ease else local_ease_links(data, cosines.rows)
         signals.append(ItemKNN("EASE", ease, ways, share=0.3))
-        if self.span or data.events.basket is not None:
+        # Transitions cover runs of events, except where the task ignores their direction.
+        runs_only = self.task == "random" and self.ordered
+        if self.span or runs_only or data.events.basket is not None:
             together = basket_links(data, half_life if self.repeats else None, self.neighbors, rng)
             newest_first = ("latest", "recent", "plain") if self.span else ("plain",)
             signals.append(ItemKNN("taken together", together, newest_first, share=0.3))
         if self.span:
             signals.append(trends(data, self.span))
-        if self.repeats:
+        if self.task != "random":
+            steps = Steps.of(data.events, data.n_users)
+            signals += transitions(steps, data.n_items, self.neighbors)
+            signals += position_signals(steps, degrees, self.task == "time", self.repeats)
+            if self.network:
+                signals.append(train_network(steps, data.n_items, rng))
+        if self.repeats and self.task != "next":
             signals.append(Repeats())
         if self.user_attributes:
             signals.append(DemographicLift.of(data, *self.user_attributes))
@@ -120,6 +171,6 @@ class FeatureConfig:
 
 
 def _range(values: Array | None) -> float:
-    """Without the very lowest, such as a few rows dated 1970."""
+    """The range of the values, ignoring low outliers such as a few rows dated 1970."""
     known = np.empty(0) if values is None else values[~np.isnan(values)]
     return float(known.max() - np.quantile(known, 0.002)) if len(known) else 0.0

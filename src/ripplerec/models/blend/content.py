@@ -13,7 +13,7 @@ from ripplerec.models.blend.signal import Signal
 
 TOPIC = "attributes"
 NEIGHBORS = 100
-COMMON = 2000  # items; a trait that more of them share only counts in the portrait
+COMMON = 2000  # items; a trait that more of them share only counts at low rank
 PORTRAIT_SIZE = 48
 
 

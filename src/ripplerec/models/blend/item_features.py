@@ -19,12 +19,12 @@ MEDIUM, SHORT, LONG = 1 / 32, 1 / 128, 1 / 8
 
 @dataclass(frozen=True, eq=False)
 class ItemFeatures(Signal, tag="signal.item_features"):
-    """A table of numbers. The first is the log of a count, by which it proposes."""
+    """Fixed features of each item. The first is a log count, by which it proposes candidates."""
 
     relative = False
 
     topic: str
-    facts: Array  # variants × items
+    facts: Array  # features × items
     share: float
 
     @cached_property
@@ -43,28 +43,28 @@ def popularity(data: Dataset, degrees: Array, rated: bool, repeats: bool) -> Ite
     histories, likes = data.histories, data.histories.likes.rows
 
     def item_means(values: Array) -> Array:
-        """Around the overall mean, and drawn to it for a rare item."""
+        """Centred means, shrunk towards zero for rare items."""
         known = ~np.isnan(values)
         items, values = likes.indices[known], values[known]
         totals = np.bincount(items, values - values.sum() / max(len(values), 1), data.n_items)
         return totals / (np.bincount(items, minlength=data.n_items) + 3)
 
-    facts = [np.log1p(degrees), item_means(np.log(likes.lengths[likes.owners]))]
+    features = [np.log1p(degrees), item_means(np.log(likes.lengths[likes.owners]))]
     if rated and histories.ratings is not None:
-        facts.append(item_means(np.arcsinh(histories.ratings)))  # They may be play counts.
+        features.append(item_means(np.arcsinh(histories.ratings)))  # They may be play counts.
     if repeats:
-        facts.append(item_means(np.log(histories.counts)))
-    return ItemFeatures("popularity", np.array(facts, np.float32), share=0.2)
+        features.append(item_means(np.log(histories.counts)))
+    return ItemFeatures("popularity", np.array(features, np.float32), share=0.2)
 
 
 def niches(cosines: CSRMatrix, degrees: Array) -> ItemFeatures:
-    """How much an item is tied to its neighbours, which says what a share of them is worth."""
+    """How close an item is to its neighbours, which tells the ranker what a cosine is worth."""
     rows, values = cosines.rows, cosines.values
     total = row_sums(rows, values) + 0.01
     fame = row_sums(rows, values * np.log1p(degrees)[rows.indices]) / total
-    facts = [np.log(total), np.log(np.nan_to_num(row_maxima(rows, values)) + 0.01), fame]
-    # Ties grow with the log. Centred, they mean the same in a holdout as in the whole.
-    centred = [fact - np.average(fact, weights=degrees + 1e-6) for fact in facts]
+    features = [np.log(total), np.log(np.nan_to_num(row_maxima(rows, values)) + 0.01), fame]
+    # Cosines grow with the log's size, so they are centred to match across holdouts.
+    centred = [row - np.average(row, weights=degrees + 1e-6) for row in features]
     return ItemFeatures("item niches", np.array(centred, np.float32), share=0)
 
 
@@ -85,7 +85,7 @@ def trends(data: Dataset, span: float) -> ItemFeatures:
     oldest, newest = np.zeros(data.n_items), np.ones(data.n_items)
     np.maximum.at(oldest, events.item, of_events)
     np.minimum.at(newest, events.item, of_events)
-    facts = [
+    features = [
         *(share(likes.indices, of_lasts, half_life) for half_life in (MEDIUM, SHORT, LONG)),
         *(share(likes.indices, of_firsts, half_life) for half_life in (MEDIUM, SHORT)),
         share(likes.indices, of_lasts, MEDIUM / 2, degree_power(likes.lengths, 0.5)[likes.owners]),
@@ -93,4 +93,4 @@ def trends(data: Dataset, span: float) -> ItemFeatures:
         np.minimum(oldest, 0.25) + 0.01,
         newest + 0.002,
     ]
-    return ItemFeatures("trending", np.log(facts).astype(np.float32), share=0.3)
+    return ItemFeatures("trending", np.log(features).astype(np.float32), share=0.3)

@@ -1,6 +1,7 @@
 """Blend's settings, and its fit from start to end."""
 
 import time
+from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
@@ -12,8 +13,8 @@ from ripplerec.memory import require_memory
 from ripplerec.models.blend.advisers import Adviser
 from ripplerec.models.blend.config import FeatureConfig
 from ripplerec.models.blend.examples import VALIDATION_SHARE, ExampleBuilder, ValidationSet
-from ripplerec.models.blend.holdouts import Holdout, Plan, Way, repeat_share
 from ripplerec.models.blend.pipeline import FeaturePipeline
+from ripplerec.models.blend.plan import Plan, TaskSetting, repeat_share
 from ripplerec.models.blend.ranker import MLPRanker
 from ripplerec.models.blend.report import Report
 from ripplerec.models.blend.scorer import BlendScorer, fixed_mix
@@ -21,13 +22,16 @@ from ripplerec.models.blend.training import train
 from ripplerec.models.blend.training_set import TrainingSet
 from ripplerec.models.model import Model, Run, Span, setting
 from ripplerec.progress import track
+from ripplerec.splitting.holdouts import Holdout, Task
 from ripplerec.splitting.labelled import has_both_labels
 
-# The most that the networks learn from, however large the log.
+# The most examples that the rankers train on, however large the log.
 LISTS = 30_000
+# Next steps, by the reported task. Where users return, the coming period is the main task.
+PREFIXES = {"next": 60_000, "time": 4000}
 LABELLED_ROWS = 400_000
-FEW_PAIRS = 600_000  # So few are quick to learn from, and leave more to chance.
-# Below these, the fixed mix is safer: hidden likes among the candidates; rows of the rarer label.
+FEW_PAIRS = 600_000  # Below this, training is quick and noisy, so more rankers are averaged.
+# Training needs this many hidden likes among the candidates, or rows of the rarer label.
 ENOUGH_LIKES, ENOUGH_LABELS = 1000, 300
 LARGE = 2_000_000  # events
 BYTES_PER_EVENT = 150
@@ -46,10 +50,10 @@ class Blend(Model):
     name = "blend"
     side_data = ("items", "users", "graph")
 
-    holdout: Way = setting(
+    holdout: TaskSetting = setting(
         "auto",
-        "What to learn: to foresee the latest events (time), or to fill random gaps (random). "
-        "auto follows the validation rows, or else takes time where most users come back.",
+        "What to learn to predict: the coming period and a visit's next step (time), only each "
+        "user's next step (next), or random gaps (random). auto takes the first that applies.",
     )
     candidates: int = setting(
         150, "About how many items the networks rank for each user.",
@@ -79,10 +83,8 @@ class Blend(Model):
             "Use the model hybrids, or fewer events.",
         )
         rng = np.random.default_rng(run.seed)
-        config, plan = (
-            FeatureConfig.of(data, self.neighbors, run.seed),
-            Plan.of(data, self.holdout, rng),
-        )
+        plan = Plan.of(data, self.holdout, rng)
+        config = FeatureConfig.of(data, plan, self.neighbors, run.seed)
         pipeline, examples, report = self._prepare(data, config, plan, run, rng)
         sample = examples.sample_features()
         usual = np.median(sample, axis=1) if sample.size else np.zeros(len(sample), np.float32)
@@ -104,30 +106,26 @@ class Blend(Model):
         run.notes += report.notes(scorer, sample)
         if config.repeats:
             run.notes.append(
-                f"{repeat_share(data):.0%} of next purchases are repeats. "
+                f"{repeat_share(data, plan):.0%} of next purchases are repeats. "
                 "Pass --repeats to rank them together with new items."
-            )
-        if 0 < plan.aim < 1:
-            run.notes.append(
-                "Most users come only once, so Blend aims to fill the gaps in their histories. "
-                "For what they will take next, --set holdout=time."
             )
         return scorer
 
     def _prepare(
         self, data: Dataset, config: FeatureConfig, plan: Plan, run: Run, rng: np.random.Generator
     ) -> tuple[FeaturePipeline, TrainingSet, Report]:
-        """The signals of the whole log, and the lessons and exams from its holdouts."""
+        """The whole log's signals, and the training and validation examples of its holdouts."""
         labelled, cuts = has_both_labels(data.events), plan.holdouts
         validation_users = rng.random(data.n_users) < VALIDATION_SHARE
-        modes = [False, True] if config.repeats and not labelled else [False]
+        # Whether each kind of list may hold repeats. A labelled log has no lists.
+        modes = [] if labelled else [False, True] if config.repeats else [False]
         examples: list[TrainingSet] = []
         validation_sets: list[ValidationSet] = []
 
         def gather(cut: Holdout | None) -> tuple[Dataset, FeaturePipeline]:
             known = data.with_events(data.events.take(cut.known)) if cut else data
             advice = [Adviser.of(self.adviser, known, run)] if self.adviser else []
-            found = config.pipeline(known, cut.by_time if cut else plan.aim, advice)
+            found = config.pipeline(known, advice)
             advance(1)
             return known, found
 
@@ -136,14 +134,9 @@ class Blend(Model):
             builder = ExampleBuilder(
                 known, hidden, pipeline, validation_users, self.candidates, rng
             )
-            for repeats in modes:
-                parts, validation_set = (
-                    builder.on_labels(LABELLED_ROWS // len(cuts))
-                    if labelled
-                    else builder.on_lists(LISTS // len(cuts) // len(modes), repeats)
-                )
+            for task, (parts, validation_set) in _examples(builder, data, plan, cut, modes):
                 examples.extend(parts)
-                if cut.by_time == plan.by_time:
+                if task == plan.reported or labelled:
                     validation_sets.append(validation_set)
             advance(1)
 
@@ -157,14 +150,14 @@ class Blend(Model):
             [(_, pipeline)] = gathered  # Running it out frees the holdouts' signals.
         return (
             pipeline,
-            TrainingSet.stack(examples),
-            Report(validation_sets, labelled, plan.by_time),
+            TrainingSet.drain(examples),
+            Report(validation_sets, labelled, plan.task if labelled else plan.reported),
         )
 
     def _learn(
         self, examples: TrainingSet, report: Report, run: Run, rng: np.random.Generator
     ) -> tuple[MLPRanker, ...]:
-        """Networks that differ in their seed. The first one's progress is the run's curve."""
+        """Train rankers that differ only in their seed. The run's curve follows the first."""
         count = self.networks or (4 if len(examples.liked) < FEW_PAIRS else 2)
         start = time.perf_counter()
         streams = rng.spawn(count)
@@ -180,3 +173,18 @@ class Blend(Model):
 
         with track("Learning to blend", count * self.epochs) as advance:
             return tuple(each(learn, range(count)))
+
+
+def _examples(
+    builder: ExampleBuilder, data: Dataset, plan: Plan, cut: Holdout, modes: list[bool]
+) -> Iterator[tuple[Task, tuple[list[TrainingSet], ValidationSet]]]:
+    """One holdout's share of the examples, for each task that it can teach."""
+    n_cuts = len(plan.holdouts)
+    if not modes:
+        yield cut.task, builder.on_labels(LABELLED_ROWS // n_cuts)
+    for repeats in modes:
+        if cut.task != "next":
+            yield cut.task, builder.on_lists(LISTS // n_cuts // len(modes), repeats)
+        if plan.steps is not None:
+            n_lists = PREFIXES[plan.reported] // n_cuts // len(modes)
+            yield "next", builder.on_prefixes(data, plan.steps, cut.steps, n_lists, repeats)

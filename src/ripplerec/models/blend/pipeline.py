@@ -1,4 +1,4 @@
-"""All the signals together: they propose candidates, and describe pairs to the network."""
+"""All the signals together: they propose candidates, and compute the ranker's features."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,13 +17,13 @@ from ripplerec.models.blend.weighting import HistoryWeighting
 from ripplerec.saved import saved
 
 ANCHORS = 32
-KNEE = 0.2  # of the anchors' mean: a signal's feature is linear below it, and logarithmic above
-FLOOR = 0.02  # of a typical history's level, so that weak evidence is not blown up
+KNEE = 0.2  # as a share of the level: a feature is linear below it, and logarithmic above
+FLOOR = 0.02  # the lowest level, as a share of the median, so weak signals are not blown up
 
 
 class Description(NamedTuple):
     features: Array  # features × pairs: the relative signals, the others, then the levels
-    spread: Array  # relative features × pairs: 1 / how fast each grows with its signal
+    spread: Array  # relative features × pairs: 1 / each one's derivative by its signal
 
 
 @saved("blend.pipeline")
@@ -31,9 +31,9 @@ class Description(NamedTuple):
 class FeaturePipeline:
     """The signals of one log.
 
-    They differ by orders of magnitude from one history to the next, so each is measured against
-    its level: its mean at the history's anchors, the best new items by spreading. These depend on
-    the history alone, so a pair's features depend on no filter and no other pair.
+    Scores differ in scale from one user to the next, so relative signals are normalised per user.
+    The divisor, or level, is the signal's mean over the user's anchors: their top 32 new items by
+    spreading. Anchors depend on the history alone, so no filter or other pair changes a feature.
     """
 
     weighting: HistoryWeighting
@@ -77,7 +77,7 @@ class FeaturePipeline:
         return list(zip(self.signals, map(slice, bounds, bounds[1:]), strict=True))
 
     def read(self, query: Query) -> QueryContext:
-        """What every other method starts from."""
+        """Prepare a block of histories for the other methods, and find their anchors."""
         context = QueryContext(query, self.weighting)
         had, disliked = query.histories.seen, query.histories.disliked
         if len(disliked.indices):  # Rows of label 0 would give away how a log was sampled.
@@ -97,7 +97,7 @@ class FeaturePipeline:
         return CSRPattern(*gather_distinct(table, self.n_items))
 
     def describe(self, context: QueryContext, pairs: CSRPattern) -> Description:
-        """A relative signal x becomes ±log(1 + |x| / knee), with a knee that follows its level."""
+        """The pairs' features. A relative signal x is squashed to ±log(1 + |x| / knee)."""
         anchors = context.anchors.rows
         both, at_anchors, at_pairs = _joined(anchors, pairs)
         raw = np.vstack([s.values(context, both) for s in self.signals if s.relative])

@@ -10,7 +10,6 @@ from ripplerec.kernels.blas import blas_threads
 from ripplerec.kernels.csr import Array
 from ripplerec.saved import saved
 
-RATE = 0.01
 DECAY = 0.02
 
 # A batch: its features, and what gives the loss and its gradient from the outputs.
@@ -57,7 +56,7 @@ class MLPRanker:
         of_weights = [error @ layer.T for error, layer in zip(errors, layers[:-1], strict=True)]
         return loss, of_weights + [error @ ones for error in errors]
 
-    def reading_raw(self, means: Array, scales: Array) -> "MLPRanker":
+    def for_raw_features(self, means: Array, scales: Array) -> "MLPRanker":
         """The same function of features that were not standardised."""
         first = self.weights[0] / scales
         bias = self.biases[0] - first @ means[:, None]
@@ -87,25 +86,28 @@ class MLPRanker:
 
 
 class Adam:
-    """AdamW that changes a network in place. The rate warms up, then falls in a line to zero."""
+    """Changes arrays in place. The rate warms up, then falls in a line to zero."""
 
-    def __init__(self, network: MLPRanker, steps: int) -> None:
-        self.network, self.steps, self.done = network, steps, 0
-        self.parts = [*network.weights, *network.biases]
-        self.means = [np.zeros_like(part) for part in self.parts]
-        self.squares = [np.zeros_like(part) for part in self.parts]
+    def __init__(self, parts: Sequence[Array], steps: int, rate: float) -> None:
+        self.parts, self.steps, self.rate, self.done = parts, steps, rate, 0
+        self.means = [np.zeros_like(part) for part in parts]
+        self.squares = [np.zeros_like(part) for part in parts]
 
-    def step(self, batch: Batch) -> float:
-        loss, gradients = self.network.gradients(batch)
+    @property
+    def schedule(self) -> float:
+        """The latest step's share of the full rate."""
+        return min(self.done / 20, 1) * (1 - self.done / (self.steps + 1))
+
+    def step(self, gradients: Sequence[Array], decayed: Sequence[Array] = ()) -> None:
+        """`decayed` are the parts that shrink towards zero, as in AdamW."""
         self.done += 1
-        rate = RATE * min(self.done / 20, 1) * (1 - self.done / (self.steps + 1))
+        rate = self.rate * self.schedule
         unbiased = (1 - 0.99**self.done) ** 0.5 / (1 - 0.9**self.done)
-        for weights in self.network.weights:
-            weights *= 1 - rate * DECAY
+        for part in decayed:
+            part *= 1 - rate * DECAY
         for part, gradient, mean, square in zip(
             self.parts, gradients, self.means, self.squares, strict=True
         ):
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (gradient * gradient - square)
             part -= rate * unbiased * mean / (np.sqrt(square) + 1e-8)
-        return loss

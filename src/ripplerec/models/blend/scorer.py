@@ -9,35 +9,24 @@ from ripplerec.data.query import Query
 from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.kernels.threads import in_blocks
 from ripplerec.kernels.topk import ItemFilter, Ranking, listed_top
+from ripplerec.models.blend.config import TOPICS, Topic
 from ripplerec.models.blend.pipeline import FeaturePipeline
 from ripplerec.models.blend.ranker import MLPRanker, sigmoid
 from ripplerec.models.blend.signal import QueryContext, Terms
+from ripplerec.models.blend.transitions import often_follows
 from ripplerec.models.blend.user_knn import DemographicLift
 from ripplerec.models.scorer import Contributions, Scorer
 
 BLOCK = 64  # histories, whose features then fit the processor's cache
 BLOCK_PAIRS = 50_000
-FIXED_MIX = {
-    "spreading": 0.4,
-    "similar items": 0.2,
-    "similar users": 0.5,
-    "taken together": 0.3,
-    "EASE": 0.8,
-    "attributes": 0.15,
-    "popularity": 0.2,
-    "trending": 0.2,
-    "repeat": 1.5,
-}
 FIXED_BIAS = -7.0
-# The topics that reasons name apart from the history's items.
-WORDED = ("popularity", "trending", "repeat", "attributes")
 
 
 def fixed_mix(pipeline: FeaturePipeline) -> MLPRanker:
     """A weighted sum of each signal's main feature, for when there is too little to learn from."""
     weights = np.zeros((1, pipeline.n_features), np.float32)
     for signal, span in pipeline.spans:
-        weights[0, span.start] = FIXED_MIX.get(signal.topic, 0)
+        weights[0, span.start] = TOPICS.get(signal.topic, Topic()).weight
     return MLPRanker((weights,), (np.full((1, 1), FIXED_BIAS, np.float32),))
 
 
@@ -90,11 +79,14 @@ class BlendScorer(Scorer, tag="scorer.blend"):
     def forgetting(self, users: Array, others: pl.DataFrame | None) -> "BlendScorer":
         return replace(self, pipeline=self.pipeline.forgetting(users, others))
 
+    def often_follows(self, sources: Array, items: Array) -> Array:
+        return often_follows(self.pipeline.others, sources, items)
+
     def logits(self, features: Array) -> Array:
         return np.mean([network(features) for network in self.networks], axis=0)
 
     def without(self, topic: str, features: Array) -> Array:
-        """The logits if one topic's features had their usual values."""
+        """The logits with one topic's features set to their medians."""
         muted = features.copy()
         for signal, span in self.pipeline.spans:
             if signal.topic == topic:
@@ -105,7 +97,7 @@ class BlendScorer(Scorer, tag="scorer.blend"):
         return sigmoid(self.logits(self.pipeline.describe(context, pairs).features))
 
     def _explained(self, context: QueryContext, pairs: CSRPattern, n: int) -> Contributions:
-        """The score's slope along each signal, times what each item gave to that signal."""
+        """Gradient × input: the score's slope along a signal, times each item's part of it."""
         features, spread = self.pipeline.describe(context, pairs)
         chances = sigmoid(self.logits(features))
         slopes = np.mean([network.slopes(features) for network in self.networks], axis=0)
@@ -113,14 +105,14 @@ class BlendScorer(Scorer, tag="scorer.blend"):
         topics = [signal.topic for signal in self.pipeline.signals]
         others = {
             topic: chances - sigmoid(self.without(topic, features))
-            for topic in WORDED
-            if topic in topics
+            for topic, use in TOPICS.items()
+            if use.in_reasons and topic in topics
         }
         sources = context.likes.take(pairs.owners)
         terms = Terms(sources.indptr, np.zeros(len(sources.indices), np.float32))
         for signal, span in self.pipeline.spans:
-            if signal.relative:
-                signal.add_terms(context, pairs, slopes[span] / spread[span], terms)
+            along = slopes[span] / spread[span] if signal.relative else slopes[span]
+            signal.add_terms(context, pairs, along, terms)
         given = sources.weighted(terms.values).keep(terms.values > 0)
         history = listed_top(given, n, np.ones(self.pipeline.n_items, np.float32))
         return Contributions(history, others)

@@ -8,16 +8,17 @@ import numpy as np
 import polars as pl
 
 from ripplerec.data.query import Query
+from ripplerec.data.sequences import steps_back
 from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
 from ripplerec.kernels.topk import ItemFilter, Ranking
-from ripplerec.models.blend.weighting import HistoryWeighting
+from ripplerec.models.blend.weighting import STEP_FADES, HistoryWeighting
 from ripplerec.saved import save_subclass
 
 T = TypeVar("T")
 
 
 class QueryContext:
-    """A block of histories, with what the signals work out from them, each thing once."""
+    """A block of histories, with a cache for the work that several signals share."""
 
     # Each row's likeliest new items, whatever the filters; `FeaturePipeline` sets them.
     anchors: CSRMatrix
@@ -32,9 +33,22 @@ class QueryContext:
             self._kept[key] = work()
         return self._kept[key]
 
+    @property
+    def steps_back(self) -> tuple[Array, Array]:
+        """For each like, how many steps ago the user last took the item, and first took it."""
+        return self.once(steps_back, lambda: steps_back(self.query.histories))
+
     def weights(self, way: str) -> Array:
-        """A weight for each like. `way` names a method of `HistoryWeighting`."""
-        return self.once(way, lambda: getattr(self.weighting, way)(self.query.histories))
+        """A weight for each like. `way` names a step fade, or a method of `HistoryWeighting`."""
+
+        def weigh() -> Array:
+            histories = self.query.histories
+            if way in STEP_FADES:
+                fades = STEP_FADES[way].take(self.steps_back[0], mode="clip")
+                return histories.likes.values * fades
+            return getattr(self.weighting, way)(histories)
+
+        return self.once(way, weigh)
 
     def weight_table(self, ways: Sequence[str]) -> Array:
         return np.stack([self.weights(way) for way in ways], axis=1, dtype=np.float32)
@@ -52,11 +66,11 @@ class Terms(NamedTuple):
 
 
 class Signal(ABC):
-    """Evidence about (history, item) pairs, as a frozen dataclass that the store can save."""
+    """Features of (history, item) pairs, as a frozen dataclass that the store can save."""
 
     topic: str  # what the user is told it is
     share: float  # how many candidates it proposes, as a share of the setting `candidates`
-    # A relative signal is measured against its values at the anchors. Others are used as they are.
+    # A relative signal is normalised per user, by `FeaturePipeline`. Others are used as they are.
     relative: ClassVar[bool] = True
 
     def __init_subclass__(cls, tag: str | None = None, **stored_names: str) -> None:
@@ -65,7 +79,7 @@ class Signal(ABC):
 
     @abstractmethod
     def values(self, context: QueryContext, pairs: CSRPattern) -> Array:
-        """Float32, with a column for each pair and a row for each variant, the main one first."""
+        """Float32, with a column for each pair and a row for each feature, the main one first."""
 
     def top(self, context: QueryContext, n: int, item_filter: ItemFilter) -> Ranking:
         """Its own best n allowed items for each history. Only asked for if `share` is above 0."""

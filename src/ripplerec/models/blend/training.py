@@ -1,4 +1,4 @@
-"""Training a network on lessons."""
+"""The ranker's training loop."""
 
 from collections.abc import Iterator
 
@@ -7,6 +7,7 @@ import numpy as np
 from ripplerec.models.blend.ranker import Adam, MLPRanker
 from ripplerec.models.blend.training_set import TrainingSet
 
+RATE = 0.01
 LISTS_A_STEP = 64
 LABELS_A_STEP = 256
 FEWEST_STEPS = 16  # in an epoch
@@ -21,7 +22,7 @@ def train(
     steps = max(examples.n_lists // (LABELS_A_STEP if labelled else LISTS_A_STEP), FEWEST_STEPS)
     steps = min(steps, examples.n_lists)
     network = MLPRanker.random([len(means), hidden, hidden // 2], rng)
-    adam = Adam(network, steps * epochs)
+    adam = Adam([*network.weights, *network.biases], steps * epochs, RATE)
     for _ in range(epochs):
         loss = 0.0
         for lists in np.array_split(rng.permutation(examples.n_lists), steps):
@@ -29,5 +30,8 @@ def train(
             features = batch.features
             features -= means
             features /= scales
-            loss += adam.step((features.T, batch.label_loss if labelled else batch.list_loss))
-        yield adam.done, loss / steps, network.reading_raw(means, scales)
+            loss_of = batch.label_loss if labelled else batch.list_loss
+            batch_loss, gradients = network.gradients((features.T, loss_of))
+            adam.step(gradients, decayed=network.weights)
+            loss += batch_loss
+        yield adam.done, loss / steps, network.for_raw_features(means, scales)

@@ -1,6 +1,5 @@
-"""What the network learns from: described pairs, and whether each turned out to be liked."""
+"""The ranker's training examples: the features of pairs, their labels, and the losses."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,17 +7,17 @@ import numpy as np
 from ripplerec.kernels.csr import Array, locate, offsets
 from ripplerec.models.blend.ranker import sigmoid
 
-LEVEL = 0.2  # how much a list's level counts beside its order
+LEVEL = 0.2  # the weight of calibrating a list's scores, beside ordering them
 
 
 class TrainingSet(NamedTuple):
     """Lists of pairs, none empty. A list is one user's candidates, or one labelled pair."""
 
     indptr: Array
-    crowds: Array  # for each list, how many users it stands for
+    crowds: Array  # each list's sampling weight: how many users it stands for
     features: Array  # pairs × features
     liked: Array  # float32, 0 or 1
-    offsets: Array  # for each pair, the log of how many pairs it stands for
+    offsets: Array  # each pair's log sampling weight, which corrects the sampled softmax
 
     @staticmethod
     def of_labels(features: Array, labels: Array) -> "TrainingSet":
@@ -28,11 +27,18 @@ class TrainingSet(NamedTuple):
         )
 
     @staticmethod
-    def stack(parts: Sequence["TrainingSet"]) -> "TrainingSet":
-        indptrs, *columns = zip(*parts, strict=True)
-        lengths = np.concatenate([np.diff(indptr) for indptr in indptrs])
-        crowds, *of_pairs = map(np.concatenate, columns)
-        return TrainingSet(offsets(lengths[lengths > 0]), crowds[lengths > 0], *of_pairs)
+    def drain(parts: list["TrainingSet"]) -> "TrainingSet":
+        """Join the parts and empty the list. Each is freed once copied, to halve peak memory."""
+        lengths = np.concatenate([np.diff(part.indptr) for part in parts])
+        crowds = np.concatenate([part.crowds for part in parts])
+        stop = int(lengths.sum())
+        columns = [np.empty((stop, *first.shape[1:]), np.float32) for first in parts[0][2:]]
+        while parts:
+            part = parts.pop()
+            for column, values in zip(columns, part[2:], strict=True):
+                column[stop - len(values) : stop] = values
+            stop -= len(part.liked)
+        return TrainingSet(offsets(lengths[lengths > 0]), crowds[lengths > 0], *columns)
 
     @property
     def n_lists(self) -> int:
@@ -54,8 +60,8 @@ class TrainingSet(NamedTuple):
     def list_loss(self, logits: Array) -> tuple[float, Array]:
         """The cross-entropy of a softmax over each list, and its gradient.
 
-        A softmax leaves each list's level free. So the gradient also has a negative binomial term,
-        which makes exp(logit) add up to the number of likes, and lets users be compared.
+        Scores must compare across users, but a softmax ignores a shift of a whole list. So the
+        gradient has a negative binomial term too, which makes exp(logit) sum to the list's likes.
         """
         starts, lengths = self.indptr[:-1], np.diff(self.indptr)
         logits = logits + self.offsets

@@ -20,7 +20,7 @@ def ages(context: QueryContext, times: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class UserFeatures(Signal, tag="signal.user_features"):
-    """Numbers about the history alone, which tell the network what to trust for whom."""
+    """Features of the history alone, from which the ranker learns what to trust for whom."""
 
     topic = "the user's activity"
     share = 0.0
@@ -28,24 +28,25 @@ class UserFeatures(Signal, tag="signal.user_features"):
 
     timed: bool
     repeats: bool
-    aim: float  # the task, as `Plan` gives it
-    scale: float  # makes up for the share of each history that a holdout hides
+    aim: float | None  # a constant feature that only the rankers saved by 0.1.0 expect
+    scale: float  # scales a history's length up by the share that a holdout hides
 
     def values(self, context: QueryContext, pairs: CSRPattern) -> Array:
         likes, histories = context.likes, context.query.histories
         sizes = np.maximum(likes.lengths, 1)
         fame = np.log1p(context.weighting.degrees[likes.indices])
-        facts = [np.log1p(likes.lengths * self.scale), row_sums(likes, fame) / sizes]
+        features = [np.log1p(likes.lengths * self.scale), row_sums(likes, fame) / sizes]
         if self.repeats:
-            facts.append(np.log1p(row_sums(likes, histories.counts) / sizes))
+            features.append(np.log1p(row_sums(likes, histories.counts) / sizes))
         if self.timed:
-            facts.append(np.full(likes.n_rows, self.aim))
+            if self.aim is not None:
+                features.append(np.full(likes.n_rows, self.aim))
             times = last_times(histories)
             firsts = times if histories.first_times is None else histories.first_times
-            facts.append(np.log(ages(context, row_maxima(likes, times))))
-            facts.append(np.log(ages(context, -row_maxima(likes, -firsts))))
-            facts.append(np.log1p(row_sums(likes, np.exp2(-8 * ages(context, times)))))
-        return np.repeat(np.array(facts, np.float32), pairs.lengths, axis=1)
+            features.append(np.log(ages(context, row_maxima(likes, times))))
+            features.append(np.log(ages(context, -row_maxima(likes, -firsts))))
+            features.append(np.log1p(row_sums(likes, np.exp2(-8 * ages(context, times)))))
+        return np.repeat(np.array(features, np.float32), pairs.lengths, axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,21 +58,21 @@ class Repeats(Signal, tag="signal.repeats"):
     relative = False
 
     def values(self, context: QueryContext, pairs: CSRPattern) -> Array:
-        with_zeros = np.pad(self._facts(context), ((0, 0), (0, 1)))  # Place -1 reads these.
+        with_zeros = np.pad(self._features(context), ((0, 0), (0, 1)))  # Place -1 reads these.
         return with_zeros.take(context.places(pairs), axis=1)
 
     def top(self, context: QueryContext, n: int, item_filter: ItemFilter) -> Ranking:
-        own = context.likes.weighted(self._facts(context)[0])
+        own = context.likes.weighted(self._features(context)[0])
         allowed = item_filter.excluded.find(context.likes.owners, context.likes.indices) < 0
         return listed_top(own.keep(allowed), n, item_filter.boost)
 
-    def _facts(self, context: QueryContext) -> Array:
+    def _features(self, context: QueryContext) -> Array:
         histories = context.query.histories
         counts, times = histories.counts, last_times(histories)
         since = ages(context, times)
         first = since if histories.first_times is None else ages(context, histories.first_times)
         gap = (first - since) / np.maximum(counts - 1, 1)
-        facts = [
+        features = [
             np.log1p(counts * np.exp2(-4 * since)),  # often and lately
             np.ones(len(counts)),  # at all
             np.log(counts),
@@ -81,4 +82,4 @@ class Repeats(Signal, tag="signal.repeats"):
             context.weights("recent"),
             counts / row_maxima(context.likes, counts)[context.likes.owners],
         ]
-        return np.array(facts, np.float32)
+        return np.array(features, np.float32)

@@ -17,16 +17,16 @@ from ripplerec.models.neighbors import MAX_GROUP
 from ripplerec.models.spreading import degree_power
 
 NEIGHBORS = 150
-NEIGHBOR_STEPS = 40_000  # what finding an average user's peers may cost
+NEIGHBOR_STEPS = 40_000  # what finding an average user's neighbours may cost
 FAVOURITES = 300  # items kept for each value of an attribute
-PRIOR = 10  # users' worth of doubt that an attribute matters
+PRIOR = 10  # pseudo-counts that shrink a lift towards 1
 
 
 @dataclass(frozen=True, eq=False)
 class UserKNN(Signal, tag="signal.user_knn"):
     """What the users with the most similar histories like.
 
-    They are sought in a panel. On a large log that is a sample, which bounds each user's cost.
+    Neighbours come from a panel of users. On a large log it is a sample, to bound the search.
     """
 
     topic = "similar users"
@@ -56,17 +56,17 @@ class UserKNN(Signal, tag="signal.user_knn"):
         )
 
     def top(self, context: QueryContext, n: int, item_filter: ItemFilter) -> Ranking:
-        peers, weights = self._found(context)
-        return product_top(peers.weighted(weights[:, 0].copy()), self.likes, n, item_filter)
+        neighbors, weights = self._found(context)
+        return product_top(neighbors.weighted(weights[:, 0].copy()), self.likes, n, item_filter)
 
     def values(self, context: QueryContext, pairs: CSRPattern) -> Array:
-        (peers, weights), width = self._found(context), self.fans.rows.n_rows
+        (neighbors, weights), width = self._found(context), self.fans.rows.n_rows
         # `fans` holds a 1 for each like, which saves making them.
-        sums = neighbor_sums(*peers, weights, *self.likes.rows, self.fans.values, *pairs, width)
+        sums = neighbor_sums(*neighbors, weights, *self.likes.rows, self.fans.values, *pairs, width)
         if self.timed:
-            lately = neighbor_sums(*peers, weights[:, :1].copy(), *self.likes, *pairs, width)
+            lately = neighbor_sums(*neighbors, weights[:, :1].copy(), *self.likes, *pairs, width)
             sums = np.vstack([sums, lately[:2]])
-        # A member is their own closest peer. That only shows on the items that they have.
+        # A member is their own nearest neighbour, which would inflate the items that they have.
         sums[:, context.places(pairs) >= 0] = 0
         return sums
 
@@ -84,10 +84,10 @@ class UserKNN(Signal, tag="signal.user_knn"):
         def find() -> tuple[CSRPattern, Array]:
             history = context.likes.weighted(context.weights("rare"))
             item_filter = ItemFilter(self.closeness, CSRPattern.empty(context.likes.n_rows))
-            peers = product_top(history, self.fans, NEIGHBORS, item_filter).to_sparse()
-            similar, focus = peers.values, self.closeness[peers.indices]
+            neighbors = product_top(history, self.fans, NEIGHBORS, item_filter).to_sparse()
+            similar, focus = neighbors.values, self.closeness[neighbors.indices]
             squared = similar * similar
-            return peers.rows, np.stack([squared, similar * focus, squared * squared], axis=1)
+            return neighbors.rows, np.stack([squared, similar * focus, squared * squared], axis=1)
 
         return context.once(self, find)
 

@@ -11,6 +11,15 @@ from ripplerec.saved import saved
 RECENT = 1 / 8  # a half-life, as a share of the log's span
 LATEST = 8  # items
 
+# Weights by how many steps back a like lies. The last entry holds for all that lie further back.
+_BACK = np.arange(41, dtype=np.float32)
+STEP_FADES = {
+    "last": _BACK == 0,
+    "second": _BACK == 1,
+    "few": 0.6**_BACK * (_BACK < 10),
+    "many": 0.9**_BACK * (_BACK < 40),
+}
+
 
 def row_sums(rows: CSRPattern, values: Array) -> Array:
     return np.bincount(rows.owners, values, rows.n_rows)
@@ -31,7 +40,7 @@ def last_times(histories: Histories) -> Array:
 @saved("blend.weighting")
 @dataclass(frozen=True, eq=False)
 class HistoryWeighting:
-    """Each method gives a weight for each like. What a history does not say counts as neutral."""
+    """Each method gives a weight for each like. A missing time or rating is neutral."""
 
     degrees: Array
     span: float  # the seconds that the log covers

@@ -1,0 +1,101 @@
+"""Which events Blend hides from itself, so that it practises the task that it will be given.
+
+Predicting what comes next and filling random gaps are different tasks, and a ranker that is best
+at one is clearly worse at the other.
+"""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ripplerec.data.dataset import Dataset
+from ripplerec.data.events import CLOCK_TIMES_START, GUEST
+from ripplerec.data.sequences import Steps
+from ripplerec.splitting.holdouts import (
+    Holdout,
+    Task,
+    latest_periods,
+    period_starts,
+    random_folds,
+    sequence_tails,
+)
+
+TaskSetting = Literal["auto", "time", "next", "random"]
+
+WANTED = 100_000  # hidden events; a small log is cut several times to get near this
+WANTED_STEPS = 60_000  # the same, where single steps are predicted
+# A period's score says little unless known users account for this share of its events.
+RETURNING = 0.5
+
+
+class Plan(NamedTuple):
+    """The holdouts that give training examples, and the task that the fitted model is for."""
+
+    holdouts: list[Holdout]
+    task: Task
+    steps: Steps | None = None  # of the whole log, unless the task ignores order
+    reported: Task = "random"  # the task whose held-out score the user is told
+
+    @staticmethod
+    def of(data: Dataset, setting: TaskSetting, rng: np.random.Generator) -> "Plan":
+        if setting == "auto" and _validates_on_gaps(data):
+            setting = "random"
+        if setting != "random" and len(period_starts(data)):
+            steps = Steps.of(data.events, data.n_users)
+            if setting != "next" and has_clock(data):
+                periods = _enough(latest_periods(data, steps), 2 * WANTED)
+                reported: Task = "time" if _users_return(data, periods[0]) else "next"
+                return Plan(periods, "time", steps, reported)
+            if steps.before.any():
+                tails = sequence_tails(data, steps, rng)
+                count = round(WANTED_STEPS / max(len(tails[0].steps), 1))
+                return Plan(tails[: max(count, 1)], "next", steps, "next")
+        return Plan(_enough(random_folds(data, rng), WANTED), "random")
+
+
+def has_clock(data: Dataset) -> bool:
+    """Whether times compare across users, unlike numbers that count each user's own steps."""
+    if data.now is None or data.now >= CLOCK_TIMES_START:
+        return data.now is not None
+    if data.options.time_col is None:
+        return False
+    # Small times may be days since launch. If they count steps, most users start at the same one.
+    firsts = np.full(data.n_users + 1, np.inf)
+    np.fmin.at(firsts, data.events.user, data.events.column("time"))
+    firsts = firsts[np.isfinite(firsts)]
+    return bool(np.mean(firsts == firsts.min()) <= 0.5)
+
+
+def repeat_share(data: Dataset, plan: Plan) -> float:
+    """Of the items that known users took in the first holdout, the share that they already had.
+
+    Without order, it is the share of all events that repeat an earlier one.
+    """
+    if plan.task == "random":
+        return 1 - len(data.histories.counts) / float(data.histories.counts.sum())
+    events, holdout = data.events, plan.holdouts[0]
+    counts = events.liked & (events.user != GUEST)
+    known, hidden = events.take(holdout.known & counts), events.take(holdout.hidden & counts)
+    taken = np.unique(hidden.pairs[np.isin(hidden.user, known.user)])
+    if plan.task == "next":  # A repeat may follow a first time that is hidden too.
+        return 1 - np.isin(taken, known.pairs, invert=True).sum() / max(len(hidden), 1)
+    return float(np.isin(taken, known.pairs).sum() / max(len(taken), 1))
+
+
+def _validates_on_gaps(data: Dataset) -> bool:
+    """Validation rows that mostly lie in the past show that the user wants gaps filled."""
+    if data.valid is None or not has_clock(data):
+        return False
+    times = data.valid.column("time")
+    return bool(np.sum(times < data.now) > np.sum(times >= data.now))
+
+
+def _enough(options: list[Holdout], wanted: int) -> list[Holdout]:
+    size = max([1, *(int(option.hidden.sum()) for option in options)])
+    return options[: max(1, round(wanted / size))]
+
+
+def _users_return(data: Dataset, latest: Holdout) -> bool:
+    users = data.events.user
+    hidden = users[latest.hidden & (users != GUEST)]
+    return bool(np.isin(hidden, users[latest.known]).sum() > RETURNING * len(hidden))
