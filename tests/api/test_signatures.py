@@ -7,11 +7,14 @@ from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 import pytest
+from typer.main import get_command
 
 import ripplerec as rr
+from ripplerec import cli
 from ripplerec.data.options import CHOICES, FLAGS
 from ripplerec.io.reading.assembly import assemble
 from ripplerec.recommender.options import ListOptions
+from ripplerec.server import schemas
 
 PUBLIC = {name: getattr(rr, name) for name in rr.__all__}
 FUNCTIONS = {name: each for name, each in PUBLIC.items() if inspect.isfunction(each)} | {
@@ -97,5 +100,12 @@ def test_the_ways_to_ask_for_one_kind_of_list_take_the_same_arguments():
     assert parameters(shop.similar_batches) == parameters(shop.similar, "threads")
     on_ray = parameters(rr.recommend_on_ray, "model", "output", "address")
     assert {name: each.default for name, each in on_ray.items()} == {
-        name: each.default for name, each in parameters(shop.recommend).items()
+        name: each.default
+        for name, each in parameters(shop.recommend, "session", "histories").items()
     }
+
+
+def test_the_command_line_and_http_take_every_list_option():
+    commands = get_command(cli.build_app()).commands
+    assert set(ListOptions._fields) <= {each.name for each in commands["recommend"].params}
+    assert set(ListOptions._fields) <= schemas.ListRequest.model_fields.keys()

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import ripplerec as rr
-from ripplerec.recommender.people import People
+from ripplerec.recommender.recipients import Recipients
 
 RNG = np.random.default_rng(0)
 ROWS = [(u, (s + at) % 20, at) for u, s in enumerate(RNG.integers(0, 20, 150)) for at in range(5)]
@@ -22,8 +22,8 @@ def model(request):
 @pytest.mark.parametrize("users", [None, [149]])
 def test_a_history_is_ordered_and_comes_last(model, users):
     snapshot = model.manager.snapshot
-    people = People.of(snapshot, users, history=[3, 9, 3, 4])
-    query = people.query(snapshot, people.rows, repeats=False)
+    recipients = Recipients.of(snapshot, users, history=[3, 9, 3, 4])
+    query = recipients.query(snapshot, recipients.rows, repeats=False)
     histories = query.histories
     latest = np.argsort(histories.last_times)[-3:]
     assert histories.likes.indices[latest].tolist() == [9, 3, 4]

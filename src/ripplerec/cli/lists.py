@@ -6,16 +6,16 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import ripplerec as rr
+from ripplerec.cli.filters import PANEL, takes_filters
 from ripplerec.cli.options import Count, ModelPath, Output, Repeats, Threads, key_values
 from ripplerec.cli.output import emit, tell
 from ripplerec.errors import InputError
 from ripplerec.io.urls import located
 
-FILTERS = "Filters and dials"
 Texts = list[str] | None
 
 
-def _flag(name: str, metavar: str, help: str, panel: str | None = FILTERS) -> object:
+def _flag(name: str, metavar: str, help: str, panel: str | None = PANEL) -> object:
     return Option(name, metavar=metavar, help=help, rich_help_panel=panel)
 
 
@@ -37,24 +37,19 @@ Dislikes = Annotated[
 Attributes = Annotated[
     Texts, _flag("--attribute", "NAME=VALUE", "An attribute of a new user. Repeatable.", None)
 ]
-Exclude = Annotated[Texts, _flag("--exclude", "ID", "An item to leave out. Repeatable.")]
 ExcludePairs = Annotated[
     str | None,
     _flag("--exclude-pairs", "FILE", "User and item pairs to leave out, such as those sent."),
 ]
-Only = Annotated[str | None, _flag("--only", "FILE", "List only the items in this file.")]
-Where = Annotated[str | None, _flag("--where", "SQL", "List only items that meet this condition.")]
-Novelty = Annotated[float, _flag("--novelty", "X", "0 to 1: favour less popular items.")]
-Variety = Annotated[float, _flag("--variety", "X", "0 to 1: make a list's items less alike.")]
 BasketWeight = Annotated[
-    float, _flag("--basket-weight", "X", "0 to 1: the say of --history beside a known user's own.")
+    float, _flag("--basket-weight", "X", "0 to 1: how much --history counts beside a user's own.")
 ]
-MaxPer = Annotated[Texts, _flag("--max-per", "ATTRIBUTE=N", "A cap, such as brand=2. Repeatable.")]
-Columns = Annotated[Texts, _flag("--with", "ATTRIBUTE", "Item attributes to add to the output.")]
 
 
+@takes_filters()
 def recommend(
     model: ModelPath,
+    filters: dict[str, Any],
     user: Annotated[Texts, _flag("--user", "ID", "A user. Repeatable.", None)] = None,
     users: Annotated[str | None, _flag("--users", "FILE", "A file of users.", None)] = None,
     session: Session = None,
@@ -74,15 +69,8 @@ def recommend(
     output: Output = None,
     explain: Annotated[bool, Option("--explain", help="Add a reason to each row.")] = False,
     repeats: Repeats = False,
-    exclude: Exclude = None,
     exclude_pairs: ExcludePairs = None,
-    only: Only = None,
-    where: Where = None,
-    novelty: Novelty = 0,
-    variety: Variety = 0,
     basket_weight: BasketWeight = 1,
-    max_per: MaxPer = None,
-    columns: Columns = None,
     threads: Threads = None,
     ray: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run on a Ray cluster. -o is then a folder.")
@@ -91,22 +79,20 @@ def recommend(
     """List the best items for some users, for a session, for bare histories, or for everyone."""
     from ripplerec.errors import listed
     from ripplerec.kernels.threads import using_threads
-    from ripplerec.recommender.options import keys_of
+    from ripplerec.recommender.ids import keys_of
 
     named = keys_of(user, "user") + keys_of(located(users), "user")
     request: dict[str, Any] = {
         "users": named if user or users else None,
         "k": k,
-        "session": session,
         "history": history or None,
-        "histories": histories,
         "dislikes": dislike or None,
         "attributes": key_values("--attribute", attribute) or None,
         "exclude_pairs": exclude_pairs,
         "explain": explain,
         "repeats": repeats,
         "basket_weight": basket_weight,
-        **_filters(exclude, only, where, novelty, variety, max_per, columns),
+        **filters,
     }
     if ray is not None:
         if session is not None or histories is not None:
@@ -122,32 +108,25 @@ def recommend(
     if strangers := [key for key in named if known.find(interactions.user_id(key)) < 0]:
         tell(f"Unknown users get the list for a stranger: {listed(strangers)}.")
     with using_threads(threads):
-        emit(recommender.batches(**request), output)
+        emit(recommender.batches(session=session, histories=histories, **request), output)
 
 
+@takes_filters()
 def similar(
     model: ModelPath,
+    filters: dict[str, Any],
     item: Annotated[str | None, Argument(metavar="[ITEM]", help="Default: every item.")] = None,
     by: Annotated[
         str, Option(metavar="auto|users|basket|attributes|model", help="What makes items alike.")
     ] = "auto",
     k: Count = 10,
     output: Output = None,
-    exclude: Exclude = None,
-    only: Only = None,
-    where: Where = None,
-    novelty: Novelty = 0,
-    variety: Variety = 0,
-    max_per: MaxPer = None,
-    columns: Columns = None,
     threads: Threads = None,
 ) -> None:
     """List the items most like one item, or like each: "also bought"."""
     from ripplerec.kernels.threads import using_threads
 
-    request: dict[str, Any] = {"by": by} | _filters(
-        exclude, only, where, novelty, variety, max_per, columns
-    )
+    request: dict[str, Any] = {"by": by, **filters}
     with using_threads(threads):
         emit(rr.load(model).similar_batches(item, k, **request), output)
 
@@ -179,8 +158,10 @@ def score(
     emit([rr.load(model).score(pairs, repeats=repeats, threads=threads)], output)
 
 
+@takes_filters(but="columns")
 def explain(
     model: ModelPath,
+    filters: dict[str, Any],
     item: Annotated[str, Option(metavar="ID", help="The item to explain.")],
     user: Annotated[str | None, Option(metavar="ID", help="The user that it is for.")] = None,
     session: Session = None,
@@ -188,16 +169,10 @@ def explain(
     dislike: Dislikes = None,
     attribute: Attributes = None,
     repeats: Repeats = False,
-    exclude: Exclude = None,
-    only: Only = None,
-    where: Where = None,
-    novelty: Novelty = 0,
-    variety: Variety = 0,
     basket_weight: BasketWeight = 1,
-    max_per: MaxPer = None,
     as_json: Annotated[bool, Option("--json", help="Print every part and path as JSON.")] = False,
 ) -> None:
-    """Say why an item scores as it does for someone, in a list with these dials."""
+    """Say why an item scores as it does for someone, in a list with these options."""
     from ripplerec.io.writing import printable
 
     if user is None and session is None and not history and not attribute:
@@ -209,28 +184,7 @@ def explain(
         "attributes": key_values("--attribute", attribute) or None,
         "repeats": repeats,
         "basket_weight": basket_weight,
-        **_filters(exclude, only, where, novelty, variety, max_per, None),
+        **filters,
     }
     found = rr.load(model).explain(user, item, **request)
     print(json.dumps(found.to_dict()) if as_json else "\n".join(map(printable, found.lines())))
-
-
-def _filters(
-    exclude: Texts,
-    only: str | None,
-    where: str | None,
-    novelty: float,
-    variety: float,
-    max_per: Texts,
-    columns: Texts,
-) -> dict[str, Any]:
-    caps = key_values("--max-per", max_per)
-    return {
-        "exclude": exclude or None,
-        "only": located(only),
-        "where": where,
-        "novelty": novelty,
-        "variety": variety,
-        "max_per": {name: int(cap) if cap.isdecimal() else cap for name, cap in caps.items()},
-        "columns": [name.strip() for text in columns or () for name in text.split(",")],
-    }

@@ -1,13 +1,17 @@
 """Arguments and flags that several commands share."""
 
+import inspect
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from ripplerec.errors import InputError
+
+Command = Callable[..., Any]
 
 QUERIES = {
     "query": "The SELECT that gives the events, if EVENTS is a database.",
@@ -45,6 +49,33 @@ Settings = Annotated[
         "--set", metavar="KEY=VALUE", help="A model setting; see `ripplerec models`. Repeatable."
     ),
 ]
+
+
+def with_flags(
+    command: Command,
+    parameter: str,
+    flags: Mapping[str, Any],
+    parse: Callable[[str, Any], Any] = lambda name, value: value,
+) -> Command:
+    """Put a group of flags, by name and annotation, in place of one of a command's parameters.
+
+    That parameter gets a dict of the flags that were given.
+    """
+
+    @wraps(command)
+    def run(*arguments: Any, **keywords: Any) -> Any:
+        values = {name: keywords.pop(name, None) for name in flags}
+        given = {name: parse(name, v) for name, v in values.items() if v not in (None, [])}
+        return command(*arguments, **keywords, **{parameter: given})
+
+    signature = inspect.signature(command, eval_str=True)
+    parameters = [p for p in signature.parameters.values() if p.name != parameter] + [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for name, annotation in flags.items()
+    ]
+    run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {p.name: p.annotation for p in parameters}
+    return run
 
 
 def key_values(flag: str, texts: Iterable[str] | None) -> dict[str, str]:

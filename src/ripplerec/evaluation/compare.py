@@ -10,7 +10,7 @@ from ripplerec.data.dataset import Dataset
 from ripplerec.data.types import TableSource
 from ripplerec.errors import InputError, warn
 from ripplerec.evaluation.labels import spelt
-from ripplerec.evaluation.outcome import Outcome, of_lists, of_model
+from ripplerec.evaluation.outcome import ModelResult, of_lists, of_model
 from ripplerec.evaluation.outside import read_lists
 from ripplerec.evaluation.protocol import (
     HOLDOUTS,
@@ -138,9 +138,9 @@ class Comparison(NamedTuple):
     details: bool
     device: str
 
-    def outcomes(self, model: Model) -> list[Outcome]:
+    def outcomes(self, model: Model) -> list[ModelResult]:
         """One for each fold and seed. Only the last has the report's details."""
-        found: list[Outcome] = []
+        found: list[ModelResult] = []
         fits = len(self.splits) * len(self.seeds)
         # A lone fit shows its own progress, which is finer.
         counting = track(f"Fitting {model.name}", fits) if fits > 1 else nullcontext(lambda _: None)
@@ -200,7 +200,7 @@ def _with_names(models: list[Model]) -> dict[str, Model]:
     return named
 
 
-def _outside_outcomes(lists: Lists, splits: list[Split], k: int) -> dict[str, list[Outcome]]:
+def _outside_outcomes(lists: Lists, splits: list[Split], k: int) -> dict[str, list[ModelResult]]:
     if not isinstance(lists, Mapping):
         sources = _as_list(lists)
         names = [

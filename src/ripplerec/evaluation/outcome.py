@@ -33,7 +33,7 @@ SAMPLE_LENGTH = 5
 
 
 @dataclass
-class Outcome:
+class ModelResult:
     users: pl.DataFrame  # user, newcomer, and each accuracy metric
     places: pl.DataFrame  # item, and in how many of the tested users' lists it stands
     totals: dict[str, float]  # the metrics that belong to no one user
@@ -44,7 +44,7 @@ class Outcome:
     samples: pl.DataFrame | None = None  # the lists of `sample_users`, with reasons
 
 
-def of_lists(lists: Array, split: Split) -> Outcome:
+def of_lists(lists: Array, split: Split) -> ModelResult:
     """Judge a list for each of `split.all_users`."""
     seekers = np.concatenate([split.users, split.newcomers])
     who = {"user": split.all_users.ids[seekers], "newcomer": np.isin(seekers, split.newcomers)}
@@ -55,10 +55,10 @@ def of_lists(lists: Array, split: Split) -> Outcome:
     if (genres := genre_rows(train)) is not None:
         totals["genre_diversity"] = float(genre_diversity(known, genres).mean())
     places = pl.DataFrame({"item": train.items.ids, "places": exposure(known, train.n_items)})
-    return Outcome(users, places, totals)
+    return ModelResult(users, places, totals)
 
 
-def of_model(model: Model, split: Split, k: int, run: Run, details: bool) -> Outcome:
+def of_model(model: Model, split: Split, k: int, run: Run, details: bool) -> ModelResult:
     """`details` adds what only the report shows: the novelty dial, and sample lists."""
     started = time.perf_counter()
     recommender = fit(split.train, model, seed=run.seed, device=run.device)

@@ -14,7 +14,7 @@ from ripplerec.data.types import FilePath
 from ripplerec.evaluation import groups
 from ripplerec.evaluation.checksums import checksums
 from ripplerec.evaluation.labels import LABELS
-from ripplerec.evaluation.outcome import Outcome
+from ripplerec.evaluation.outcome import ModelResult
 from ripplerec.evaluation.statistics import holm_p_values, margin
 from ripplerec.io.writing import replacing
 from ripplerec.kernels.csr import Array
@@ -49,7 +49,7 @@ class Evaluation:
     """
 
     splits: Sequence[Split]
-    outcomes: dict[str, list[Outcome]]  # for each model, by fold and then by seed
+    outcomes: dict[str, list[ModelResult]]  # for each model, by fold and then by seed
     k: int
     metric: str
     seeds: Sequence[int]

@@ -6,10 +6,12 @@ import numpy as np
 import polars as pl
 
 from ripplerec.data.events import DAY
+from ripplerec.data.types import Ids
 from ripplerec.data.vocabulary import UNKNOWN
 from ripplerec.errors import InputError, listed, suggestion, warn
 from ripplerec.kernels.csr import Array, CSRPattern
-from ripplerec.recommender.options import Ids, ListOptions, keys_of
+from ripplerec.recommender.ids import keys_of
+from ripplerec.recommender.options import ListOptions
 from ripplerec.state.snapshot import Snapshot
 
 

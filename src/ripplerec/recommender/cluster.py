@@ -16,9 +16,9 @@ from ripplerec.io.urls import as_url
 from ripplerec.keywords import passed_on, suggests_keywords
 from ripplerec.progress import hidden
 from ripplerec.recommender.fitting import load
+from ripplerec.recommender.ids import keys_of
 from ripplerec.recommender.lists import batch_size
-from ripplerec.recommender.options import keys_of
-from ripplerec.recommender.people import People, pairs_table
+from ripplerec.recommender.recipients import Recipients, pairs_table
 from ripplerec.recommender.recommender import Recommender
 from ripplerec.state.manager import SnapshotManager
 
@@ -117,8 +117,8 @@ def recommend_on_ray(
     }
     if users is None and (history or dislikes or attributes):
         raise InputError("A bare history is one list, which needs no cluster.")
-    people = People.of(snapshot, users)
-    ids = people.known.ids[people.rows]
+    recipients = Recipients.of(snapshot, users)
+    ids = recipients.known.ids[recipients.rows]
     # Bad options fail here, in one line, and not on every worker.
     empty = recommender.recommend([], **options)
     job = Job(threads or 1, ids.dtype, options)

@@ -1,51 +1,71 @@
-"""The options that every kind of list takes, and the ids that they name."""
+"""The options of a list, declared once for Python, the command line and HTTP.
+
+To add one, give `ListOptions` a field with a `Filter`. That makes its flag and its HTTP field.
+Python's signatures spell it out, and a test names those that lack it.
+"""
 
 from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
-from os import PathLike
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, get_args
 
-import numpy as np
-import polars as pl
-
-from ripplerec.data.options import ReadOptions
-from ripplerec.data.types import Ids as Ids
-from ripplerec.data.vocabulary import key_of
 from ripplerec.errors import InputError
 
+if TYPE_CHECKING:  # The command line reads this file before it needs Polars.
+    from ripplerec.data.types import Ids
+
 MAX_K = 1_000_000
-FRACTIONS = ("novelty", "variety", "basket_weight")
+
+
+class Filter(NamedTuple):
+    """An option that every kind of list takes. Its kind decides how it is parsed and checked."""
+
+    kind: Literal["ids", "allow-list", "sql", "fraction", "caps", "attributes"]
+    help: str
+    flag: str | None = None  # by default, made from the option's name
 
 
 class ListOptions(NamedTuple):
-    """The options of one request, checked. `Recommender.recommend` says what each one does."""
+    """The options of one request. `Recommender.recommend` documents them in full."""
 
     k: int = 10
     repeats: bool = False
-    exclude: Ids = None
-    only: Ids = None
-    where: str | None = None
-    novelty: float = 0.0
-    variety: float = 0.0
-    max_per: Mapping[str, int] | None = None
-    columns: Iterable[str] = ()
     basket_weight: float = 1.0
+    exclude: Annotated["Ids", Filter("ids", "Items to leave out.")] = None
+    only: Annotated["Ids", Filter("allow-list", "List only these items.")] = None
+    where: Annotated[str | None, Filter("sql", "List only items that meet this condition.")] = None
+    novelty: Annotated[float, Filter("fraction", "0 to 1: favour less popular items.")] = 0.0
+    variety: Annotated[float, Filter("fraction", "0 to 1: make a list's items less alike.")] = 0.0
+    max_per: Annotated[
+        Mapping[str, int] | None, Filter("caps", "The most items for each value of an attribute.")
+    ] = None
+    columns: Annotated[
+        Iterable[str], Filter("attributes", "Item attributes to add to the output.", "--with")
+    ] = ()
 
     @staticmethod
     def of(arguments: Mapping[str, Any]) -> "ListOptions":
-        """Pick the options out of a method's arguments, which are usually its `locals()`."""
-        given = {name: arguments[name] for name in ListOptions._fields if name in arguments}
-        if "k" in given:
-            given["k"] = checked_k(given["k"])
-        for name in FRACTIONS:
-            value = given.get(name, 0.0)
+        """Pick the options out of a method's arguments, usually its `locals()`, and check them."""
+        options = ListOptions._make(map(arguments.get, ListOptions._fields, _DEFAULTS))
+        checked_k(options.k)
+        for name in _FRACTIONS:
+            value = getattr(options, name)
             if not isinstance(value, (float, Real)) or not 0 <= float(value) <= 1:
                 raise InputError(f"{name} must be a number from 0 to 1, not {value!r}.")
-        if caps := given.get("max_per"):
-            _check_caps(caps)
-        columns = given.get("columns", ())
-        given["columns"] = (columns,) if isinstance(columns, str) else tuple(columns)
-        return ListOptions(**given)
+        if options.max_per:
+            _check_caps(options.max_per)
+        if type(options.k) is int and type(options.columns) is tuple:  # the usual request
+            return options
+        columns = [options.columns] if isinstance(options.columns, str) else options.columns
+        return options._replace(k=int(options.k), columns=tuple(columns))
+
+
+FILTERS: dict[str, Filter] = {
+    name: get_args(annotation)[1]
+    for name, annotation in ListOptions.__annotations__.items()
+    if hasattr(annotation, "__metadata__")
+}
+_DEFAULTS = ListOptions()
+_FRACTIONS = ["basket_weight", *(name for name, each in FILTERS.items() if each.kind == "fraction")]
 
 
 def checked_k(k: int) -> int:
@@ -60,19 +80,3 @@ def _check_caps(caps: Mapping[str, int]) -> None:
     for name, cap in caps.items():
         if not isinstance(cap, (int, Integral)) or cap < 1:
             raise InputError(f"max_per {name} must be a whole number above 0, not {cap!r}.")
-
-
-def keys_of(
-    ids: Any, role: Literal["user", "item"], read_as: ReadOptions | None = None
-) -> list[str]:
-    """Any form of `Ids` as text, in order. With `read_as`, they are spelt as in that log."""
-    if ids is None:
-        return []
-    if isinstance(ids, str | int | float | np.generic):
-        ids = [ids]
-    elif isinstance(ids, PathLike | pl.DataFrame) or hasattr(ids, "columns"):
-        from ripplerec.io.reading import read_ids
-
-        ids = read_ids(ids, role)
-    keys = [key_of(value) for value in ids if value is not None]
-    return keys if read_as is None else [read_as.key(role, key) for key in keys]

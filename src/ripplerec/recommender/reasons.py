@@ -12,7 +12,7 @@ from ripplerec.kernels.topk import ItemFilter
 from ripplerec.models.scorer import Scorer
 from ripplerec.recommender.catalogue import item_boost, item_names, novelty_boost
 from ripplerec.recommender.options import ListOptions
-from ripplerec.recommender.people import People
+from ripplerec.recommender.recipients import Recipients
 from ripplerec.recommender.shared_attributes import shared_attributes
 from ripplerec.recommender.tables import taken
 from ripplerec.recommender.wording import sentences
@@ -95,24 +95,26 @@ class Explanation:
 def reasons(
     snapshot: Snapshot,
     scorer: Scorer,
-    people: People,
+    recipients: Recipients,
     query: Query,
     pairs: CSRPattern,
     fallback: Array,
 ) -> pl.Series:
     """A short reason for each pair."""
     found = scorer.contributions(query, pairs, SOURCES)
-    return sentences(snapshot, people, query, pairs, fallback, found)
+    return sentences(snapshot, recipients, query, pairs, fallback, found)
 
 
-def explanation(snapshot: Snapshot, people: People, item: int, options: ListOptions) -> Explanation:
+def explanation(
+    snapshot: Snapshot, recipients: Recipients, item: int, options: ListOptions
+) -> Explanation:
     """One pair's score, as a list with these options would show it, taken apart."""
-    query = people.query(snapshot, people.rows, options.repeats)
+    query = recipients.query(snapshot, recipients.rows, options.repeats)
     boost = item_boost(snapshot, options)
     if item in query.histories.seen.indices:  # It could be listed only as a repeat.
         query = query._replace(repeats=True)
     pair = CSRPattern(np.array([0, 1]), np.array([item], np.int32))
-    n_likes, scorer = len(query.histories.likes.indices), people.scorer(snapshot, options)
+    n_likes, scorer = len(query.histories.likes.indices), recipients.scorer(snapshot, options)
     score = float(scorer.score(query, pair)[0])
     fallback = np.array([not score or (not n_likes and query.attributes is None)])
     if not score and not scorer.top(query, 1, ItemFilter(boost, query.excluded)).scores[0, 0]:
@@ -130,10 +132,10 @@ def explanation(snapshot: Snapshot, people: People, item: int, options: ListOpti
     factor = float(novelty_boost(snapshot, options.novelty)[item]) ** (1 if score >= 0 else -1)
     leading = sources[(values > 0) & snapshot.is_active[sources] & (sources != item)][:SHOWN]
     return Explanation(
-        people.known.ids[int(people.rows[0])],
+        recipients.known.ids[int(recipients.rows[0])],
         ids[item],
         score * factor,
-        sentences(snapshot, people, query, pair, fallback, found)[0],
+        sentences(snapshot, recipients, query, pair, fallback, found)[0],
         parts.with_columns(pl.col("contribution") * factor).sort(
             "contribution", descending=True, maintain_order=True
         ),

@@ -8,25 +8,28 @@ import polars as pl
 
 from ripplerec.data.types import Id, Ids, Pairs, TableSource
 from ripplerec.data.vocabulary import UNKNOWN, key_of
-from ripplerec.errors import InputError, UnknownIdError, listed
+from ripplerec.errors import InputError
 from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.kernels.threads import using_threads
-from ripplerec.kernels.topk import ItemFilter, Ranking
-from ripplerec.keywords import passed_on, suggests_keywords
-from ripplerec.memory import require_memory
+from ripplerec.kernels.topk import Ranking
+from ripplerec.keywords import suggests_keywords
 from ripplerec.progress import tracked
+from ripplerec.recommender.batches import (
+    item_indices,
+    joined,
+    plain_lists,
+    similar_lists,
+    user_lists,
+)
 from ripplerec.recommender.catalogue import item_boost
-from ripplerec.recommender.lists import Lists, batch_size, make_lists
-from ripplerec.recommender.options import ListOptions, checked_k, keys_of
-from ripplerec.recommender.people import People, pairs_table
-from ripplerec.recommender.reasons import Explanation, explanation, reasons
+from ripplerec.recommender.lists import batch_size
+from ripplerec.recommender.options import ListOptions, checked_k
+from ripplerec.recommender.reasons import Explanation, explanation
+from ripplerec.recommender.recipients import Recipients, pairs_table
 from ripplerec.recommender.scores import best_users, score_pairs
-from ripplerec.recommender.similar import Similarity, item_query, similarity_ranker
-from ripplerec.recommender.tables import list_records, list_table, taken
+from ripplerec.recommender.similar import Similarity
+from ripplerec.recommender.tables import list_records, taken
 from ripplerec.recommender.upkeep import FittedModel
-from ripplerec.state.snapshot import Snapshot
-
-BYTES_PER_ROW = 64
 
 
 class Recommender(FittedModel):
@@ -132,9 +135,12 @@ class Recommender(FittedModel):
         >>> cheap["price"].max() < 15
         True
         """
-        request = passed_on(locals(), "self", "threads")
+        options, snapshot = ListOptions.of(locals()), self.manager.snapshot
         with using_threads(threads):
-            return _joined(self.batches(**request))
+            recipients = Recipients.of(
+                snapshot, users, history, dislikes, attributes, session, histories
+            )
+            return joined(user_lists(snapshot, recipients, options, exclude_pairs, explain))
 
     @suggests_keywords
     def batches(
@@ -179,20 +185,10 @@ class Recommender(FittedModel):
         >>> rr.write(shop.batches(k=5), "lists.parquet")
         """
         options, snapshot = ListOptions.of(locals()), self.manager.snapshot
-        people = People.of(snapshot, users, history, dislikes, attributes, session, histories)
-        boost, owners = item_boost(snapshot, options), people.known.ids.alias("user")
-        sent = None if exclude_pairs is None else people.pairs(snapshot, exclude_pairs)
-        scorer = people.scorer(snapshot, options)
-        for rows in tracked("Recommending", people.rows, batch_size(min(k, len(boost)))):
-            query = people.query(snapshot, rows, repeats)
-            excluded = query.excluded if sent is None else query.excluded.union(sent.take(rows))
-            lists = make_lists(snapshot, scorer.top, query, ItemFilter(boost, excluded), options)
-            table = list_table(snapshot, owners, rows, lists, options)
-            if explain:
-                pairs = CSRPattern.from_padded(lists.items)
-                fallback = lists.fallback[lists.items >= 0]
-                table = table.hstack([reasons(snapshot, scorer, people, query, pairs, fallback)])
-            yield table
+        recipients = Recipients.of(
+            snapshot, users, history, dislikes, attributes, session, histories
+        )
+        return user_lists(snapshot, recipients, options, exclude_pairs, explain)
 
     def records(
         self, users: Sequence[Id], k: int = 10, *, repeats: bool = False
@@ -223,7 +219,7 @@ class Recommender(FittedModel):
         found = (known.find(held_as(read_as.key("user", key_of(user)))) for user in users)
         rows = np.array([len(known) if index == UNKNOWN else index for index in found], np.int32)
         return list_records(
-            snapshot, _lists(snapshot, rows, item_boost(snapshot, options), options)
+            snapshot, plain_lists(snapshot, rows, item_boost(snapshot, options), options)
         )
 
     def rank(
@@ -258,7 +254,7 @@ class Recommender(FittedModel):
         options, snapshot = ListOptions.of(locals()), self.manager.snapshot
         boost, parts = item_boost(snapshot, options), []
         for rows in tracked("Recommending", users.astype(np.int32), batch_size(k)):
-            parts.append(Ranking(*_lists(snapshot, rows, boost, options)[:2]))
+            parts.append(Ranking(*plain_lists(snapshot, rows, boost, options)[:2]))
         return Ranking.stack(parts)
 
     def score(
@@ -338,9 +334,9 @@ class Recommender(FittedModel):
         >>> rr.load("shop.model").similar("P013", k=2, by="basket")["source"].to_list()
         ['P013', 'P013']
         """
-        request = passed_on(locals(), "self", "threads")
+        options, snapshot = ListOptions.of(locals()), self.manager.snapshot
         with using_threads(threads):
-            return _joined(self.similar_batches(**request))
+            return joined(similar_lists(snapshot, item, by, options))
 
     @suggests_keywords
     def similar_batches(
@@ -375,13 +371,7 @@ class Recommender(FittedModel):
         >>> rr.write(rr.load("shop.model").similar_batches(k=4), "also-bought.csv")
         """
         options, snapshot = ListOptions.of(locals()), self.manager.snapshot
-        top, boost = similarity_ranker(snapshot, by), item_boost(snapshot, options)
-        items = np.arange(len(boost), dtype=np.int32) if item is None else _indices(snapshot, item)
-        sources = snapshot.data.items.ids.alias("source")
-        for rows in tracked("Finding similar items", items, batch_size(min(k, len(boost)))):
-            query = item_query(snapshot, rows)
-            lists = make_lists(snapshot, top, query, ItemFilter(boost, query.excluded), options)
-            yield list_table(snapshot, sources, rows, lists, options)
+        return similar_lists(snapshot, item, by, options)
 
     def audience(
         self,
@@ -418,13 +408,13 @@ class Recommender(FittedModel):
         (50, 4)
         """
         snapshot, k = self.manager.snapshot, checked_k(k)
-        index, data = int(_indices(snapshot, key_of(item))[0]), snapshot.data
+        index, data = int(item_indices(snapshot, key_of(item))[0]), snapshot.data
         if key_of(item) in snapshot.interactions.retired:
             raise InputError(f"The item {item!r} is retired. Restore it first.")
         sent = (
             CSRPattern.empty(0)
             if exclude_pairs is None
-            else People.of(snapshot).pairs(snapshot, exclude_pairs)
+            else Recipients.of(snapshot).pairs(snapshot, exclude_pairs)
         )
         with using_threads(threads):
             users, scores = best_users(
@@ -487,33 +477,9 @@ class Recommender(FittedModel):
         ('P021', ['kind', 'item', 'name', 'contribution'])
         """
         options, snapshot = ListOptions.of(locals()), self.manager.snapshot
-        index = int(_indices(snapshot, key_of(item))[0])
+        index = int(item_indices(snapshot, key_of(item))[0])
         users = None if user is None else [user]
-        people = People.of(
+        recipients = Recipients.of(
             snapshot, users, [] if history is None else history, dislikes, attributes, session
         )
-        return explanation(snapshot, people, index, options)
-
-
-def _lists(snapshot: Snapshot, users: Array, boost: Array, options: ListOptions) -> Lists:
-    query = snapshot.query(users, options.repeats)
-    return make_lists(
-        snapshot, snapshot.scorer.top, query, ItemFilter(boost, query.excluded), options
-    )
-
-
-def _indices(snapshot: Snapshot, items: Ids) -> Array:
-    keys = keys_of(items, "item", snapshot.data.options)
-    indices = snapshot.data.items.index(keys)
-    if unknown := [key for key, index in zip(keys, indices, strict=True) if index == UNKNOWN]:
-        raise UnknownIdError(f"The catalogue has no item {listed(unknown)}.")
-    return indices
-
-
-def _joined(batches: Iterator[pl.DataFrame]) -> pl.DataFrame:
-    tables = [next(batches)]
-    for table in batches:
-        tables.append(table)
-        remedy = "Lower k, or write to a file, which streams."
-        require_memory(BYTES_PER_ROW * sum(map(len, tables)), "This many rows", remedy)
-    return tables[0] if len(tables) == 1 else pl.concat(tables, rechunk=False)
+        return explanation(snapshot, recipients, index, options)

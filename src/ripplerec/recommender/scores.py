@@ -7,7 +7,7 @@ from ripplerec.data.vocabulary import UNKNOWN
 from ripplerec.errors import warn
 from ripplerec.kernels.csr import Array, CSRPattern, offsets
 from ripplerec.progress import track
-from ripplerec.recommender.people import anonymous_users
+from ripplerec.recommender.recipients import anonymous_users
 from ripplerec.state.snapshot import Snapshot
 
 USERS_AT_A_TIME = 8192

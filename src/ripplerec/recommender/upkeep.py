@@ -14,7 +14,7 @@ from ripplerec.models.model import Model, Run, settings_table
 from ripplerec.models.scorer import Scorer
 from ripplerec.process import require_unforked
 from ripplerec.recommender.catalogue import item_table
-from ripplerec.recommender.options import keys_of
+from ripplerec.recommender.ids import keys_of
 from ripplerec.state.forgetting import erasure
 from ripplerec.state.info import describe
 from ripplerec.state.manager import SnapshotManager

@@ -13,7 +13,7 @@ from ripplerec.data.steps import ending_at, latest
 from ripplerec.data.vocabulary import UNKNOWN, Vocabulary, key_of
 from ripplerec.errors import listed, warn
 from ripplerec.kernels.csr import Array
-from ripplerec.recommender.options import keys_of
+from ripplerec.recommender.ids import keys_of
 from ripplerec.state.snapshot import Snapshot
 
 

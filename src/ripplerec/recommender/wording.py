@@ -11,7 +11,7 @@ from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.models.factors import PROFILE
 from ripplerec.models.scorer import Contributions
 from ripplerec.recommender.catalogue import item_names
-from ripplerec.recommender.people import People
+from ripplerec.recommender.recipients import Recipients
 from ripplerec.recommender.shared_attributes import SHARES, shared_attributes
 from ripplerec.recommender.tables import taken_or_gap
 from ripplerec.state.snapshot import Snapshot
@@ -26,7 +26,7 @@ CHOSE, VIEWED, RATED, OWN_VERB = range(4)
 
 def sentences(
     snapshot: Snapshot,
-    people: People,
+    recipients: Recipients,
     query: Query,
     pairs: CSRPattern,
     fallback: Array,
@@ -37,7 +37,7 @@ def sentences(
     sources, weight = _sources(snapshot, found, fallback)
     first, second = sources.T
     names, verbs = _short_names(snapshot), pl.Series(["chose", "viewed", "rated", _verb(snapshot)])
-    deeds = _deeds(snapshot, people, query)
+    deeds = _deeds(snapshot, recipients, query)
     first_deed, second_deed = (
         np.append(deeds, -1)[query.histories.likes.rows.find(pairs.owners, source)]
         for source in (first, second)
@@ -166,7 +166,7 @@ def _verb(snapshot: Snapshot) -> str:
     return options.verb or next(found, "chose")
 
 
-def _deeds(snapshot: Snapshot, people: People, query: Query) -> Array:
+def _deeds(snapshot: Snapshot, recipients: Recipients, query: Query) -> Array:
     """For each like of the query, which verb is true of it."""
     histories, options = query.histories, snapshot.data.options
     likes = histories.likes.rows
@@ -175,8 +175,8 @@ def _deeds(snapshot: Snapshot, people: People, query: Query) -> Array:
         deeds[~np.isnan(histories.ratings)] = RATED
     if snapshot.interactions.has_types:
         deeds[histories.seen.find(likes.owners, likes.indices) < 0] = VIEWED
-    if people.extra is not None:  # A request does not say what was done with its items.
-        deeds[np.isin(likes.indices, people.extra.item)] = CHOSE
+    if recipients.extra is not None:  # A request does not say what was done with its items.
+        deeds[np.isin(likes.indices, recipients.extra.item)] = CHOSE
     return deeds
 
 

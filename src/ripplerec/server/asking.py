@@ -5,7 +5,8 @@ from typing import Any
 
 from ripplerec.data.vocabulary import UNKNOWN, key_of
 from ripplerec.recommender.catalogue import item_boost, item_column
-from ripplerec.recommender.options import ListOptions, keys_of
+from ripplerec.recommender.ids import keys_of
+from ripplerec.recommender.options import FILTERS, ListOptions
 from ripplerec.recommender.recommender import Recommender
 from ripplerec.server import schemas
 from ripplerec.server.limits import MAX_LISTED
@@ -25,13 +26,17 @@ class Keywords:
         """Each is tried alone first, so that an error can name its field."""
         with blaming("where"):
             item_boost(self._snapshot, ListOptions(where=asked.where, novelty=asked.novelty))
-        for field in ("columns", "max_per"):
+        for field in schemas.ATTRIBUTE_FILTERS + schemas.CAP_FILTERS:
             with blaming(field):
                 for name in getattr(asked, field):
                     item_column(self._snapshot, name)
         given = {name: getattr(asked, name) for name in schemas.Filters.model_fields}
-        only = None if asked.only is None else self.known(asked.only)
-        return given | {"exclude": self.known(asked.exclude) or None, "only": only}
+        for name in schemas.ID_FILTERS:
+            if given[name]:
+                given[name] = self.known(given[name])
+            elif FILTERS[name].kind == "ids":  # An empty allow-list still filters.
+                given[name] = None
+        return given
 
     def of_list(self, asked: schemas.ListQuery) -> Json:
         return self.of_filters(asked) | {"repeats": asked.repeats, "explain": asked.explain}

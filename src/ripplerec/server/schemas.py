@@ -13,11 +13,13 @@ from pydantic import (
     ValidationError,
     ValidatorFunctionWrapHandler,
     WrapValidator,
+    create_model,
     model_validator,
 )
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from ripplerec.data.filters import MAX_LENGTH
+from ripplerec.recommender.options import FILTERS
 from ripplerec.server import limits
 from ripplerec.server.replies import Refusal
 
@@ -74,23 +76,39 @@ class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
 
-class Filters(Strict):
-    k: K = 10
-    exclude: Ids = Field([], description="Items to leave out.")
-    only: Ids | None = Field(None, description="List only these items.")
-    where: str | None = Field(
-        None, max_length=MAX_LENGTH, description="An SQL condition on the items' attributes."
-    )
-    novelty: float = Field(0, ge=0, le=1, description="Favour less popular items.")
-    variety: float = Field(0, ge=0, le=1, description="Make the list's items less alike.")
-    max_per: dict[Name, Annotated[int, Field(ge=1, le=limits.MAX_K)]] = Field(
+# For each kind of list option: its type with the server's limits, and its value when left out.
+_FIELDS: dict[str, tuple[Any, Any]] = {
+    "ids": (Ids, []),
+    "allow-list": (Ids | None, None),
+    "sql": (Annotated[str, Field(max_length=MAX_LENGTH)] | None, None),
+    "fraction": (Annotated[float, Field(ge=0, le=1)], 0),
+    "caps": (
+        Annotated[
+            dict[Name, Annotated[int, Field(ge=1, le=limits.MAX_K)]],
+            Field(max_length=limits.MAX_FIELDS, examples=[{"brand": 2}]),
+        ],
         {},
-        max_length=limits.MAX_FIELDS,
-        description='Caps such as {"brand": 2}. In a URL: max_per=brand=2.',
-    )
-    columns: list[Name] = Field(
-        [], max_length=limits.MAX_FIELDS, description="Item attributes to add to each item."
-    )
+    ),
+    "attributes": (Annotated[list[Name], Field(max_length=limits.MAX_FIELDS)], []),
+}
+ID_FILTERS = [name for name, each in FILTERS.items() if each.kind in ("ids", "allow-list")]
+ATTRIBUTE_FILTERS = [name for name, each in FILTERS.items() if each.kind == "attributes"]
+CAP_FILTERS = [name for name, each in FILTERS.items() if each.kind == "caps"]
+
+
+def _field(name: str) -> Any:
+    annotation, default = _FIELDS[FILTERS[name].kind]
+    in_url = f" In a URL: {name}=brand=2." * (name in CAP_FILTERS)
+    return annotation, Field(default, description=FILTERS[name].help + in_url)
+
+
+_Filters: Any = create_model(
+    "Filters", __base__=Strict, k=(K, 10), **{name: _field(name) for name in FILTERS}
+)
+
+
+class Filters(_Filters):  # type: ignore[misc]
+    pass
 
 
 class ListQuery(Filters):
@@ -120,7 +138,7 @@ class Person(Strict):
         [], description="Items that they have chosen, oldest first, or a user's basket."
     )
     basket_weight: float = Field(
-        1, ge=0, le=1, description="The say of `history` beside a known user's own."
+        1, ge=0, le=1, description="How much `history` counts beside a known user's own."
     )
     dislikes: Ids = []
     attributes: dict[Name, Cell] = Field({}, max_length=limits.MAX_FIELDS)
@@ -131,7 +149,7 @@ class ListRequest(ListQuery, Person):
 
 
 class ExplanationRequest(Filters, Person):
-    """With a list's filters and dials, the score is that list's."""
+    """With a list's options, the score is that list's."""
 
     item: Id
     repeats: Repeats = False
@@ -200,10 +218,10 @@ def parse_query(model: type[Model], query: bytes) -> Model:
     """A URL's options. FastAPI's own parsing would take longer than making a spreading list."""
     given: dict[str, Any] = {}
     for name, values in parse_qs(query.decode(errors="replace"), keep_blank_values=True).items():
-        if name == "max_per":
+        if name in CAP_FILTERS:
             given[name] = dict(value.rpartition("=")[::2] for value in values)
         else:
-            is_list = name in ("exclude", "only", "columns") or len(values) > 1
+            is_list = name in ID_FILTERS + ATTRIBUTE_FILTERS or len(values) > 1
             given[name] = values if is_list else values[0]
     try:
         return model.model_validate(given, strict=False)
@@ -217,9 +235,7 @@ def in_url(model: type[BaseModel], path_id: str | None = None) -> dict[str, Any]
     texts = {"type": "array", "items": {"type": "string"}}
     parameters = []
     for name, schema in model.model_json_schema()["properties"].items():
-        shown = (
-            texts if name in ("exclude", "only", "max_per") else schema.get("anyOf", [schema])[0]
-        )
+        shown = texts if name in ID_FILTERS + CAP_FILTERS else schema.get("anyOf", [schema])[0]
         description = schema.get("description", "")
         parameters.append(
             {"name": name, "in": "query", "schema": shown, "description": description}

@@ -12,19 +12,20 @@ from ripplerec.data.dataset import Dataset
 from ripplerec.data.events import DISLIKED, LIKED, SEEN, Events
 from ripplerec.data.query import Query
 from ripplerec.data.steps import ending_at
-from ripplerec.data.types import Id
+from ripplerec.data.types import Id, Ids
 from ripplerec.data.vocabulary import UNKNOWN, Vocabulary, key_of
 from ripplerec.errors import InputError, suggestion, warn
 from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.models.scorer import Scorer
 from ripplerec.recommender.basket import BasketScorer
 from ripplerec.recommender.catalogue import item_boost, known_items
-from ripplerec.recommender.options import Ids, ListOptions, keys_of
+from ripplerec.recommender.ids import keys_of
+from ripplerec.recommender.options import ListOptions
 from ripplerec.recommender.visitors import read_visitors
 from ripplerec.state.snapshot import Snapshot
 
 
-class People(NamedTuple):
+class Recipients(NamedTuple):
     known: Vocabulary  # the model's users, followed by any strangers who were named
     rows: Array  # int32 indices into it
     extra: Events | None = None  # added to each one's history, for this request alone
@@ -41,7 +42,7 @@ class People(NamedTuple):
         attributes: Mapping[str, Any] | None = None,
         session: Id | None = None,
         histories: Any = None,
-    ) -> "People":
+    ) -> "Recipients":
         """The named users or session; or someone new, if anything is said of them; or everyone."""
         if histories is not None:
             if any(given is not None for given in (users, history, dislikes, attributes, session)):
@@ -51,7 +52,7 @@ class People(NamedTuple):
                 )
             visitors = read_visitors(snapshot, histories)
             rows = np.arange(visitors.n_users, dtype=np.int32)
-            return People(visitors.users, rows, visitors=visitors)
+            return Recipients(visitors.users, rows, visitors=visitors)
         known, interactions = snapshot.data.users, snapshot.interactions
         extra = (
             None if history is None and dislikes is None else _events(snapshot, history, dislikes)
@@ -71,12 +72,12 @@ class People(NamedTuple):
             if UNKNOWN in indices:
                 known = known.extended(pl.Series(keys))
                 indices = [*map(known.find, keys)]
-            return People(known, np.array(indices, np.int32), extra, described, None, is_basket)
+            return Recipients(known, np.array(indices, np.int32), extra, described, None, is_basket)
         if extra is None and attributes is None:  # A forgotten user's id is a gap.
             listed = known.ids.is_not_null().to_numpy() & ~anonymous_users(snapshot)
-            return People(known, np.flatnonzero(listed).astype(np.int32))
+            return Recipients(known, np.flatnonzero(listed).astype(np.int32))
         nobody = Vocabulary(pl.concat([known.ids, known.ids.clear(1)], rechunk=False))
-        return People(nobody, np.array([len(known)], np.int32), extra, described)
+        return Recipients(nobody, np.array([len(known)], np.int32), extra, described)
 
     def query(self, snapshot: Snapshot, rows: Array, repeats: bool) -> Query:
         if self.visitors is not None:

@@ -1,0 +1,57 @@
+"""The flags that every command for lists takes, made from `ListOptions`."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, NamedTuple
+
+from typer import Option
+
+from ripplerec.cli.options import Command, key_values, with_flags
+from ripplerec.io.urls import located
+from ripplerec.recommender.options import FILTERS
+
+PANEL = "Filters and ranking"
+
+
+class Syntax(NamedTuple):
+    """How one kind of option is written on a command line."""
+
+    type: Any
+    metavar: str
+    parse: Callable[[str, Any], Any] = lambda flag, value: value
+
+
+def _caps(flag: str, texts: list[str]) -> dict[str, int | str]:
+    """A cap that is no number stays text, for `ListOptions` to refuse."""
+    return {name: int(n) if n.isdecimal() else n for name, n in key_values(flag, texts).items()}
+
+
+def _names(flag: str, texts: list[str]) -> list[str]:
+    return [name.strip() for text in texts for name in text.split(",")]
+
+
+SYNTAX = {
+    "ids": Syntax(list[str], "ID"),
+    "allow-list": Syntax(str, "FILE", lambda flag, path: located(path)),
+    "sql": Syntax(str, "SQL"),
+    "fraction": Syntax(float, "X"),
+    "caps": Syntax(list[str], "ATTRIBUTE=N", _caps),
+    "attributes": Syntax(list[str], "ATTRIBUTE", _names),
+}
+FLAGS = {name: each.flag or f"--{name.replace('_', '-')}" for name, each in FILTERS.items()}
+
+
+def takes_filters(*, but: str | None = None) -> Callable[[Command], Command]:
+    """Put the flags in place of a command's `filters`, which gets those given as keywords."""
+    flags = {name: _annotation(name) for name in FILTERS if name != but}
+    return lambda command: with_flags(command, "filters", flags, _parsed)
+
+
+def _annotation(name: str) -> Any:
+    syntax = SYNTAX[FILTERS[name].kind]
+    help = FILTERS[name].help + " Repeatable." * (syntax.type == list[str])
+    option = Option(FLAGS[name], metavar=syntax.metavar, help=help, rich_help_panel=PANEL)
+    return Annotated[syntax.type | None, option]
+
+
+def _parsed(name: str, value: Any) -> Any:
+    return SYNTAX[FILTERS[name].kind].parse(FLAGS[name], value)

@@ -1,0 +1,85 @@
+"""Lists as tables, made a batch at a time so that memory stays bounded."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from ripplerec.data.types import Ids, Pairs
+from ripplerec.data.vocabulary import UNKNOWN
+from ripplerec.errors import UnknownIdError, listed
+from ripplerec.kernels.csr import Array, CSRPattern
+from ripplerec.kernels.topk import ItemFilter
+from ripplerec.memory import require_memory
+from ripplerec.progress import tracked
+from ripplerec.recommender.catalogue import item_boost
+from ripplerec.recommender.ids import keys_of
+from ripplerec.recommender.lists import Lists, batch_size, make_lists
+from ripplerec.recommender.options import ListOptions
+from ripplerec.recommender.reasons import reasons
+from ripplerec.recommender.recipients import Recipients
+from ripplerec.recommender.similar import Similarity, item_query, similarity_ranker
+from ripplerec.recommender.tables import list_table
+from ripplerec.state.snapshot import Snapshot
+
+BYTES_PER_ROW = 64
+
+
+def user_lists(
+    snapshot: Snapshot,
+    recipients: Recipients,
+    options: ListOptions,
+    exclude_pairs: Pairs | None,
+    explain: bool,
+) -> Iterator[pl.DataFrame]:
+    boost, owners = item_boost(snapshot, options), recipients.known.ids.alias("user")
+    sent = None if exclude_pairs is None else recipients.pairs(snapshot, exclude_pairs)
+    scorer = recipients.scorer(snapshot, options)
+    for rows in tracked("Recommending", recipients.rows, batch_size(min(options.k, len(boost)))):
+        query = recipients.query(snapshot, rows, options.repeats)
+        excluded = query.excluded if sent is None else query.excluded.union(sent.take(rows))
+        lists = make_lists(snapshot, scorer.top, query, ItemFilter(boost, excluded), options)
+        table = list_table(snapshot, owners, rows, lists, options)
+        if explain:
+            pairs = CSRPattern.from_padded(lists.items)
+            fallback = lists.fallback[lists.items >= 0]
+            table = table.hstack([reasons(snapshot, scorer, recipients, query, pairs, fallback)])
+        yield table
+
+
+def similar_lists(
+    snapshot: Snapshot, item: Ids, by: Similarity, options: ListOptions
+) -> Iterator[pl.DataFrame]:
+    top, boost = similarity_ranker(snapshot, by), item_boost(snapshot, options)
+    items = np.arange(len(boost), dtype=np.int32) if item is None else item_indices(snapshot, item)
+    sources = snapshot.data.items.ids.alias("source")
+    for rows in tracked("Finding similar items", items, batch_size(min(options.k, len(boost)))):
+        query = item_query(snapshot, rows)
+        lists = make_lists(snapshot, top, query, ItemFilter(boost, query.excluded), options)
+        yield list_table(snapshot, sources, rows, lists, options)
+
+
+def plain_lists(snapshot: Snapshot, users: Array, boost: Array, options: ListOptions) -> Lists:
+    """The lists of known users, by index, with nothing added to their histories."""
+    query = snapshot.query(users, options.repeats)
+    return make_lists(
+        snapshot, snapshot.scorer.top, query, ItemFilter(boost, query.excluded), options
+    )
+
+
+def item_indices(snapshot: Snapshot, items: Ids) -> Array:
+    keys = keys_of(items, "item", snapshot.data.options)
+    indices = snapshot.data.items.index(keys)
+    if unknown := [key for key, index in zip(keys, indices, strict=True) if index == UNKNOWN]:
+        raise UnknownIdError(f"The catalogue has no item {listed(unknown)}.")
+    return indices
+
+
+def joined(batches: Iterator[pl.DataFrame]) -> pl.DataFrame:
+    """All batches as one table, if that fits in memory."""
+    tables = [next(batches)]
+    for table in batches:
+        tables.append(table)
+        remedy = "Lower k, or write to a file, which streams."
+        require_memory(BYTES_PER_ROW * sum(map(len, tables)), "This many rows", remedy)
+    return tables[0] if len(tables) == 1 else pl.concat(tables, rechunk=False)
