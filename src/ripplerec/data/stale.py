@@ -12,7 +12,7 @@ from ripplerec.kernels.csr import Array, CSRPattern
 SILENCES = (90, 120, 180, 270)  # days
 LATELY = 60  # days
 MOST_MISSED = 0.002  # of the latest likes, which may go to items that had been silent so long
-SURPRISE = 10  # missed days of sales
+SURPRISE = 10
 YEAR, SEASON = 365, 30  # days
 
 
@@ -30,8 +30,8 @@ def find_stale(events: Events, n_items: int, now: float | None) -> tuple[Array, 
     is_latest = np.diff(owners, prepend=-1) != 0
     silences, gaps = open_days[active[is_latest]], np.diff(open_days[active])[~is_latest[1:]]
     is_recent = active[:-1][~is_latest[1:]] < LATELY
-    # How many days of sales each item has missed, at the rate that it had before its silence.
-    missed_days = days.lengths[days.lengths > 0] * silences / (open_days[-1] - silences + 1)
+    # Had an item kept selling at a steady rate, all its sales would lie so early with odds of e^-x.
+    surprise = -days.lengths[days.lengths > 0] * np.log1p(-silences / (open_days[-1] + 1))
 
     # Few of those who take an item rate it, so a short silence in ratings says little.
     are_ratings = events.rating is not None and events.basket is None
@@ -40,7 +40,7 @@ def find_stale(events: Events, n_items: int, now: float | None) -> tuple[Array, 
         missed = np.sum(is_recent & (gaps > silence)) / max(np.sum(ages < LATELY), 1)
         is_tested = open_days[-1] >= silence + LATELY
         # Rare items fall silent by chance. Only steady sellers that stop show that products end.
-        do_end = np.sum((silences > silence) & (missed_days > SURPRISE)) >= n_final / 4
+        do_end = np.sum((silences > silence) & (surprise > SURPRISE)) >= n_final / 4
         if is_tested and do_end and n_final > n_broken and missed <= MOST_MISSED:
             stale = owners[is_latest][silences > silence]
             return stale[~_are_in_season(items, ages, n_items)[stale]], silence

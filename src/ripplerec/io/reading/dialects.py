@@ -15,7 +15,9 @@ UNIT = "\x1f"  # stands in for a separator of several bytes
 
 _EXCEL_HINT = re.compile(r'(?i)"?sep=(.)"?[,;\t]*(?=[\r\n])')
 # Tab- and bar-separated files often leave quotes as they are: "Heroes" (live).
-_LOOSE_QUOTES = re.compile(r'(?m)(^|[\t|])"[^"\t|\n]*" *[^"\t|\r\n ]')
+_LOOSE_QUOTES = {
+    mark: re.compile(rf'(?m)(^|[{mark}])"[^"{mark}\n]*" *[^"{mark}\r\n ]') for mark in "\t|"
+}
 
 
 class Dialect(NamedTuple):
@@ -59,7 +61,7 @@ def find_dialect(sample: str, shape: Shape, separator: str | None) -> Dialect:
         separator = hint[1]
     elif separator is None or separator not in sample:
         separator = _likeliest_separator(sample, shape)
-    loose = separator in ("\t", "|") and _LOOSE_QUOTES.search(sample)
+    loose = separator in _LOOSE_QUOTES and _LOOSE_QUOTES[separator].search(sample)
     return Dialect(separator, quoted=separator != "::" and not loose)
 
 
