@@ -112,3 +112,16 @@ def test_posted_steps_count_once_and_are_never_dates(tmp_path):
     tonight = pl.DataFrame({"user": "u0", "item": ["i0", "i8"], "step": [3, 3]})
     for export in (STEPS, pl.concat([STEPS, tonight], how="vertical_relaxed")):
         assert rr.fit(export, "probs", onto=tmp_path / "m").info()["events"] == len(STEPS) + 4
+
+
+@pytest.mark.parametrize("flag", ["session_col", "user_col"])
+def test_a_log_of_sessions_alone_goes_on_under_their_own_ids(tmp_path, flag):
+    model = live(
+        tmp_path, LOG.drop("user").rename({"session": "session_id"}), **{flag: "session_id"}
+    )
+    post(model, "i7", session="s-u0")
+    assert steps_of(model, "s-u0") == [["i0"], ["i1"], ["i2"], ["i7"]]
+    assert listed(model, session="s-u0") == listed(model, "s-u0")
+    assert model.update(rr.logged_events(tmp_path / "m")).duplicates == 1
+    model.forget("s-u0")
+    assert rr.logged_events(tmp_path / "m").is_empty()

@@ -175,7 +175,7 @@ def _show(result: "Evaluation", output: str | None, by_user: list[str], by_item:
 
 
 def _show_abreast(tables: list["Table"], corner: str) -> None:
-    """A row for each measure and a column for each model, which fits a narrow terminal."""
+    """A row for each metric and a column for each model, which fits a narrow terminal."""
     import polars as pl
 
     rows = []

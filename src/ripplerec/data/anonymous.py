@@ -11,8 +11,15 @@ PREFIX = "session:"
 
 
 def has_only_sessions(options: ReadOptions) -> bool:
-    """Whether the first log had no user column. Its sessions then keep their own ids."""
+    """Whether the first log had no user column, so that all its users are anonymous."""
     return options.has_column("session") and not options.has_column("user")
+
+
+def has_bare_sessions(options: ReadOptions) -> bool:
+    """Whether sessions go without PREFIX: the log has nothing else, or names them as its users."""
+    if options.has_column("session"):
+        return has_only_sessions(options)
+    return "session" in (options.user_col or "").lower()
 
 
 def are_anonymous(users: pl.Series) -> Array:

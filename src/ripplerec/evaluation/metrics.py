@@ -1,4 +1,4 @@
-"""All the measures of a set of lists, in one call."""
+"""All the metrics of a set of lists, in one call."""
 
 from collections.abc import Callable
 
@@ -10,12 +10,13 @@ from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.kernels.topk import Ranking
 from ripplerec.metrics import diversity
 from ripplerec.metrics.accuracy import PER_USER, f1, hits
-from ripplerec.splitting.labelled import accuracy, auc, best_threshold, has_both_labels
+from ripplerec.metrics.classification import accuracy, auc, best_threshold
+from ripplerec.splitting.labelled import has_both_labels
 from ripplerec.splitting.split import Split
 
 
 def measure(split: Split, ranking: Ranking, k: int | None = None) -> dict[str, float]:
-    """Every measure of the first k places of a ranking.
+    """Every metric of the first k places of a ranking.
 
     Its rows are `split.users`, or else all training users. In that case diversity covers them
     all, as in the LGCNHS paper.
@@ -26,7 +27,7 @@ def measure(split: Split, ranking: Ranking, k: int | None = None) -> dict[str, f
 
 
 def user_accuracy(lists: Array, truth: CSRPattern) -> dict[str, Array]:
-    """Each accuracy measure for each row."""
+    """Each accuracy metric for each row."""
     found = hits(lists, truth)
     return {name: of(found, truth.lengths) for name, of in PER_USER.items()}
 

@@ -18,11 +18,11 @@ from ripplerec.evaluation.metrics import (
     user_accuracy,
 )
 from ripplerec.kernels.csr import Array, CSRPattern
-from ripplerec.metrics.diversity import exposure, hamming, novelty
+from ripplerec.metrics.diversity import exposure, genre_diversity, hamming, novelty
 from ripplerec.models.model import Model, Run
 from ripplerec.recommender.fitting import fit
 from ripplerec.recommender.recommender import Recommender
-from ripplerec.splitting.labelled import genre_diversity, has_both_labels
+from ripplerec.splitting.labelled import has_both_labels
 from ripplerec.splitting.split import Split
 from ripplerec.state.interactions import InteractionState
 from ripplerec.state.manager import SnapshotManager

@@ -1,4 +1,4 @@
-"""How well lists match what users went on to like. Each measure gives one value for each user."""
+"""How well lists match what users went on to like. Each metric gives one value for each user."""
 
 import numpy as np
 

@@ -72,3 +72,17 @@ def gini(counts: Array) -> float:
     n = len(counts)
     signed_ranks = 2.0 * np.arange(1, n + 1) - n - 1
     return float(signed_ranks @ np.sort(counts) / (n * counts.sum())) if counts.any() else np.nan
+
+
+def genre_diversity(lists: Array, genres: CSRPattern) -> Array:
+    """Equation 25 of the NRH paper, for each list: its distinct genres, over its N places.
+
+    `lists` is rows × N, padded with -1, and `genres` has a row for each item. Where items have
+    several genres, the value can pass 1.
+    """
+    listed = CSRPattern.from_padded(lists)
+    shown = genres.take(listed.indices)
+    return (
+        CSRPattern.of(listed.owners[shown.owners], shown.indices, len(lists)).lengths
+        / lists.shape[1]
+    )

@@ -9,9 +9,10 @@ from ripplerec.data.dataset import Dataset
 from ripplerec.data.events import DISLIKED, GUEST, SEEN, Events
 from ripplerec.errors import InputError
 from ripplerec.kernels.csr import Array, CSRPattern
+from ripplerec.metrics.classification import THRESHOLD, accuracy, auc, best_threshold  # noqa: F401
+from ripplerec.metrics.diversity import genre_diversity  # noqa: F401
 
 HELD_SHARE = 0.2  # for validation, and as much again for the test
-THRESHOLD = 0.5
 FEWEST_ZEROS = 0.05  # for each 1
 
 
@@ -98,39 +99,3 @@ def asked_pairs(rows: Events, n_users: int) -> tuple[Array, CSRPattern, Array]:
     pairs = CSRPattern.of(rows.user, rows.item, n_users)
     users = np.flatnonzero(pairs.lengths).astype(np.int32)
     return users, pairs.take(users), pairs.find(rows.user, rows.item)
-
-
-def auc(labels: Array, scores: Array) -> float:
-    """The chance that a positive row outscores a negative one. A tie counts as half."""
-    negatives, positives = np.sort(scores[labels == 0]), np.sort(scores[labels == 1])
-    if not len(negatives) or not len(positives):
-        return np.nan
-    below = np.searchsorted(negatives, positives) + np.searchsorted(negatives, positives, "right")
-    return float(below.mean() / (2 * len(negatives)))
-
-
-def accuracy(labels: Array, scores: Array, threshold: float = THRESHOLD) -> float:
-    """Equation 24 of the NRH paper: the share of rows that fall on their side of the threshold."""
-    return float(np.mean((scores >= threshold) == (labels == 1)))
-
-
-def best_threshold(labels: Array, scores: Array) -> float:
-    """The threshold with the best accuracy on these rows, midway between two of their scores."""
-    values, groups = np.unique(scores.astype(np.float64), return_inverse=True)
-    gains = np.cumsum(np.bincount(groups, np.where(labels == 1, -1, 1)))
-    best = int(np.argmax(gains))
-    return float(values[best : best + 2].mean())
-
-
-def genre_diversity(lists: Array, genres: CSRPattern) -> Array:
-    """Equation 25 of the NRH paper, for each list: its distinct genres, over its N places.
-
-    `lists` is rows × N, padded with -1, and `genres` has a row for each item. Where items have
-    several genres, the value can pass 1.
-    """
-    listed = CSRPattern.from_padded(lists)
-    shown = genres.take(listed.indices)
-    return (
-        CSRPattern.of(listed.owners[shown.owners], shown.indices, len(lists)).lengths
-        / lists.shape[1]
-    )

@@ -7,7 +7,7 @@ from hashlib import sha256
 import numpy as np
 import polars as pl
 
-from ripplerec.data.anonymous import PREFIX, has_only_sessions
+from ripplerec.data.anonymous import PREFIX, has_bare_sessions
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.sign_ins import SignIns
 from ripplerec.data.vocabulary import blanked
@@ -38,7 +38,7 @@ def without_users(change: Change, digests: Collection[str]) -> Change:
 def erasure(data: Dataset, users: list[str]) -> Change:
     """The change that forgets these users, and the sessions in which they signed in."""
     digests = {*map(digest, users)}
-    own = users if has_only_sessions(data.options) else []
+    own = users if has_bare_sessions(data.options) else []
     return Change.of_ids("forget", sorted(with_sessions(data, digests) | _of_sessions(own)))
 
 
@@ -54,7 +54,7 @@ def erased(data: Dataset, digests: set[str]) -> Dataset:
     """Without these users' ids, events, baskets, sessions and attributes. No index shifts."""
     ids = data.users.ids.cast(pl.String)
     gone = np.array([*are_among(ids, digests), False])  # The last place is the guests' -1.
-    if has_only_sessions(data.options):
+    if has_bare_sessions(data.options):
         gone[:-1] |= are_among(PREFIX + ids, digests)
     if data.sign_ins is not None:
         table = data.sign_ins.table

@@ -7,7 +7,7 @@ from functools import cached_property, reduce
 import numpy as np
 import polars as pl
 
-from ripplerec.data.anonymous import PREFIX, has_only_sessions
+from ripplerec.data.anonymous import PREFIX, has_bare_sessions
 from ripplerec.data.arrivals import caught_up, placed
 from ripplerec.data.dataset import Dataset, index_log
 from ripplerec.data.events import GUEST, Events
@@ -89,7 +89,7 @@ class InteractionState:
 
         A session stands for whoever has signed in: the latest `now`, or else the first.
         """
-        is_bare = self._has_only_sessions
+        is_bare = self._has_bare_sessions
         if not (is_bare or key.startswith(PREFIX)):
             return key
         session, sign_ins = key.removeprefix(PREFIX), self.data.sign_ins
@@ -99,7 +99,7 @@ class InteractionState:
 
     def resolved(self, log: pl.DataFrame) -> pl.DataFrame:
         """Logged events with each user's `user_id`."""
-        if "session" not in log and not self._has_only_sessions:
+        if "session" not in log and not self._has_bare_sessions:
             return log
         users = [key and self.user_id(key, now=False) for key in log["user"].to_list()]
         return log.with_columns(user=pl.Series(users, dtype=pl.String))
@@ -151,8 +151,8 @@ class InteractionState:
         return frozenset(self.forgotten)
 
     @cached_property
-    def _has_only_sessions(self) -> bool:
-        return has_only_sessions(self.data.options)
+    def _has_bare_sessions(self) -> bool:
+        return has_bare_sessions(self.data.options)
 
     def _with_joined(
         self, users: Array, extra: Events | None, joined: Mapping[int, tuple[int, ...]]
@@ -239,7 +239,7 @@ class InteractionState:
             return self
         moves: dict[int, str] = {}
         for session, user in table.iter_rows():
-            key = session if self._has_only_sessions else PREFIX + session
+            key = session if self._has_bare_sessions else PREFIX + session
             if not before.owners(session) and key != user:
                 moves.setdefault(self.data.users.find(key), user)
         moves.pop(UNKNOWN, None)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import polars as pl
 
-from ripplerec.data.anonymous import PREFIX, has_only_sessions
+from ripplerec.data.anonymous import PREFIX, has_bare_sessions
 from ripplerec.data.arrivals import lacks_times, stamped
 from ripplerec.data.options import ID_ROLES
 from ripplerec.data.sign_ins import SignIns
@@ -79,7 +79,7 @@ class Incoming:
             rows = pl.DataFrame([c.cast(pl.String) if c.name in ID_ROLES else c for c in rows])
             if log.sign_ins is not None:
                 self.changes.append(Change.of("sign_ins", log.sign_ins))
-            elif "session" in rows and has_only_sessions(snapshot.data.options):
+            elif "session" in rows and has_bare_sessions(snapshot.data.options):
                 # The log outlives this model, and the next one may have users too.
                 rows = rows.with_columns(user=PREFIX + pl.col("session"))
             self.changes.append(Change.of("events", rows, fresh))

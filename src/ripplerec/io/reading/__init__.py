@@ -2,7 +2,7 @@
 
 `sources` turns any source into a `Table` of raw cells. `logs`, `catalogue`, `knowledge` and `lists`
 decide what the columns mean, and `assembly` joins them into a `Dataset`. `roles` picks a log's
-columns, by their names (`columns`) and their cells (`evidence`).
+columns, by their names (`columns`) and their cells (`cell_scores`).
 """
 
 from ripplerec.io.reading.assembly import commonest_names

@@ -4,7 +4,10 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 
+import numpy as np
+
 from ripplerec.data.cells import shown
+from ripplerec.data.events import OPTIONAL
 from ripplerec.data.options import ReadOptions
 
 RECBOLE_TYPE = re.compile(r":(token|token_seq|float|float_seq)$")
@@ -125,6 +128,10 @@ _NAMES: dict[str, dict[float, set[str]]] = {
     "entity": {USUAL: _ids("entity node kg"), RARE: {"uri", "mid"}},
 }
 EVENT_ROLES = tuple(role for role in _NAMES if role not in ("head", "relation", "tail", "entity"))
+# The roles that are plain numbers about one line. A new one needs only its names and its field.
+AMOUNTS = tuple(
+    role for role in EVENT_ROLES if role in OPTIONAL and OPTIONAL[role][0] is np.float32
+)
 # What the fields of a record can be. A product's `rating` is not the event's.
 _RECORDS = dict.fromkeys(_words(_USERS), ("user", "session"))
 _RECORDS |= dict.fromkeys(("product", "variant"), ("item", "name", "quantity"))  # type: ignore[arg-type]

@@ -1,4 +1,4 @@
-"""The roles of a log's columns: chosen by evidence at first, and the same in its updates."""
+"""The roles of a log's columns: chosen by names and cells at first, and kept in its updates."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -37,15 +37,15 @@ def first_roles(table: Table, options: ReadOptions, listed: Listed | None) -> Ch
         if options.has_column("time"):
             raise InputError("--sequence-col takes the place of times. Leave out --time-col.")
         options = replace(options, time_col="none")
-    evidence = CellScores(table.frame, options, listed)
-    roles = _roles(table, _header(table), options, evidence)
+    cells = CellScores(table.frame, options, listed)
+    roles = _roles(table, _header(table), options, cells)
     for option, role in _NEEDS.items():
         if getattr(options, option) not in (None, (), {}):
             require_roles(roles, [role], _header(table), f"{FLAGS[option]}: {table.name}")
-    settled = {f"{r}_col": c for r, c in roles.items() if r not in ("name", "event_id")}
+    settled = {f"{r}_col": c for r, c in roles.items() if r != "name" and f"{r}_col" in FLAGS}
     unused = tuple(column for column in _header(table) if column not in roles.values())
     options = replace(options, unused_columns=unused, **settled)  # type: ignore[arg-type]
-    return Choice(roles, options, [*evidence.explain(roles)])
+    return Choice(roles, options, [*cells.explain(roles)])
 
 
 def later_roles(table: Table, options: ReadOptions, live: bool, loosely: bool) -> Choice:
@@ -108,13 +108,13 @@ def _header(table: Table) -> list[str]:
 
 
 def _roles(
-    table: Table, names: list[str], options: ReadOptions, evidence: CellScores | None
+    table: Table, names: list[str], options: ReadOptions, cells: CellScores | None
 ) -> dict[str, str]:
     loaded = set(table.frame.columns)
     # A flag may name a column that was left unread, such as a field of another list.
-    names = [c for c in names if c in loaded] + [c for c in names if c not in loaded and evidence]
-    strict = evidence is not None
-    roles = find_roles(names, EVENT_ROLES, options, table.name, strict=strict, evidence=evidence)
+    names = [c for c in names if c in loaded] + [c for c in names if c not in loaded and cells]
+    strict = cells is not None
+    roles = find_roles(names, EVENT_ROLES, options, table.name, strict=strict, cells=cells)
     roles = {role: column for role, column in roles.items() if column in loaded}
     person = "session" if "session" in roles and "user" not in roles else "user"
     if person not in roles and "basket" in roles:

@@ -55,7 +55,7 @@ def read_feedback(
     options: ReadOptions,
     first: bool,
 ) -> tuple[ReadOptions, list[str]]:
-    """Make `table.frame` the clean log: the parsed `values`, with each row's stance and weight.
+    """Make `table.frame` the clean log: the parsed `values`, with each row's feedback and weight.
 
     Rows that say nothing are set aside. Returns the options, with what a `first` log has settled,
     and lines for the summary.
@@ -162,7 +162,7 @@ def _are_votes(values: dict[str, pl.Series], are_units: bool) -> bool:
 def _judge_ratings(
     feedback: Array, values: dict[str, pl.Series], options: ReadOptions
 ) -> list[str]:
-    """Correct the stances in place, and blank the ratings that stand for "not rated"."""
+    """Correct the feedback in place, and blank the ratings that stand for "not rated"."""
     ratings, lowest = values["rating"].to_numpy(), options.min_rating
     if lowest is not None:
         below = (ratings < np.float32(lowest)) & (feedback != RETURNED)

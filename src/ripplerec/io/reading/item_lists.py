@@ -2,10 +2,11 @@
 
 import polars as pl
 
+from ripplerec.io.reading.columns import AMOUNTS
 from ripplerec.io.reading.table import Table
 
 SAMPLE = 2_000
-OF_EACH_ITEM = ("time", "sequence", "rating", "label", "quantity", "type", "name")
+OF_EACH_ITEM = ("time", "sequence", *AMOUNTS, "label", "type", "name")
 _BRACKETS = r"^\s*[\[{].*[\]}]\s*$"
 _THOUSANDS = r"^\d{1,3}([ ,]\d{3})*$"
 

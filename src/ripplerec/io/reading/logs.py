@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from ripplerec.data.anonymous import has_only_sessions
+from ripplerec.data.anonymous import has_bare_sessions
 from ripplerec.data.cells import CellError, as_floats, as_text, parse_ids, role_ids, shown
 from ripplerec.data.filters import columns_in
 from ripplerec.data.numbers import parse_numbers
@@ -18,6 +18,7 @@ from ripplerec.errors import InputError
 from ripplerec.io.reading.blanks import blanked, find_blank_id
 from ripplerec.io.reading.cell_scores import Listed
 from ripplerec.io.reading.columns import (
+    AMOUNTS,
     EVENT_ROLES,
     is_none,
     name_fits,
@@ -225,7 +226,7 @@ class _LogReader:
             logins = itemless.drop_nulls([self.roles[role] for role in rows.columns])
             ids = {r: role_ids(logins[self.roles[r]], r, self.options).values for r in rows.columns}
             sign_ins = self.sign_ins = find_sign_ins(rows, pl.DataFrame(ids))
-        elif has_only_sessions(self.options):
+        elif has_bare_sessions(self.options):
             self.notes.append("With no user column, each session counts as an anonymous user.")
             return rows["session"]
         else:
@@ -243,15 +244,15 @@ class _LogReader:
                     values[role] = self._times(column)
                 case "sequence":
                     values[role] = self._amounts(column, role, pl.Float64)
-                case "rating" | "quantity":
-                    values[role] = self._amounts(column, role, pl.Float32)
                 case "label":
                     values[role] = parse_labels(column)
                 case "name" | "type":
                     values[role] = as_text(column)
                 case "event_id":
                     values[role] = parse_ids(column).values.cast(pl.String)
-        for role in ("sequence", "rating", "quantity", "label"):
+                case _ if role in AMOUNTS:
+                    values[role] = self._amounts(column, role, pl.Float32)
+        for role in ("sequence", *AMOUNTS, "label"):
             if role in values and (gaps := values[role].null_count()):
                 self.notes.append(f"Kept {counted(gaps, 'row')} with no {role}.")
         return values

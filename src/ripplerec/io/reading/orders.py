@@ -9,6 +9,7 @@ from ripplerec.data.cells import CellError, parse_ids, shown
 from ripplerec.data.options import ReadOptions
 from ripplerec.errors import InputError
 from ripplerec.io.reading.columns import (
+    AMOUNTS,
     EVENT_ROLES,
     VAGUE,
     find_column,
@@ -21,7 +22,7 @@ from ripplerec.io.reading.groups import first_row_columns, starts_of
 from ripplerec.io.reading.table import Table, counted, samples
 
 OF_THE_ORDER = ("user", "session", "time", "sequence")
-OF_THE_LINE = ("item", "name", "quantity", "rating", "label", "event_id")
+OF_THE_LINE = ("item", "name", *AMOUNTS, "label", "event_id")
 _KEY = "\0order"  # No column of a file has this name.
 
 

@@ -25,9 +25,9 @@ def find_roles(
     source: str,
     *,
     strict: bool,
-    evidence: CellScores | None = None,
+    cells: CellScores | None = None,
 ) -> dict[str, str]:
-    """The column of each role that has one. With no `evidence`, names alone decide.
+    """The column of each role that has one. With no `cells`, names alone decide.
 
     Unless `strict`, a column that the options name may be absent, as it is in an update that
     uses plain names.
@@ -50,7 +50,7 @@ def find_roles(
     for role in sorted(open_roles, key=lambda role: role != "session"):
         free = (column for column in columns if column not in found.values())
         fits = {column: fit for column in free if (fit := name_fits(column).get(role))}
-        if fits and (column := _best(role, fits, found, source, evidence)):
+        if fits and (column := _best(role, fits, found, source, cells)):
             found[role] = column
     return {role: found[role] for role in roles if role in found}
 
@@ -60,17 +60,17 @@ def _best(
     fits: dict[str, float],
     found: dict[str, str],
     source: str,
-    evidence: CellScores | None,
+    cells: CellScores | None,
 ) -> str | None:
-    if evidence is None:
+    if cells is None:
         scores = {column: fit for column, fit in fits.items() if fit > VAGUE}
     else:
-        scores = evidence.weigh(role, fits, found)
+        scores = cells.weigh(role, fits, found)
     if not (top := max(scores.values(), default=0)):
         return None
     best, *rivals = (column for column, score in scores.items() if score >= TIE * top)
     for rival in rivals if role != "name" else ():
-        if not (winner := evidence and evidence.break_tie(role, best, rival)):
+        if not (winner := cells and cells.break_tie(role, best, rival)):
             flag = FLAGS.get(f"{role}_col")
             raise InputError(
                 f"{source}: both {shown(best)} and {shown(rival)} could be the {role} "
