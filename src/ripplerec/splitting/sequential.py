@@ -15,7 +15,7 @@ from ripplerec.kernels.csr import Array, CSRPattern, locate
 from ripplerec.kernels.histories import group_by_owner
 from ripplerec.splitting.masks import by_last_steps, by_period
 from ripplerec.splitting.split import Split
-from ripplerec.splitting.strategies import TEST_SHARE, checked_share, period_starts
+from ripplerec.splitting.strategies import TEST_SHARE, checked_share, fold_starts
 
 MOST_CASES = 50  # from one session, its latest, so that a crawler cannot outweigh the people
 
@@ -61,7 +61,7 @@ def session_split(
         hidden = is_tested[sessions] & (sessions != GUEST)
         known, about = ~hidden, f"by session, a random {share:.0%} for the test"
     else:
-        known, hidden = by_period(events, period_starts(data, 1, share, at)[0])
+        known, hidden = by_period(events, fold_starts(data, 1, share, at)[0])
         hidden &= (sessions != GUEST) & ~np.isin(sessions, sessions[known])
         about = "by session, the latest for the test"
     test = replace(events, user=sessions).take(hidden & ~np.isnan(times))

@@ -72,11 +72,11 @@ def time_folds(
     >>> len(folds[0].train.events) < len(folds[2].train.events)
     True
     """
-    starts = period_starts(data, folds, share, at)
+    starts = fold_starts(data, folds, share, at)
     return [_window(data, *bounds) for bounds in pairwise([*starts, np.inf])]
 
 
-def period_starts(data: Dataset, folds: int, share: float, at: datetime | str | None) -> Array:
+def fold_starts(data: Dataset, folds: int, share: float, at: datetime | str | None) -> Array:
     """When each of some successive test periods starts. They hold about equally many events."""
     if not 1 <= folds <= MAX_FOLDS:
         raise InputError(f"folds must be between 1 and {MAX_FOLDS}, not {folds}.")
