@@ -40,7 +40,7 @@ def find_stale(events: Events, n_items: int, now: float | None) -> tuple[Array, 
         missed = np.sum(is_recent & (gaps > silence)) / max(np.sum(ages < LATELY), 1)
         is_tested = open_days[-1] >= silence + LATELY
         # Rare items fall silent by chance. Only steady sellers that stop show that products end.
-        do_end = np.sum((silences > silence) & (surprise > SURPRISE)) >= n_final / 4
+        do_end = np.sum((silences > silence) & (surprise > SURPRISE)) >= n_final / 10
         if is_tested and do_end and n_final > n_broken and missed <= MOST_MISSED:
             stale = owners[is_latest][silences > silence]
             return stale[~_are_in_season(items, ages, n_items)[stale]], silence
