@@ -14,7 +14,8 @@ import ripplerec as rr
 from benchmarks.harness import DATA, print_table, verdict
 from ripplerec.evaluation.metrics import measure
 from ripplerec.kernels.topk import ItemFilter
-from ripplerec.splitting.labelled import asked_pairs, auc, labelled_split
+from ripplerec.metrics.classification import auc
+from ripplerec.splitting.labelled import asked_pairs, labelled_split
 from ripplerec.splitting.split import Split
 from ripplerec.splitting.strategies import given_split, lgcnhs_split, random_split, time_split
 

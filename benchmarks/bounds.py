@@ -15,7 +15,8 @@ from unittest.mock import patch
 import ripplerec as rr
 from benchmarks.harness import DATA, print_table
 from ripplerec.evaluation.metrics import measure
-from ripplerec.splitting.labelled import asked_pairs, auc, labelled_split
+from ripplerec.metrics.classification import auc
+from ripplerec.splitting.labelled import asked_pairs, labelled_split
 from ripplerec.splitting.strategies import user_split
 
 Row = dict[str, Any]

@@ -16,7 +16,8 @@ from benchmarks.nrh_accuracy import scores_of
 from ripplerec import progress
 from ripplerec.data.graph import Graph
 from ripplerec.kernels.csr import CSRMatrix
-from ripplerec.splitting.labelled import auc, labelled_split
+from ripplerec.metrics.classification import auc
+from ripplerec.splitting.labelled import labelled_split
 
 
 def hide_edges(graph: Graph) -> tuple[sparse.csr_array, np.ndarray]:

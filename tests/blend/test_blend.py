@@ -15,10 +15,11 @@ from ripplerec.kernels.csr import CSRPattern
 from ripplerec.kernels.threads import using_threads
 from ripplerec.kernels.topk import ItemFilter
 from ripplerec.metrics.accuracy import hits, ndcg
+from ripplerec.metrics.classification import auc
 from ripplerec.models.blend import advisers
 from ripplerec.models.blend.config import FeatureConfig
 from ripplerec.models.blend.plan import Plan
-from ripplerec.splitting.labelled import asked_pairs, auc, labelled_split
+from ripplerec.splitting.labelled import asked_pairs, labelled_split
 from ripplerec.splitting.strategies import random_split, time_split
 
 QUICK = rr.Blend(networks=1, hidden=24, candidates=60)

@@ -13,13 +13,14 @@ from ripplerec.data.histories import Histories
 from ripplerec.kernels.csr import CSRPattern
 from ripplerec.kernels.threads import using_threads
 from ripplerec.kernels.topk import ItemFilter
+from ripplerec.metrics.classification import accuracy, auc
 from ripplerec.models.ripplenet import losses
 from ripplerec.models.ripplenet.candidates import Candidates
 from ripplerec.models.ripplenet.fitting import TrainingSet
 from ripplerec.models.ripplenet.network import Network
 from ripplerec.models.ripplenet.weights import FUSION_SCALE
 from ripplerec.models.scorer import Scorer
-from ripplerec.splitting.labelled import accuracy, asked_pairs, auc, labelled_split
+from ripplerec.splitting.labelled import asked_pairs, labelled_split
 from ripplerec.training.session import session
 
 N_ITEMS, N_LINKED = 90, 84

@@ -8,6 +8,7 @@ import numpy as np
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.graph import Graph
 from ripplerec.kernels.csr import Array, CSRMatrix
+from ripplerec.metrics.classification import THRESHOLD, best_threshold
 from ripplerec.models.model import Run, Span, setting
 from ripplerec.models.node2vec import WalkSettings, required_graph
 from ripplerec.models.ripplenet.candidates import Holdout
@@ -15,7 +16,6 @@ from ripplerec.models.ripplenet.portraits import StaticPortraits, hot_and_cold, 
 from ripplerec.models.ripplenet.scorer import RippleScorer
 from ripplerec.models.ripplenet.settings import TABLE_2, RippleModel, linked_note
 from ripplerec.models.ripplenet.weights import side_weights, static_weights
-from ripplerec.splitting.labelled import THRESHOLD, best_threshold
 
 MIXES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 DEFAULT_MIX = 0.5

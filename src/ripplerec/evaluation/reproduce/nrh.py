@@ -17,13 +17,14 @@ from ripplerec.evaluation.reproduce import sources
 from ripplerec.evaluation.reproduce.plan import Plan, Record
 from ripplerec.kernels.csr import Array
 from ripplerec.kernels.topk import ItemFilter
+from ripplerec.metrics.diversity import genre_diversity
 from ripplerec.models.blend import Blend
 from ripplerec.models.model import Run
 from ripplerec.models.nrh import NRH
 from ripplerec.models.popular import Popular
 from ripplerec.models.ripplenet.model import RippleNet
 from ripplerec.models.scorer import Scorer
-from ripplerec.splitting.labelled import asked_pairs, genre_diversity, labelled_split
+from ripplerec.splitting.labelled import asked_pairs, labelled_split
 
 PRESETS = {"ml-1m": "movielens-1m", "book-crossing": "book-crossing", "lastfm": "lastfm"}
 AS_PUBLISHED = "as published"

@@ -7,12 +7,12 @@ from operator import itemgetter
 import numpy as np
 
 from ripplerec.kernels.csr import Array
+from ripplerec.metrics.classification import auc
 from ripplerec.models.blend.config import TOPICS, Topic
 from ripplerec.models.blend.examples import VALIDATION_K, ValidationSet
 from ripplerec.models.blend.scorer import BlendScorer
 from ripplerec.models.blend.user_features import UserFeatures
 from ripplerec.splitting.holdouts import Task
-from ripplerec.splitting.labelled import auc
 from ripplerec.splitting.validation import ENOUGH_USERS
 
 HIDDEN = {"random": "random events", "time": "the latest events", "next": "next steps"}

@@ -9,7 +9,8 @@ from ripplerec.data.dataset import Dataset
 from ripplerec.data.events import GUEST, Events
 from ripplerec.kernels.csr import Array, offsets
 from ripplerec.kernels.histories import group_by_owner
-from ripplerec.splitting.labelled import auc, has_both_labels
+from ripplerec.metrics.classification import auc
+from ripplerec.splitting.labelled import has_both_labels
 from ripplerec.splitting.validation import Validation
 
 PADDING = -1
