@@ -6,12 +6,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ripplerec.data.dataset import Dataset
-from ripplerec.data.events import GUEST
 from ripplerec.data.histories import Histories
 from ripplerec.data.sequences import Steps
 from ripplerec.data.steps import ending_at
 from ripplerec.kernels.csr import Array, CSRPattern, locate
-from ripplerec.splitting.validation import pair_draws
+from ripplerec.splitting.masks import by_pairs, by_period, pair_draws
 
 # What is hidden: random gaps, the log's latest period, or the next steps of some sequences.
 Task = Literal["random", "time", "next"]
@@ -34,9 +33,9 @@ class Holdout(NamedTuple):
 
 def random_folds(data: Dataset, rng: np.random.Generator) -> list[Holdout]:
     """Whole (user, item) pairs are hidden, so that a repeat cannot give one away."""
-    folds = np.where(data.events.user == GUEST, -1, pair_draws(data, rng) * FOLDS).astype(np.int8)
-    no_steps = np.empty(0, np.int64)
-    return [Holdout(folds != fold, folds == fold, "random", no_steps) for fold in range(FOLDS)]
+    draws, no_steps = pair_draws(data, rng) * FOLDS, np.empty(0, np.int64)
+    cuts = (by_pairs(data.events, draws, fold, fold + 1) for fold in range(FOLDS))
+    return [Holdout(*cut, "random", no_steps) for cut in cuts]
 
 
 def period_starts(data: Dataset) -> Array:
@@ -51,11 +50,10 @@ def period_starts(data: Dataset) -> Array:
 
 def latest_periods(data: Dataset, steps: Steps) -> list[Holdout]:
     """The latest first. An event without a time might be late, so it is on neither side."""
-    times, starts = data.events.column("time"), period_starts(data)
+    starts = period_starts(data)
     return [
         Holdout(
-            times < start,
-            (times >= start) & (times < stop),
+            *by_period(data.events, start, stop),
             "time",
             np.flatnonzero((steps.times >= start) & (steps.times < stop) & (steps.before > 0)),
         )
