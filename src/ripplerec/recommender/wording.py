@@ -145,7 +145,8 @@ def _popularity(snapshot: Snapshot) -> tuple[Array, Array]:
         # Counting reads the whole log, so it is done once for each day, not for each update.
         week = snapshot.fit.cache.get("this week", count_week, int((interactions.now or 0) // DAY))
         week = np.pad(week[:n_items], (0, max(n_items - len(week), 0)))
-        return among_best(interactions.degrees), among_best(week)
+        has_weeks = not snapshot.data.options.has_steps
+        return among_best(interactions.degrees), among_best(week) & has_weeks
 
     return snapshot.cache.get("popularity", find)
 
