@@ -62,7 +62,9 @@ def logged_events(path: FilePath) -> pl.DataFrame:
     if "session" in table:
         table = _with_signed_in_users(table, sign_ins)
     if steps := _step_columns(table):
-        table = table.with_columns(sequence=pl.coalesce(steps)).drop("time", strict=False)
+        numbers = table.select(pl.coalesce(steps)).to_series()
+        numbers = numbers.cast(pl.Int64) if (numbers % 1 == 0).all() else numbers
+        table = table.with_columns(sequence=numbers).drop("time", strict=False)
     elif times := [name for name in ("time", ARRIVAL, NOT_BEFORE) if name in table]:
         microseconds = (pl.coalesce(times).cast(pl.Float64) * 1e6).round().cast(pl.Int64)
         table = table.with_columns(time=microseconds.cast(pl.Datetime("us", "UTC")))
@@ -76,9 +78,10 @@ def _with_signed_in_users(table: pl.DataFrame, sign_ins: list[pl.DataFrame]) -> 
     owners = pl.concat([no_sign_ins().table, *sign_ins]).unique("session", keep="first")
     session = pl.col("session").cast(pl.String)
     owner = session.replace_strict(owners["session"], owners["user"], default=None)
-    return table.with_columns(
+    table = table.with_columns(
         user=pl.when(pl.col("user") == PREFIX + session).then(owner).otherwise("user")
     )
+    return table if table["user"].count() else table.drop("user")
 
 
 def _step_columns(table: pl.DataFrame) -> list[str]:
