@@ -1,6 +1,6 @@
 """Lists as the tables that users get."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -26,20 +26,19 @@ def list_table(
         items, k = items[0], items.shape[1]
         flags = fallback[0].tolist()
         owner, rank = owners.new_from_index(int(rows[0]), k), _ranks(k)
-        ids = snapshot.fit.cache.derived("ids", data.items.ids, data.items.ids.to_list)
-        item = pl.Series("item", [ids[index] for index in items.tolist()], data.items.ids.dtype)
+        take = partial(_from_cached_list, snapshot, items.tolist())
         score = pl.Series("score", scores[0].tolist(), pl.Float32)
         marks = pl.Series("fallback", flags) if any(flags) else _FALSE.new_from_index(0, k)
     else:
         real = items >= 0
         row, place = np.nonzero(real)
         items, owner = items[real], taken(owners, rows[row])
-        item = taken(data.items.ids, items).alias("item")
+        take = partial(_from_column, items)
         rank = pl.Series("rank", place.astype(np.int32) + 1)
         score, marks = pl.Series("score", scores[real]), pl.Series("fallback", fallback[real])
-    columns = [owner, rank, item, score, marks]
+    columns = [owner, rank, take("item", data.items.ids), score, marks]
     if data.names is not None:
-        columns.append(taken(data.names, items).alias("name"))
+        columns.append(take("name", data.names))
     for name in options.columns:
         column, used = item_column(snapshot, name), [column.name for column in columns]
         if column.name not in {"item", "name"} & {*used}:
@@ -51,11 +50,11 @@ def list_table(
 def list_records(snapshot: Snapshot, lists: Lists) -> list[list[dict[str, Any]]]:
     """Each list's rows as plain values, without Polars."""
     data = snapshot.data
-    ids = snapshot.fit.cache.derived("ids", data.items.ids, data.items.ids.to_list)
+    ids = snapshot.fit.cache.derived("item", data.items.ids, data.items.ids.to_list)
     names = (
         None
         if data.names is None
-        else snapshot.fit.cache.derived("names", data.names, data.names.to_list)
+        else snapshot.fit.cache.derived("name", data.names, data.names.to_list)
     )
     answers = []
     for items, scores, fallback in zip(*(part.tolist() for part in lists), strict=True):
@@ -74,6 +73,17 @@ def list_records(snapshot: Snapshot, lists: Lists) -> list[list[dict[str, Any]]]
                 record["name"] = names[item]
         answers.append(records)
     return answers
+
+
+def _from_cached_list(
+    snapshot: Snapshot, rows: list[int], name: str, column: pl.Series
+) -> pl.Series:
+    values = snapshot.fit.cache.derived(name, column, column.to_list)
+    return pl.Series(name, [values[row] for row in rows], column.dtype)
+
+
+def _from_column(rows: Array, name: str, column: pl.Series) -> pl.Series:
+    return taken(column, rows).alias(name)
 
 
 def taken(column: pl.Series, rows: Array) -> pl.Series:
