@@ -12,7 +12,7 @@ import numpy as np
 
 import ripplerec as rr
 from benchmarks.harness import DATA, print_table, verdict
-from ripplerec.evaluation.metrics import measure
+from ripplerec.evaluation.metrics import all_metrics
 from ripplerec.kernels.topk import ItemFilter
 from ripplerec.metrics.classification import auc
 from ripplerec.splitting.labelled import asked_pairs, labelled_split
@@ -36,7 +36,7 @@ def fitted(model: rr.Model, split: Split) -> rr.Scorer:
 
 
 def measured(scorer: rr.Scorer, split: Split, k: int) -> dict[str, float]:
-    return measure(split, scorer.top(split.query, k, split.item_filter))
+    return all_metrics(split, scorer.top(split.query, k, split.item_filter))
 
 
 def gowalla() -> Iterator[Row]:
@@ -57,7 +57,7 @@ def movielens() -> Iterator[Row]:
     everyone, name = split.train.query(), "MovieLens 100K"
     for novelty in NOVELTIES:
         item_filter = ItemFilter((1 + split.train.item_degrees) ** -novelty, everyone.excluded)
-        novel = measure(split, scorer.top(everyone, 30, item_filter))
+        novel = all_metrics(split, scorer.top(everyone, 30, item_filter))
         if novel["recall"] < 0.42:
             break
         found, name = novel, f"MovieLens 100K, novelty {novelty}"

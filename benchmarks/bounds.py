@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 import ripplerec as rr
 from benchmarks.harness import DATA, print_table
-from ripplerec.evaluation.metrics import measure
+from ripplerec.evaluation.metrics import all_metrics
 from ripplerec.metrics.classification import auc
 from ripplerec.splitting.labelled import asked_pairs, labelled_split
 from ripplerec.splitting.strategies import user_split
@@ -31,7 +31,7 @@ def lists(label: str, model: rr.Model, constants: dict[str, int] | None = None) 
         for name, value in (constants or {}).items():
             stack.enter_context(patch(f"ripplerec.models.{name}", value))
         scorer = model.fit(split.train, rr.Run())
-    found = measure(split, scorer.top(split.query, 20, split.item_filter))
+    found = all_metrics(split, scorer.top(split.query, 20, split.item_filter))
     return {"model": model.name, "bound": label} | {key: found[key] for key in ("recall", "ndcg")}
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 import ripplerec as rr
 from benchmarks.harness import DATA, peak_gib, print_table, verdict
-from ripplerec.evaluation.metrics import measure
+from ripplerec.evaluation.metrics import all_metrics
 from ripplerec.evaluation.reproduce.published import LGCNHS_COLUMNS, LGCNHS_TABLES
 from ripplerec.kernels.topk import ItemFilter
 from ripplerec.splitting.split import Split
@@ -41,7 +41,7 @@ def measured(scorer: rr.Scorer, split: Split, k: int) -> dict[str, float]:
     """Everyone gets a list, since the paper's H and I cover all users."""
     query = split.train.query()
     item_filter = ItemFilter.excluding(query.excluded, split.train.n_items)
-    return measure(split, scorer.top(query, k, item_filter))
+    return all_metrics(split, scorer.top(query, k, item_filter))
 
 
 def row(name: str, scorer: rr.Scorer, split: Split, k: int) -> Row:

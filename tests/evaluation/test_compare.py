@@ -7,7 +7,7 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 import ripplerec as rr
-from ripplerec.evaluation.metrics import measure
+from ripplerec.evaluation.metrics import all_metrics
 from ripplerec.evaluation.statistics import holm_p_values
 
 SMALL = pl.DataFrame(
@@ -37,7 +37,7 @@ def row(result, model):
 
 def test_the_table_holds_the_measures_of_the_recommenders_own_lists(store, result):
     split = rr.split(store, "time")
-    expected = measure(split, rr.fit(split.train, rr.HybridS(mix=0.4)).rank(split.users, 10))
+    expected = all_metrics(split, rr.fit(split.train, rr.HybridS(mix=0.4)).rank(split.users, 10))
     found = row(result, "hybrids")
     assert {name: found[name] for name in expected} == pytest.approx(expected)
     assert found["megabytes"] > row(result, "popular")["megabytes"] > 0

@@ -11,7 +11,7 @@ import pytest
 
 import ripplerec as rr
 from ripplerec.data.simulated import simulated_log
-from ripplerec.evaluation.metrics import measure
+from ripplerec.evaluation.metrics import all_metrics
 from ripplerec.evaluation.report.page import Table
 from ripplerec.evaluation.reproduce import lgcnhs, nrh, plan, reproduce, sources
 
@@ -78,7 +78,7 @@ def test_lgcnhs_stands_beside_the_papers_tables(root):
     found = tables_of(page)
     at_30, at_50, at_100 = found["MovieLens 100K: Tables 2 to 4"]
     split = rr.split(rr.read(root / "ml-100k"), "lgcnhs")
-    expected = measure(split, rr.fit(split.train, "popular").rank(split.users, 50))
+    expected = all_metrics(split, rr.fit(split.train, "popular").rank(split.users, 50))
     assert at_50["popular"]["Recall"].text == f"{expected['recall']:.3f}"
     assert at_30["lgcnhs"]["Recall"].aside == "(0.420)"
     assert at_100["probs"]["Recall"].aside == "(0.603)"

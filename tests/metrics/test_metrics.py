@@ -10,7 +10,7 @@ from sklearn.metrics import ndcg_score
 from sklearn.metrics.pairwise import cosine_similarity
 
 from ripplerec.data.dataset import Dataset
-from ripplerec.evaluation.metrics import measure, user_accuracy
+from ripplerec.evaluation.metrics import all_metrics, user_accuracy
 from ripplerec.kernels.csr import CSRPattern
 from ripplerec.kernels.topk import ItemFilter
 from ripplerec.metrics import diversity
@@ -113,6 +113,6 @@ def test_the_papers_movielens_rows_reproduce(real_data, model, leave_seen_items,
     split = lgcnhs_split(Dataset.of_log(log))
     query = split.train.query(repeats=leave_seen_items)
     item_filter = ItemFilter.excluding(query.excluded, split.train.n_items)
-    ours = measure(split, model.fit(split.train, Run()).top(query, 30, item_filter))
+    ours = all_metrics(split, model.fit(split.train, Run()).top(query, 30, item_filter))
     columns = ["precision", "recall", "f1", "paper_ndcg", "hamming", "intra_similarity"]
     assert [ours[name] for name in columns] == pytest.approx(papers_row, abs=0.002)

@@ -9,7 +9,7 @@ import torch
 
 import ripplerec as rr
 from ripplerec.data.histories import Histories
-from ripplerec.evaluation.metrics import measure
+from ripplerec.evaluation.metrics import all_metrics
 from ripplerec.kernels.csr import CSRPattern
 from ripplerec.kernels.topk import ItemFilter
 from ripplerec.models.lgcnhs import _shifted_top, sweep_mix
@@ -205,5 +205,7 @@ def test_a_saved_model_recommends_without_torch(data, tmp_path):
 
 def test_it_beats_the_papers_movielens_figures(real_data):
     split = lgcnhs_split(rr.read(real_data / "ml-100k", rating_scale="none"))
-    found = measure(split, fit(rr.LGCNHS(), split.train).top(split.query, 30, split.item_filter))
+    found = all_metrics(
+        split, fit(rr.LGCNHS(), split.train).top(split.query, 30, split.item_filter)
+    )
     assert found["recall"] >= 0.45 and found["hamming"] > 0.84 and found["intra_similarity"] < 0.382

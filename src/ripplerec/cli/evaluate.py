@@ -63,7 +63,9 @@ def evaluate(
     settings: TunedFiles = None,
     lists: ListFiles = None,
     k: Count = 10,
-    measure: Annotated[str, Option(metavar="NAME", help="What names the best model.")] = "ndcg",
+    metric: Annotated[
+        str, Option("--metric", "--measure", metavar="NAME", help="What names the best model.")
+    ] = "ndcg",
     repeats: Repeats = False,
     known_items: Annotated[
         bool, Option("--known-items", help="Test only on items that have training events.")
@@ -117,7 +119,7 @@ def evaluate(
 
     aim: dict[str, Any] = {
         "k": k,
-        "measure": measure,
+        "metric": metric,
         "repeats": repeats,
         "details": report is not None,
     }
@@ -157,7 +159,7 @@ def _show(result: "Evaluation", output: str | None, by_user: list[str], by_item:
     from ripplerec.evaluation.verdict import protocol
 
     tell(" ".join(protocol(result)), *result.notes)
-    extras = {f"{result.measure} by {n}": tables.accuracy_table(result, n) for n in by_user}
+    extras = {f"{result.metric} by {n}": tables.accuracy_table(result, n) for n in by_user}
     extras |= {f"Share of places by {n}": tables.exposure_table(result, n) for n in by_item}
     if result.newcomers.height:
         title = f"Users who appear only in the test: {result.newcomers['users'][0]:,}"

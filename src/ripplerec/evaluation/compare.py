@@ -15,7 +15,7 @@ from ripplerec.evaluation.outside import read_lists
 from ripplerec.evaluation.protocol import (
     HOLDOUTS,
     as_split,
-    require_measure,
+    require_metric,
     require_testable,
     told_the_task,
 )
@@ -99,7 +99,7 @@ def evaluate(
     if tune_seconds is not None:
         require_optuna()
     splits = [as_split(source, repeats) for source in _as_list(data) or [data]]
-    require_measure(metric, PER_USER)
+    require_metric(metric, PER_USER)
     if not 1 <= seeds <= MAX_SEEDS:
         raise InputError(f"seeds must be between 1 and {MAX_SEEDS}, not {seeds}.")
     for split in splits:

@@ -15,7 +15,7 @@ from ripplerec.splitting.labelled import has_both_labels
 from ripplerec.splitting.split import Split
 
 
-def measure(split: Split, ranking: Ranking, k: int | None = None) -> dict[str, float]:
+def all_metrics(split: Split, ranking: Ranking, k: int | None = None) -> dict[str, float]:
     """Every metric of the first k places of a ranking.
 
     Its rows are `split.users`, or else all training users. In that case diversity covers them
@@ -50,7 +50,7 @@ def list_diversity(lists: Array, train: Dataset) -> dict[str, float]:
     }
 
 
-def measure_labels(
+def label_metrics(
     score: Callable[[Events], Array], train: Dataset, test: Events
 ) -> dict[str, float]:
     """AUC and accuracy on the labelled test rows.

@@ -12,9 +12,9 @@ from ripplerec.data.dataset import Dataset
 from ripplerec.data.events import Events
 from ripplerec.evaluation.groups import genre_column
 from ripplerec.evaluation.metrics import (
+    label_metrics,
     list_diversity,
     mean_accuracy,
-    measure_labels,
     user_accuracy,
 )
 from ripplerec.kernels.csr import Array, CSRPattern
@@ -108,7 +108,7 @@ def classification(recommender: Recommender, split: Split) -> dict[str, float]:
         pairs = {"user": split.all_users.ids[rows.user], "item": split.all_items.ids[rows.item]}
         return recommender.score(pl.DataFrame(pairs))["score"].to_numpy()
 
-    return measure_labels(score, split.train, split.test) if has_both_labels(split.test) else {}
+    return label_metrics(score, split.train, split.test) if has_both_labels(split.test) else {}
 
 
 def genre_rows(data: Dataset) -> CSRPattern | None:

@@ -138,9 +138,9 @@ def told_the_task(model: Model, split: Split) -> Model:
     return model
 
 
-def require_measure(measure: str, known: Collection[str]) -> None:
-    if measure not in known:
-        raise InputError(f"Models cannot be ranked by {measure!r}. {suggestion(measure, known)}")
+def require_metric(metric: str, known: Collection[str]) -> None:
+    if metric not in known:
+        raise InputError(f"Models cannot be ranked by {metric!r}. {suggestion(metric, known)}")
 
 
 def require_testable(split: Split, k: int, side: str = "test") -> None:

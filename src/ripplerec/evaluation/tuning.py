@@ -18,7 +18,7 @@ from ripplerec.evaluation.metrics import user_accuracy
 from ripplerec.evaluation.outcome import classification
 from ripplerec.evaluation.protocol import (
     as_split,
-    require_measure,
+    require_metric,
     require_testable,
     told_the_task,
     validation_split,
@@ -188,7 +188,7 @@ def tune(
     require_testable(inner, k, "validation rows")
     labelled = ["auc"] if has_both_labels(inner.test) else []
     metric = measure or metric or [*labelled, "ndcg"][0]
-    require_measure(metric, [*PER_USER, *labelled])
+    require_metric(metric, [*PER_USER, *labelled])
     given = model.model_dump(mode="json", exclude_unset=True)
     rows = np.sort(np.random.default_rng(seed).permutation(len(inner.users))[:MAX_USERS])
 

@@ -73,15 +73,15 @@ class Metered:
 
 class _ModelGauges(Collector):
     def __init__(self, manager: SnapshotManager) -> None:
-        self._keeper = manager
+        self._manager = manager
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        snapshot, origin = self._keeper.snapshot, self._keeper.origin
+        snapshot, origin = self._manager.snapshot, self._manager.origin
         fit, n_events = snapshot.fit, snapshot.interactions.n_events
         for name, meaning, value in [
             ("generation", "The generation in use.", (origin and origin.generation) or 0),
             ("age_seconds", "Time since the fit.", time.time() - fit.started),
-            ("stale", "1 if a newer generation failed to load.", bool(self._keeper.problem)),
+            ("stale", "1 if a newer generation failed to load.", bool(self._manager.problem)),
             ("users", "Users, with new ones.", snapshot.data.n_users),
             ("items", "Items, with new ones.", snapshot.data.n_items),
             ("events", "Events, with logged ones.", n_events - snapshot.interactions.n_returns),

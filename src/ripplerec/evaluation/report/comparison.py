@@ -50,11 +50,11 @@ def comparison_page(
 
 def _figures(result: Evaluation) -> list[Figure]:
     rows = {row["model"]: row for row in result.table.to_dicts()}
-    best, label = rows[result.models[0]], LABELS[result.measure]
+    best, label = rows[result.models[0]], LABELS[result.metric]
     figures = []
-    if best["model"] != BASELINE and (baseline := rows[BASELINE][result.measure]):
+    if best["model"] != BASELINE and (baseline := rows[BASELINE][result.metric]):
         about = f"the {label.title}@{result.k} of best-sellers"
-        figures.append(Figure(f"{best[result.measure] / baseline:.2f}×", about))
+        figures.append(Figure(f"{best[result.metric] / baseline:.2f}×", about))
     for name, about in [
         ("hit_rate", f"of users went on to like one of their top {result.k}"),
         ("coverage", "of the catalogue is shown to someone"),
@@ -91,10 +91,10 @@ def _frontier(result: Evaluation, colour: Mapping[str, str]) -> Section | None:
     panels = []
     for key, title in FRONTIERS.items():
         series = [
-            Series(name, [p[key] for p in points], [p[result.measure] for p in points], ringed=True)
+            Series(name, [p[key] for p in points], [p[result.metric] for p in points], ringed=True)
             for name, points in curves.items()
         ]
-        level = {BASELINE: baseline[result.measure]}
+        level = {BASELINE: baseline[result.metric]}
         panels.append(Panel("", title, _metric_title(result), series, levels=level))
     about = (
         "Up and to the right is better. Each model starts at its ring, and moves along its line as "
@@ -129,7 +129,7 @@ def _groups(
     result: Evaluation, colour: Mapping[str, str], by_user: Sequence[str], by_item: Sequence[str]
 ) -> Section:
     series = [
-        Series(rows["model"][0], rows["group"], rows[result.measure], rows["margin"].fill_null(0))
+        Series(rows["model"][0], rows["group"], rows[result.metric], rows["margin"].fill_null(0))
         for rows in result.accuracy_by().partition_by("model")
     ]
     panel = Panel("", "Users, by their history before the test", _metric_title(result), series)
@@ -189,4 +189,4 @@ def _method(result: Evaluation) -> Section:
 
 
 def _metric_title(result: Evaluation) -> str:
-    return f"{LABELS[result.measure].title}@{result.k}"
+    return f"{LABELS[result.metric].title}@{result.k}"

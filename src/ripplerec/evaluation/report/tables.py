@@ -52,7 +52,7 @@ def plus_minus(label: Label, margin: float | None) -> str:
 
 def result_tables(result: "Evaluation") -> list[Table]:
     """Three tables: accuracy, diversity and cost. With labels, the last also has AUC."""
-    rows, main = result.table.to_dicts(), result.measure
+    rows, main = result.table.to_dicts(), result.metric
     accuracy = metric_columns(rows, dict.fromkeys([main, *ACCURACY]), with_margins=main)
     if len(rows) > 1:
         accuracy["p"] = [_p_text(row["p_value"]) for row in rows]
@@ -64,16 +64,16 @@ def result_tables(result: "Evaluation") -> list[Table]:
 
 
 def newcomer_table(result: "Evaluation") -> Table:
-    metrics = dict.fromkeys([result.measure, "ndcg", "recall", "precision", "hit_rate"])
+    metrics = dict.fromkeys([result.metric, "ndcg", "recall", "precision", "hit_rate"])
     return table_of(metric_columns(result.newcomers.to_dicts(), metrics))
 
 
 def accuracy_table(result: "Evaluation", attribute: str) -> Table:
     """A row for each group of users, and a column for each model."""
-    label, rows = LABELS[result.measure], []
+    label, rows = LABELS[result.metric], []
     for group in result.accuracy_by(attribute).partition_by("group"):
         margins = (plus_minus(label, margin) for margin in group["margin"])
-        cells = column(label, group[result.measure].to_list(), margins)
+        cells = column(label, group[result.metric].to_list(), margins)
         rows.append([Cell(group["group"][0]), Cell(f"{group['users'][0]:,}"), *cells])
     return Table([attribute, "Users", *result.models], rows)
 

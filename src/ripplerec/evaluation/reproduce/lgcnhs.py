@@ -8,7 +8,7 @@ import polars as pl
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.quantiles import users_between
-from ripplerec.evaluation.metrics import measure
+from ripplerec.evaluation.metrics import all_metrics
 from ripplerec.evaluation.reproduce import sources
 from ripplerec.evaluation.reproduce.plan import Plan, Record
 from ripplerec.kernels.topk import ItemFilter
@@ -99,7 +99,7 @@ def _metric_rows(
         query, max(lengths), ItemFilter.excluding(query.excluded, split.train.n_items)
     )
     for length in lengths:
-        yield {"model": name, "length": length, **measure(split, ranking, length)}
+        yield {"model": name, "length": length, **all_metrics(split, ranking, length)}
 
 
 def as_filtered(douban: Dataset) -> Dataset:

@@ -12,7 +12,7 @@ from ripplerec.evaluation.reproduce import lgcnhs
 from ripplerec.evaluation.reproduce.plan import Plan
 from ripplerec.evaluation.reproduce.published import LGCNHS_COLUMNS, LGCNHS_TABLES
 
-MEASURES = (*LGCNHS_COLUMNS, "ndcg")
+METRICS = (*LGCNHS_COLUMNS, "ndcg")
 # Our rows in order, each with the row of the paper that it stands beside.
 ROWS = {
     "popular": "",
@@ -112,7 +112,7 @@ def _table(
     if printed:
         columns["Paper's row"] = [beside[row["model"]] for row in rows]
     labels = len(columns)
-    for name in MEASURES:
+    for name in METRICS:
         label = LABELS[name]._replace(form="{:.3f}")
         asides = (f"({row[name]:.3f})" if name in row else "" for row in theirs)
         columns[label.title] = tables.column(label, [row[name] for row in rows], asides)
@@ -136,7 +136,7 @@ def _sweep(title: str, found: pl.DataFrame) -> Section:
     shown = sweep.gather_every(20).with_columns(model="λ = " + pl.col("mix").cast(pl.String))
     table = _table(pl.concat([shown, found]), dict.fromkeys([*shown["model"], *YARDSTICKS], ""))
     colour = charts.colours(["lgcnhs", *YARDSTICKS])
-    chart = charts.lines("Each measure against λ", panels, colour)
+    chart = charts.lines("Each metric against λ", panels, colour)
     return Section(f"{title}: the λ sweep", [about, chart, table])
 
 
@@ -147,7 +147,7 @@ def _ablation(title: str, found: pl.DataFrame) -> Section:
     about = (
         f"What LGCNHS's first layer is made from, with lists of {lgcnhs.ABLATION_LENGTH}. The "
         "default, lgcnhs, adds features to ids. The paper's Figure 5 has features alone ahead of "
-        "ids alone on every measure, and prints no figures. Features alone cannot tell apart two "
+        "ids alone on every metric, and prints no figures. Features alone cannot tell apart two "
         "items that share them."
     )
     rows = dict.fromkeys([*names, "lgcnhs", *YARDSTICKS], "")

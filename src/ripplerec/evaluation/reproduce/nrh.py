@@ -11,7 +11,7 @@ import polars as pl
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.events import Events
-from ripplerec.evaluation.metrics import measure_labels
+from ripplerec.evaluation.metrics import label_metrics
 from ripplerec.evaluation.outcome import genre_rows
 from ripplerec.evaluation.reproduce import sources
 from ripplerec.evaluation.reproduce.plan import Plan, Record
@@ -106,7 +106,7 @@ class Experiment:
             users, pairs, places = asked_pairs(rows, self.train.n_users)
             return scorer.score(self.train.query(users), pairs)[places]
 
-        return {"model": name, **measure_labels(score, self.train, self.test)}
+        return {"model": name, **label_metrics(score, self.train, self.test)}
 
     def diversities(self, scorer: Scorer) -> list[float] | None:
         """The genre diversity of some users' lists, out of the items that the split's rows name."""
