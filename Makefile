@@ -48,7 +48,7 @@ lowest: programs
 	OMP_NUM_THREADS=1 .lowest/bin/pytest -q $(CORE_TESTS)
 
 # The benchmarks' peers, apart from us and from each other, since some need NumPy 1.
-peers: .peers/current .peers/numpy1
+peers: .peers/current .peers/numpy1 .peers/rectools
 
 .venv/run.stamp: pyproject.toml requirements.txt
 	$(PYTHON) -m venv .venv
