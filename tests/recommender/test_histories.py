@@ -57,3 +57,12 @@ def test_rows_without_order_are_one_step(model):
 def test_histories_take_no_other_person(model):
     with pytest.raises(rr.InputError, match="Leave out users"):
         model.recommend([1], histories=VISITS)
+
+
+def test_with_steps_only_the_latest_views_leave_the_top():
+    views = pl.DataFrame([(999, at, at) for at in range(12)], LOG.schema, orient="row")
+    log = pl.concat(
+        [LOG.with_columns(type=pl.lit("purchase")), views.with_columns(type=pl.lit("view"))]
+    )
+    lists = rr.fit(log, "popular").recommend(999, only=[*range(12)], k=12)
+    assert {*lists["item"][:2]} == {0, 1} and len(lists) == 12

@@ -7,6 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 import ripplerec as rr
 from ripplerec.kernels.csr import CSRPattern
+from ripplerec.metrics import classification, diversity
 from ripplerec.splitting import labelled
 
 
@@ -77,21 +78,21 @@ def test_auc_matches_scikit_learn_with_ties():
     rng = np.random.default_rng(0)
     labels = rng.integers(2, size=500)
     scores = rng.integers(8, size=500) + labels
-    assert labelled.auc(labels, scores) == pytest.approx(roc_auc_score(labels, scores))
+    assert classification.auc(labels, scores) == pytest.approx(roc_auc_score(labels, scores))
 
 
 def test_no_threshold_beats_the_best_one():
     rng = np.random.default_rng(0)
     labels = rng.integers(2, size=300)
     scores = (rng.normal(size=300) + labels).round(1)
-    best = labelled.accuracy(labels, scores, labelled.best_threshold(labels, scores))
+    best = classification.accuracy(labels, scores, classification.best_threshold(labels, scores))
     assert best == max(np.mean((scores >= cut) == labels) for cut in scores)
 
 
 def test_genre_diversity_is_distinct_genres_over_places():
     genres = CSRPattern.of(np.array([0, 0, 1, 2]), np.array([0, 1, 1, 2]), 4)
     lists = np.array([[0, 1, 2, 3], [1, 3, -1, -1], [-1, -1, -1, -1]])
-    assert labelled.genre_diversity(lists, genres).tolist() == [0.75, 0.25, 0]
+    assert diversity.genre_diversity(lists, genres).tolist() == [0.75, 0.25, 0]
 
 
 def test_raw_lastfm_gives_the_papers_row_count(real_data):

@@ -9,8 +9,6 @@ from ripplerec.data.dataset import Dataset
 from ripplerec.data.events import DISLIKED, GUEST, SEEN, Events
 from ripplerec.errors import InputError
 from ripplerec.kernels.csr import Array, CSRPattern
-from ripplerec.metrics.classification import THRESHOLD, accuracy, auc, best_threshold  # noqa: F401
-from ripplerec.metrics.diversity import genre_diversity  # noqa: F401
 
 HELD_SHARE = 0.2  # for validation, and as much again for the test
 FEWEST_ZEROS = 0.05  # for each 1

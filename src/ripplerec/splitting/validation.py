@@ -13,8 +13,6 @@ from ripplerec.kernels.topk import ItemFilter, Ranking
 from ripplerec.metrics.accuracy import hits, ndcg
 from ripplerec.splitting.masks import by_pairs, pair_draws
 
-__all__ = ["ENOUGH_USERS", "Validation", "pair_draws"]
-
 # Below this many users with something to find, a held-out score is mostly noise.
 ENOUGH_USERS = 20
 
