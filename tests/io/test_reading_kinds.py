@@ -137,7 +137,7 @@ def test_orders_in_a_second_table_are_joined_or_refused():
 def test_a_session_joins_who_signs_in_and_is_otherwise_anonymous(file):
     path = file("session_id,user,item", "1,,a", "2,,b", "1,2,c", "1,,d", "3,5,a", "3,,b", "3,6,c")
     data = rr.read(path)
-    assert [user for user, _ in pairs(data)] == ["2", "session:2", "2", "2", "5", "6", "6"]
+    assert [user for user, _ in pairs(data)] == ["2", "session:2", "2", "2", "5", "5", "6"]
     assert len(data.baskets) == 3
     assert read_log([{"session": 5, "item": "a"}], data.options).table["user"][0] == "session:5"
     before = rr.read(path, session_col="none", basket_col="session_id")

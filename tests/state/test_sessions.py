@@ -56,9 +56,13 @@ def test_a_session_keeps_its_order_and_follows_its_users_history(tmp_path, log):
 
 def test_a_shared_computer_gives_each_user_their_own_events(tmp_path):
     model = live(tmp_path)
-    for item, user in zip("1234567", [None, "a", None, "b", None, "a", None], strict=True):
-        post(model, f"i{item}", session="x", user=user)
-    for opened in (model, rr.load(tmp_path / "m")):
+    users = enumerate([None, "a", None, "b", None, "a", None], 1)
+    rows = [{"user": u, "item": f"i{n}", "session": "x", "time": T + 900 * n} for n, u in users]
+    for row in rows:
+        model.update([row], fresh=True)
+    reopened = rr.load(tmp_path / "m")
+    tonight = rr.fit(LOG.to_dicts() + rows, "probs", onto=tmp_path / "m")
+    for opened in (model, reopened, tonight):
         assert steps_of(opened, "a") == [["i1"], ["i2"], ["i3"], ["i6"], ["i7"]]
         assert steps_of(opened, "b") == [["i4"], ["i5"]]
 

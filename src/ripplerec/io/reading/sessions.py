@@ -18,14 +18,14 @@ def find_sign_ins(*tables: pl.DataFrame) -> pl.DataFrame:
 def users_of_sessions(rows: pl.DataFrame, sign_ins: pl.DataFrame) -> tuple[pl.Series, str | None]:
     """The user of each row of `user` and `session`, and a line for the summary.
 
-    A row with none belongs to the next user who signs in during its session, or else to the last
-    one. A session in which nobody does is an anonymous user.
+    A row with none belongs to the last user who signed in during its session, or else to the next
+    one, as a posted event would. A session in which nobody does is an anonymous user.
     """
     users, sessions = rows["user"], rows["session"]
     if not users.has_nulls():
         return users, None
     nearest = pl.when(_SESSION.is_not_null()).then(
-        _USER.backward_fill().forward_fill().over(_SESSION)
+        _USER.forward_fill().backward_fill().over(_SESSION)
     )
     joined = rows.select(_USER.fill_null(nearest)).to_series()
     if sessions.filter(joined.is_null()).count():  # The sign-in may be a row with no item.
