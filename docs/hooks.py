@@ -64,6 +64,8 @@ def _options_for(public):
     if public is rr.Recommender:  # Users get one from `fit` or `load`, and never build it.
         hidden = ["!^_", "!^manager$"]
         return {"inherited_members": True, "merge_init_into_class": False, "filters": hidden}
+    if public is rr.Evaluation:  # Its tables are those of its base class.
+        return {"inherited_members": True}
     if public in map(model_class, MODELS):  # Users pass it to `fit`, and call none of its methods.
         return {"members": False}
     return {}

@@ -10,6 +10,7 @@ from ripplerec.data.dataset import Dataset
 from ripplerec.data.types import TableSource
 from ripplerec.errors import InputError, warn
 from ripplerec.evaluation.labels import spelt
+from ripplerec.evaluation.leaderboard import BASELINE
 from ripplerec.evaluation.outcome import ModelResult, of_lists, of_model
 from ripplerec.evaluation.outside import read_lists
 from ripplerec.evaluation.protocol import (
@@ -19,7 +20,7 @@ from ripplerec.evaluation.protocol import (
     require_testable,
     told_the_task,
 )
-from ripplerec.evaluation.results import BASELINE, Evaluation
+from ripplerec.evaluation.results import Evaluation
 from ripplerec.evaluation.tuning import Tuned, require_optuna, search_space, tune
 from ripplerec.kernels.threads import using_threads
 from ripplerec.metrics.accuracy import PER_USER

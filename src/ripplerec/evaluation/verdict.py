@@ -1,20 +1,15 @@
 """A comparison's result in plain words, which claim no more than the paired tests allow."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from ripplerec.evaluation.labels import LABELS
-from ripplerec.evaluation.results import BASELINE
+from ripplerec.evaluation.leaderboard import BASELINE, Leaderboard
 from ripplerec.evaluation.statistics import SIGNIFICANCE
-
-if TYPE_CHECKING:
-    from ripplerec.evaluation.results import Evaluation
 
 FEW_USERS = 50
 
 
-def verdict(result: "Evaluation") -> list[str]:
+def verdict(result: Leaderboard) -> list[str]:
     """A headline, and then the sentences that back it."""
     rows = {row["model"]: row for row in result.table.to_dicts()}
     best, label = result.models[0], LABELS[result.metric]
@@ -45,7 +40,7 @@ def verdict(result: "Evaluation") -> list[str]:
     return lines
 
 
-def protocol(result: "Evaluation") -> list[str]:
+def protocol(result: Leaderboard) -> list[str]:
     """How the figures were made."""
     first, folds = result.splits[0], len(result.splits)
     tested = sum(len(split.test) for split in result.splits)

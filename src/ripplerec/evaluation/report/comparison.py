@@ -9,12 +9,12 @@ from ripplerec.data.attributes import item_kinds, user_kinds
 from ripplerec.evaluation import groups
 from ripplerec.evaluation.checksums import checksums
 from ripplerec.evaluation.labels import LABELS, spelt
+from ripplerec.evaluation.leaderboard import BASELINE, Leaderboard
 from ripplerec.evaluation.outcome import FRONTIER_USERS, NOVELTIES
 from ripplerec.evaluation.report import charts, tables
 from ripplerec.evaluation.report.charts import Panel, Series
 from ripplerec.evaluation.report.page import Block, Figure, Page, Section, Table
 from ripplerec.evaluation.report.samples import samples
-from ripplerec.evaluation.results import BASELINE, Evaluation
 from ripplerec.evaluation.verdict import protocol, verdict
 
 DEMAND = "what users liked"
@@ -27,7 +27,7 @@ CURVE_POINTS = 200
 
 
 def comparison_page(
-    result: Evaluation, by_user: Sequence[str] | None, by_item: Sequence[str] | None
+    result: Leaderboard, by_user: Sequence[str] | None, by_item: Sequence[str] | None
 ) -> Page:
     train = result.splits[-1].train
     if by_user is None:
@@ -48,7 +48,7 @@ def comparison_page(
     return Page("Model comparison", headline, lead, [s for s in sections if s], _figures(result))
 
 
-def _figures(result: Evaluation) -> list[Figure]:
+def _figures(result: Leaderboard) -> list[Figure]:
     rows = {row["model"]: row for row in result.table.to_dicts()}
     best, label = rows[result.models[0]], LABELS[result.metric]
     figures = []
@@ -64,7 +64,7 @@ def _figures(result: Evaluation) -> list[Figure]:
     return [*figures, Figure(f"{len(result.values(BASELINE)):,}", "users tested")]
 
 
-def _results(result: Evaluation) -> Section:
+def _results(result: Leaderboard) -> Section:
     accuracy, diversity, cost = tables.result_tables(result)
     blocks: list[Block] = [
         f"Accuracy of the top {result.k}, as a mean over users. ± is a 95% confidence interval. "
@@ -82,7 +82,7 @@ def _results(result: Evaluation) -> Section:
     return Section("The results", blocks)
 
 
-def _frontier(result: Evaluation, colour: Mapping[str, str]) -> Section | None:
+def _frontier(result: Leaderboard, colour: Mapping[str, str]) -> Section | None:
     if not result.outcomes[BASELINE][-1].frontier:
         return None
     rows = {row["model"]: row for row in result.table.to_dicts()}
@@ -107,7 +107,7 @@ def _frontier(result: Evaluation, colour: Mapping[str, str]) -> Section | None:
     return Section("Accuracy against diversity", [about, chart])
 
 
-def _long_tail(result: Evaluation, colour: Mapping[str, str]) -> Section:
+def _long_tail(result: Leaderboard, colour: Mapping[str, str]) -> Section:
     order = groups.by_popularity(result.splits[-1].train)
     stops = np.unique(np.round(np.linspace(0, 1, CURVE_POINTS) ** 2 * len(order)).astype(int))
     shares = {name: result.exposure(name) for name in result.models} | {DEMAND: result.demand}
@@ -126,7 +126,7 @@ def _long_tail(result: Evaluation, colour: Mapping[str, str]) -> Section:
 
 
 def _groups(
-    result: Evaluation, colour: Mapping[str, str], by_user: Sequence[str], by_item: Sequence[str]
+    result: Leaderboard, colour: Mapping[str, str], by_user: Sequence[str], by_item: Sequence[str]
 ) -> Section:
     series = [
         Series(rows["model"][0], rows["group"], rows[result.metric], rows["margin"].fill_null(0))
@@ -158,7 +158,7 @@ def _shortened(about: str, table: Table) -> list[Block]:
     return [f"{about}.", table._replace(rows=table.rows[:MOST_GROUPS])]
 
 
-def _curves(result: Evaluation, colour: Mapping[str, str]) -> Section:
+def _curves(result: Leaderboard, colour: Mapping[str, str]) -> Section:
     panels = []
     for name in result.models:
         run = result.outcomes[name][-1].run
@@ -173,7 +173,7 @@ def _curves(result: Evaluation, colour: Mapping[str, str]) -> Section:
     return Section("Learning curves", [about, charts.lines("Learning curves", panels, colour)])
 
 
-def _method(result: Evaluation) -> Section:
+def _method(result: Leaderboard) -> Section:
     described = []
     for name in result.models:
         model, run = result.outcomes[name][-1].model, result.outcomes[name][-1].run
@@ -188,5 +188,5 @@ def _method(result: Evaluation) -> Section:
     return Section("How this was measured", [" ".join(protocol(result)), table, record])
 
 
-def _metric_title(result: Evaluation) -> str:
+def _metric_title(result: Leaderboard) -> str:
     return f"{LABELS[result.metric].title}@{result.k}"

@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from ripplerec.data.dataset import Dataset
+from ripplerec.evaluation.leaderboard import BASELINE, Leaderboard
 from ripplerec.evaluation.outcome import sample_users
 from ripplerec.evaluation.report.page import Sample, Section, Suggestion
-from ripplerec.evaluation.results import BASELINE, Evaluation
 from ripplerec.kernels.csr import Array
 from ripplerec.splitting.split import Split
 
@@ -14,7 +14,7 @@ MOST_MODELS = 2  # beside popularity
 HISTORY_SHOWN = 6
 
 
-def samples(result: Evaluation) -> Section | None:
+def samples(result: Leaderboard) -> Section | None:
     split = result.splits[-1]
     made = {name: result.outcomes[name][-1].samples for name in result.models}
     lists = {name: table for name, table in made.items() if table is not None}

@@ -1,13 +1,11 @@
 """Metrics as tables for people: titled, rounded, and with the best of each column marked."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from ripplerec.evaluation.labels import ACCURACY, CLASSIFICATION, COST, DIVERSITY, LABELS, Label
+from ripplerec.evaluation.leaderboard import Leaderboard
 from ripplerec.evaluation.report.page import Cell, Table
-
-if TYPE_CHECKING:
-    from ripplerec.evaluation.results import Evaluation
 
 Columns: TypeAlias = dict[str, Sequence[Cell | str]]  # by title
 
@@ -50,7 +48,7 @@ def plus_minus(label: Label, margin: float | None) -> str:
     return "" if margin is None else f"±{label.form.format(margin)}"
 
 
-def result_tables(result: "Evaluation") -> list[Table]:
+def result_tables(result: Leaderboard) -> list[Table]:
     """Three tables: accuracy, diversity and cost. With labels, the last also has AUC."""
     rows, main = result.table.to_dicts(), result.metric
     accuracy = metric_columns(rows, dict.fromkeys([main, *ACCURACY]), with_margins=main)
@@ -63,12 +61,12 @@ def result_tables(result: "Evaluation") -> list[Table]:
     return [table_of(accuracy), table_of(metric_columns(rows, DIVERSITY)), table_of(others)]
 
 
-def newcomer_table(result: "Evaluation") -> Table:
+def newcomer_table(result: Leaderboard) -> Table:
     metrics = dict.fromkeys([result.metric, "ndcg", "recall", "precision", "hit_rate"])
     return table_of(metric_columns(result.newcomers.to_dicts(), metrics))
 
 
-def accuracy_table(result: "Evaluation", attribute: str) -> Table:
+def accuracy_table(result: Leaderboard, attribute: str) -> Table:
     """A row for each group of users, and a column for each model."""
     label, rows = LABELS[result.metric], []
     for group in result.accuracy_by(attribute).partition_by("group"):
@@ -78,7 +76,7 @@ def accuracy_table(result: "Evaluation", attribute: str) -> Table:
     return Table([attribute, "Users", *result.models], rows)
 
 
-def exposure_table(result: "Evaluation", attribute: str) -> Table:
+def exposure_table(result: Leaderboard, attribute: str) -> Table:
     """A row for each group of items, and a column for each model."""
     rows = []
     for group in result.exposure_by(attribute).partition_by("group"):
