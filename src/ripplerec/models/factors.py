@@ -1,7 +1,7 @@
 """Scoring by the dot product of an item's vector with one that is made from the history."""
 
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,7 @@ from ripplerec.kernels.dense import sum_rows
 from ripplerec.kernels.factors import Factors
 from ripplerec.kernels.topk import ItemFilter, Ranking
 from ripplerec.models.scorer import Contributions, Scorer
+from ripplerec.splitting.validation import Validation
 
 PROFILE = "the user's profile"
 LIST_LENGTH = 20  # of the lists on which held-out events judge the factors
@@ -73,6 +74,13 @@ class FactorScorer(Scorer, tag="scorer.factors"):
             vectors = sum_rows(self.user_features.encode(query.attributes), self.feature_vectors)
         vectors[known] = self.own[query.users[known]]
         return vectors
+
+
+class ValidationFit(NamedTuple):
+    """The vectors learned without the held-out events, for choosing further settings on those."""
+
+    scorer: FactorScorer
+    validation: Validation
 
 
 def _shares(query: Query) -> CSRMatrix:

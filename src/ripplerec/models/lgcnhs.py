@@ -15,8 +15,8 @@ from ripplerec.data.query import Query
 from ripplerec.kernels.allocation import Allocation
 from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.kernels.topk import ItemFilter, Ranking
-from ripplerec.models.factors import LIST_LENGTH, PROFILE, FactorScorer
-from ripplerec.models.lightgcn.model import PAPER, Convolution, ValidationFit
+from ripplerec.models.factors import LIST_LENGTH, PROFILE, FactorScorer, ValidationFit
+from ripplerec.models.lightgcn.settings import PAPER, LightGCNSettings
 from ripplerec.models.model import Run, setting
 from ripplerec.models.neighbors import NeighborScorer
 from ripplerec.models.scorer import Contributions, Scorer
@@ -81,7 +81,7 @@ class LGCNHSScorer(Scorer, tag="scorer.lgcnhs"):
         return scores
 
 
-class LGCNHS(HybridS, Convolution):
+class LGCNHS(HybridS, LightGCNSettings):
     """Hybrid spreading, weighted by LightGCN: accurate and varied.
 
     Fitting it needs the `torch` extra.
@@ -111,7 +111,10 @@ class LGCNHS(HybridS, Convolution):
     )
 
     def fit(self, data: Dataset, run: Run) -> LGCNHSScorer:
-        factors, held_out = self.embed(data, run)
+        self.require_installed()
+        from ripplerec.models.lightgcn.fitting import fit_vectors
+
+        factors, held_out = fit_vectors(self, data, run)
         mix = DEFAULT_MIX if self.mix is None else self.mix
         sharpness = DEFAULT_SHARPNESS if self.sharpness is None else self.sharpness
         if held_out is not None:

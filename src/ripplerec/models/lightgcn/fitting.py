@@ -12,9 +12,9 @@ from ripplerec.data.dataset import Dataset
 from ripplerec.data.features import Features
 from ripplerec.kernels.csr import Array
 from ripplerec.memory import require_memory
-from ripplerec.models.factors import FactorScorer
-from ripplerec.models.lightgcn.model import Convolution, ValidationFit
+from ripplerec.models.factors import FactorScorer, ValidationFit
 from ripplerec.models.lightgcn.network import Network, Side
+from ripplerec.models.lightgcn.settings import LightGCNSettings
 from ripplerec.models.model import Run
 from ripplerec.splitting.validation import Validation
 from ripplerec.training.loop import Schedule, train
@@ -35,7 +35,9 @@ SETTLING_SHARE = 1 / 3  # of a softmax's steps. Sampled negatives leave noise th
 REJOIN_STEPS, REJOIN_RATE = 0.3, 0.5  # as shares of those of the first training
 
 
-def learn(model: Convolution, data: Dataset, run: Run) -> tuple[FactorScorer, ValidationFit | None]:
+def fit_vectors(
+    model: LightGCNSettings, data: Dataset, run: Run
+) -> tuple[FactorScorer, ValidationFit | None]:
     """Train with early stopping. Events held out for that are then trained on too."""
     data.require_likes()
     if model.loss == "softmax" and model.temperature is None:
@@ -81,7 +83,7 @@ def default_temperature(data: Dataset) -> float:
     return round(1 / (3.5 + max(float(lift), 0.0)), 3)
 
 
-def sides(model: Convolution, data: Dataset, run: Run) -> tuple[Side, Side]:
+def sides(model: LightGCNSettings, data: Dataset, run: Run) -> tuple[Side, Side]:
     """What the first layers of the users and of the items are made from."""
 
     def side(name: str, degrees: Array, encoder: Features, table: pl.DataFrame | None) -> Side:
@@ -98,7 +100,7 @@ def sides(model: Convolution, data: Dataset, run: Run) -> tuple[Side, Side]:
     return users, items
 
 
-def _require_memory(model: Convolution, data: Dataset, n_features: int) -> None:
+def _require_memory(model: LightGCNSettings, data: Dataset, n_features: int) -> None:
     n_nodes, n_events = data.n_users + data.n_items, len(data.events)
     tables = 48 * model.width * (n_nodes + n_features)  # a dozen float32 copies
     graphs = 64 * n_events + 40 * n_nodes * (n_events // model.max_edges)
@@ -111,7 +113,7 @@ def _require_memory(model: Convolution, data: Dataset, n_features: int) -> None:
     )
 
 
-def _validation(model: Convolution, data: Dataset, run: Run) -> Validation | None:
+def _validation(model: LightGCNSettings, data: Dataset, run: Run) -> Validation | None:
     if model.patience is None:
         return None
     if (validation := Validation.of(data, run.seed)).is_enough:
@@ -120,7 +122,7 @@ def _validation(model: Convolution, data: Dataset, run: Run) -> Validation | Non
     return None
 
 
-def _schedule(model: Convolution, data: Dataset, epochs: int) -> Schedule:
+def _schedule(model: LightGCNSettings, data: Dataset, epochs: int) -> Schedule:
     per_epoch = math.ceil(_rows_per_epoch(model, data) / model.given_or_usual("batch_size"))
     edges = min(len(data.histories.likes.indices), model.max_edges)
     work = (edges + NODE_COST * (data.n_users + data.n_items)) * model.depth * model.width
@@ -132,6 +134,6 @@ def _schedule(model: Convolution, data: Dataset, epochs: int) -> Schedule:
     return Schedule(rate, steps - settling, between, patience, MIN_GAIN, settling_steps=settling)
 
 
-def _rows_per_epoch(model: Convolution, data: Dataset) -> int:
+def _rows_per_epoch(model: LightGCNSettings, data: Dataset) -> int:
     likes = data.histories.likes.rows
     return len(likes.indices) if model.loss == "bpr" else int(np.count_nonzero(likes.lengths))

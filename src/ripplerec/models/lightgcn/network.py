@@ -13,7 +13,7 @@ from ripplerec.data.features import Features
 from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
 from ripplerec.kernels.factors import Factors
 from ripplerec.models.factors import LIST_LENGTH, FactorScorer, with_lengths
-from ripplerec.models.lightgcn.model import Convolution
+from ripplerec.models.lightgcn.settings import LightGCNSettings
 from ripplerec.models.spreading import degree_power
 from ripplerec.splitting.validation import Validation
 from ripplerec.training.losses import SampledSoftmax, Triples, bpr_loss
@@ -70,7 +70,9 @@ class FirstLayer(nn.Module):
 class Network(nn.Module):
     """The first layers, which are all that is learned, and the graph that they spread over."""
 
-    def __init__(self, model: Convolution, users: Side, items: Side, device: torch.device) -> None:
+    def __init__(
+        self, model: LightGCNSettings, users: Side, items: Side, device: torch.device
+    ) -> None:
         super().__init__()
         self.users = FirstLayer(users, model.width, device)
         self.items = FirstLayer(items, model.width, device)
