@@ -5,7 +5,7 @@ import pytest
 
 import ripplerec as rr
 from ripplerec.data.simulated import simulated_log
-from ripplerec.recommender import lists
+from ripplerec.recommender import batches, reranking
 
 LOG = pl.DataFrame({"user": [1, 1, 2, 2, 2, 3, 3, 10**12], "item": [7, 8, 7, 8, 9, 9, 10, 11]})
 
@@ -64,7 +64,8 @@ def test_records_are_the_tables_rows(rec):
 def test_batches_are_bounded_and_add_up_to_the_whole(monkeypatch):
     rec = rr.fit(simulated_log(300, 100, 3000), "probs")
     whole = rec.recommend(k=5, variety=0.4, explain=True)
-    monkeypatch.setattr(lists, "BATCH_CELLS", 200)
+    monkeypatch.setattr(batches, "BATCH_CELLS", 200)
+    monkeypatch.setattr(reranking, "POOL_CELLS", 800)
     parts = list(rec.batches(k=5, variety=0.4, explain=True))
     assert max(map(len, parts)) == 200
     assert pl.concat(parts).equals(whole)

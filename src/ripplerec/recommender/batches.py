@@ -13,8 +13,9 @@ from ripplerec.kernels.topk import ItemFilter
 from ripplerec.memory import require_memory
 from ripplerec.progress import tracked
 from ripplerec.recommender.catalogue import item_boost
+from ripplerec.recommender.fallback import Lists
 from ripplerec.recommender.ids import keys_of
-from ripplerec.recommender.lists import Lists, batch_size, make_lists
+from ripplerec.recommender.lists import make_lists
 from ripplerec.recommender.options import ListOptions
 from ripplerec.recommender.reasons import reasons
 from ripplerec.recommender.recipients import Recipients
@@ -22,7 +23,12 @@ from ripplerec.recommender.similar import Similarity, item_query, similarity_ran
 from ripplerec.recommender.tables import list_table
 from ripplerec.state.snapshot import Snapshot
 
+BATCH_CELLS = 2**20  # rows × k that are ranked at a time
 BYTES_PER_ROW = 64
+
+
+def batch_size(k: int) -> int:
+    return min(max(BATCH_CELLS // k, 1), 32_768)
 
 
 def user_lists(

@@ -15,6 +15,7 @@ from ripplerec.kernels.topk import Ranking
 from ripplerec.keywords import suggests_keywords
 from ripplerec.progress import tracked
 from ripplerec.recommender.batches import (
+    batch_size,
     item_indices,
     joined,
     plain_lists,
@@ -22,7 +23,6 @@ from ripplerec.recommender.batches import (
     user_lists,
 )
 from ripplerec.recommender.catalogue import item_boost
-from ripplerec.recommender.lists import batch_size
 from ripplerec.recommender.options import ListOptions, checked_k
 from ripplerec.recommender.reasons import Explanation, explanation
 from ripplerec.recommender.recipients import Recipients, pairs_table

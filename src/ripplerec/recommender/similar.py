@@ -13,7 +13,7 @@ from ripplerec.kernels.csr import Array
 from ripplerec.kernels.products import product_top
 from ripplerec.kernels.topk import ItemFilter, Ranking
 from ripplerec.models.cold_start.scorer import within
-from ripplerec.recommender.lists import Top
+from ripplerec.recommender.fallback import Top
 from ripplerec.recommender.related import related
 from ripplerec.state.cooccurrence import Cooccurrence
 from ripplerec.state.snapshot import Snapshot

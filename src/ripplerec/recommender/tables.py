@@ -8,7 +8,7 @@ import polars as pl
 
 from ripplerec.kernels.csr import Array
 from ripplerec.recommender.catalogue import item_column
-from ripplerec.recommender.lists import Lists
+from ripplerec.recommender.fallback import Lists
 from ripplerec.recommender.options import ListOptions
 from ripplerec.state.snapshot import Snapshot
 
