@@ -1,7 +1,6 @@
 """Keep the pages that someone has just viewed off the top of their list."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,9 +9,7 @@ from ripplerec.data.query import Query
 from ripplerec.data.steps import steps_from_end
 from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.kernels.topk import ItemFilter
-
-if TYPE_CHECKING:
-    from ripplerec.recommender.lists import Lists
+from ripplerec.recommender.fallback import Lists
 
 HOUR = 3600
 RECENT_STEPS = 10
@@ -35,13 +32,13 @@ def just_viewed(query: Query, hours: float) -> CSRPattern:
 
 
 def without_echoes(
-    make: Callable[[Query, ItemFilter, int], "Lists"],
+    make: Callable[[Query, ItemFilter, int], Lists],
     query: Query,
     item_filter: ItemFilter,
     k: int,
     hours: float,
     is_capped: bool,
-) -> "Lists":
+) -> Lists:
     """Lists of k from `make`, whose top places hold nothing that was viewed in the last hours.
 
     Such an item moves down and is not dropped, since people do go back to what they looked at.

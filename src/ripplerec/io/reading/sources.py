@@ -8,7 +8,9 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, Any, TypeAlias
 from urllib.parse import unquote
 
@@ -34,7 +36,7 @@ from ripplerec.io.reading.layouts import (
 from ripplerec.io.reading.nesting import flatten
 from ripplerec.io.reading.records import read_json, records_table
 from ripplerec.io.reading.table import MAX_CELL, SMALLER, TOO_LONG, Table
-from ripplerec.io.urls import as_url
+from ripplerec.io.urls import Url, as_url
 from ripplerec.memory import require_memory
 
 # A path, a list of paths, a pandas, Polars or Arrow table, or a list of dicts.
@@ -53,9 +55,7 @@ def open_table(source: Source, shape: Shape, options: ReadOptions) -> Table:
     if isinstance(source, Table):  # One that had to be looked at early.
         return source
     if url := as_url(source):
-        from ripplerec.io.reading.remote import open_url
-
-        return open_url(url, shape, options)
+        return _open_url(url, shape, options)
     if is_path(source):
         path = Path(source).expanduser()
         files = data_files(path) if path.is_dir() else [path]
@@ -71,6 +71,23 @@ def open_table(source: Source, shape: Shape, options: ReadOptions) -> Table:
         raise InputError(f"Every file of {shape.what} is empty.")
     tables = [_read_file(file, shape, options) for file in files]
     return tables[0] if len(files) == 1 else _stacked(tables, files)
+
+
+def _open_url(url: Url, shape: Shape, options: ReadOptions) -> Table:
+    from ripplerec.io.databases import read_query
+    from ripplerec.io.reading.remote import download
+
+    if url.kind != "objects":
+        return open_table(read_query(url), replace(shape, what=str(url)), options)
+    with TemporaryDirectory(prefix="ripplerec-") as scratch:
+        files, copy, original = download(url, Path(scratch))
+        try:
+            table = open_table(files, shape, options)
+        except InputError as error:
+            raise InputError(str(error).replace(copy, original)) from None
+    table.name = url.name
+    table.parts = [part._replace(name=part.name.replace(copy, original)) for part in table.parts]
+    return table
 
 
 def _is_empty(path: Path) -> bool:
