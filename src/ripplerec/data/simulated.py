@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from ripplerec.data.events import DAY
 from ripplerec.kernels.csr import Array
 
 # The first two goods of each category get used up, so customers buy them again.
@@ -24,7 +25,7 @@ GOODS = {
 BRANDS = {"Acorn": 0.6, "Birchwood": 0.9, "Copperleaf": 1.2, "Driftline": 1.6, "Ember": 2.4}
 REGIONS = ["North", "South", "East", "West"]
 OPENING = datetime(2025, 1, 1, 9)
-YEAR = 365 * 86_400
+YEAR = 365 * DAY
 
 
 class Shop(NamedTuple):

@@ -11,6 +11,7 @@ import numpy as np
 
 from ripplerec import progress
 from ripplerec.data.dataset import Dataset
+from ripplerec.data.events import DAY
 from ripplerec.data.types import FilePath, TableSource
 from ripplerec.errors import InputError, require_extra, warn
 from ripplerec.evaluation.checksums import checksums
@@ -36,7 +37,7 @@ if TYPE_CHECKING:
     import optuna
 
 MAX_USERS = 10_000  # A trial is scored on the lists of this many.
-MAX_SECONDS = 30 * 86_400
+MAX_SECONDS = 30 * DAY
 MAX_FAILURES = 5  # before any trial has worked
 
 

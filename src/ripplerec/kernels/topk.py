@@ -58,8 +58,10 @@ def dense_top(scores: Array, n: int, item_filter: ItemFilter) -> Ranking:
     return ranking
 
 
-def listed_top(candidates: CSRMatrix, n: int, boost: Array) -> Ranking:
+def listed_top(candidates: CSRMatrix, n: int, boost: Array | None = None) -> Ranking:
     """The best n of each row's scored candidates."""
+    if boost is None:
+        boost = np.ones(candidates.indices.max(initial=0) + 1, np.float32)
     ranking = Ranking.empty(len(candidates.indptr) - 1, n)
     _listed_top(*candidates, boost, *ranking)
     return ranking

@@ -111,6 +111,5 @@ class Scorer(ABC):
             falls = (scores[asked] - lower.reshape(len(liked), -1)).T
             indptr = offsets(np.full(len(falls), len(liked)))
             terms = CSRMatrix(indptr, np.tile(liked, len(falls)), falls.ravel())
-            best = listed_top(terms, n, np.ones(liked[-1] + 1, np.float32))
-            found.items[asked], found.scores[asked] = best
+            found.items[asked], found.scores[asked] = listed_top(terms, n)
         return Contributions(found, {})

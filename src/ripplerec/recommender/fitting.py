@@ -133,17 +133,15 @@ def load(path: FilePath, *, live: bool = False) -> Recommender:
 
 
 def _unused_data_notes(model: Model, data: Dataset) -> list[str]:
-    notes = []
-    sides = {"items": data.item_attributes, "graph": data.triples}
-    if unused := [
-        side for side, given in sides.items() if given is not None and side not in model.side_data
-    ]:
-        what = " or ".join(
-            {"items": "item attributes", "graph": "the graph"}[side] for side in unused
-        )
+    notes, unused = [], []
+    if data.item_attributes is not None and "items" not in model.side_data:
+        unused.append("item attributes")
+    if data.triples is not None and "graph" not in model.side_data:
+        unused.append("the graph")
+    if unused:
         notes.append(
-            f"{model.name} cannot use {what} in its own scores. They serve only filters, "
-            "`similar`, and items that have no likes yet."
+            f"{model.name} cannot use {' or '.join(unused)} in its own scores. They serve only "
+            "filters, `similar`, and items that have no likes yet."
         )
     if data.user_attributes is not None and "users" not in model.side_data:
         notes.append(f"{model.name} cannot use user attributes.")

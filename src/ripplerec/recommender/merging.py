@@ -11,5 +11,4 @@ def best_of(first: Ranking, second: Ranking, n: int) -> Ranking:
     order = np.lexsort((-scores, items))
     items, scores = (np.take_along_axis(part, order, 1) for part in (items, scores))
     items[:, 1:][items[:, 1:] == items[:, :-1]] = -1
-    boost = np.ones(items.max(initial=0) + 1, np.float32)
-    return listed_top(Ranking(items, scores).to_sparse(), n, boost)
+    return listed_top(Ranking(items, scores).to_sparse(), n)

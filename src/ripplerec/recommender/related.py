@@ -85,4 +85,4 @@ def _with_distinct_names(found: Ranking, sources: Array, names: Array, n: int) -
     is_first = np.zeros(len(keys), bool)
     is_first[np.unique(keys, return_index=True)[1]] = True
     kept = found.to_sparse().keep(is_first & (names[rows.indices] != names[sources][rows.owners]))
-    return listed_top(kept, n, np.ones(len(names), np.float32))
+    return listed_top(kept, n)

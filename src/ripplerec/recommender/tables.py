@@ -50,12 +50,8 @@ def list_table(
 def list_records(snapshot: Snapshot, lists: Lists) -> list[list[dict[str, Any]]]:
     """Each list's rows as plain values, without Polars."""
     data = snapshot.data
-    ids = snapshot.fit.cache.derived("item", data.items.ids, data.items.ids.to_list)
-    names = (
-        None
-        if data.names is None
-        else snapshot.fit.cache.derived("name", data.names, data.names.to_list)
-    )
+    ids = _cached_list(snapshot, "item", data.items.ids)
+    names = None if data.names is None else _cached_list(snapshot, "name", data.names)
     answers = []
     for items, scores, fallback in zip(*(part.tolist() for part in lists), strict=True):
         records = [
@@ -75,10 +71,14 @@ def list_records(snapshot: Snapshot, lists: Lists) -> list[list[dict[str, Any]]]
     return answers
 
 
+def _cached_list(snapshot: Snapshot, name: str, column: pl.Series) -> list[Any]:
+    return snapshot.fit.cache.derived(name, column, column.to_list)
+
+
 def _from_cached_list(
     snapshot: Snapshot, rows: list[int], name: str, column: pl.Series
 ) -> pl.Series:
-    values = snapshot.fit.cache.derived(name, column, column.to_list)
+    values = _cached_list(snapshot, name, column)
     return pl.Series(name, [values[row] for row in rows], column.dtype)
 
 

@@ -10,6 +10,7 @@ from ripplerec.data.dataset import Dataset, index_log
 from ripplerec.data.events import CLOCK_TIMES_START, DISLIKED, GUEST, LIKED, Events
 from ripplerec.data.matching import SKEW, Coverage, Matcher, Side
 from ripplerec.data.options import ReadOptions
+from ripplerec.data.steps import latest
 from ripplerec.errors import InputError
 from ripplerec.kernels.csr import Array
 from ripplerec.state.interactions import InteractionState
@@ -34,13 +35,9 @@ def new_in_update(interactions: InteractionState, change: Change) -> Change:
 def previous_times(interactions: InteractionState, log: pl.DataFrame) -> Array:
     """For each row, when its user last had an event with its item, or NaN."""
     events = _indexed(interactions, log)
-    held, (pairs, places) = (
-        _held(interactions, events),
-        np.unique(events.pairs, return_inverse=True),
-    )
-    latest = np.full(len(pairs), np.nan)
-    np.fmax.at(latest, np.searchsorted(pairs, held.pairs), held.column("time"))
-    return latest[places]
+    held = _held(interactions, events)
+    pairs, places = np.unique(events.pairs, return_inverse=True)
+    return latest(np.searchsorted(pairs, held.pairs), held.column("time"), len(pairs))[places]
 
 
 def _not_in_the_fit(interactions: InteractionState, change: Change) -> Change:

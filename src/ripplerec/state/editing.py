@@ -6,7 +6,7 @@ from itertools import compress
 
 from ripplerec.errors import ModelFileError, warn
 from ripplerec.state.forgetting import are_among
-from ripplerec.state.loading import read_generation, read_model
+from ripplerec.state.loading import read_model
 from ripplerec.state.replay import replay, scrubbed
 from ripplerec.store.changes import ID, Change
 from ripplerec.store.folder import FORMAT, Generation, Manifest, ModelFolder
@@ -67,7 +67,7 @@ class Editor:
             # Format 1 left forgotten users' attributes in its scorers.
             if self.manifest.format == 1 or self.log.forgotten(after=generation.position):
                 try:
-                    snapshot = read_generation(self.folder, generation)
+                    snapshot = self.folder.read(generation)
                 except ModelFileError:
                     if not cleaned:
                         raise

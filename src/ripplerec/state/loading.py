@@ -7,7 +7,7 @@ from ripplerec.errors import ModelFileError
 from ripplerec.state.interactions import InteractionState
 from ripplerec.state.replay import replay
 from ripplerec.state.snapshot import Snapshot
-from ripplerec.store.folder import Generation, Manifest, ModelFolder
+from ripplerec.store.folder import Manifest, ModelFolder
 
 
 @dataclass
@@ -23,15 +23,11 @@ class Origin:
     )
 
 
-def read_generation(folder: ModelFolder, generation: Generation) -> Snapshot:
-    return folder.read(generation)
-
-
 def read_model(folder: ModelFolder) -> tuple[Snapshot, Origin]:
     manifest = folder.manifest()
     generation = manifest.generations[0]
     try:
-        snapshot = read_generation(folder, generation)
+        snapshot = folder.read(generation)
     except ModelFileError:
         if folder.manifest() == manifest:
             raise

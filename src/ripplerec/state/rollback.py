@@ -5,7 +5,6 @@ import os
 from ripplerec.errors import InputError
 from ripplerec.state.dedup import missing_later_events
 from ripplerec.state.editing import Editor, editing
-from ripplerec.state.loading import read_generation
 from ripplerec.state.replay import replay
 from ripplerec.store.changes import merged_events
 from ripplerec.store.folder import Generation, ModelFolder
@@ -40,7 +39,7 @@ def rollback(path: str | os.PathLike[str]) -> None:
 def _ready_for_the_log(editor: Editor, spare: Generation) -> Generation:
     """Later events were only matched against the current generation. If the spare's export holds
     some of them, it takes in the others now, so that none is replayed twice."""
-    snapshot = read_generation(editor.folder, spare)
+    snapshot = editor.folder.read(spare)
     changes, position = editor.log.read(spare.position)
     events = merged_events(changes)
     missing = missing_later_events(snapshot.interactions, editor.log, spare.position, events)

@@ -7,7 +7,7 @@ from ripplerec.errors import InputError
 from ripplerec.state.dedup import interactions_of, missing_from, missing_later_events, new_in_update
 from ripplerec.state.editing import Editor, editing
 from ripplerec.state.forgetting import without_users
-from ripplerec.state.loading import Origin, read_generation
+from ripplerec.state.loading import Origin
 from ripplerec.state.replay import replay, scrubbed
 from ripplerec.state.safeguards import (
     UNTOUCHED,
@@ -96,7 +96,7 @@ def _not_yet_held(
         return ours
     states = [interactions_of(events)] if (events := merged_events(theirs)).keys else []
     if origin and origin.generation and origin.manifest.lineage != editor.manifest.lineage:
-        states.append(read_generation(editor.folder, editor.manifest.generations[0]).interactions)
+        states.append(editor.folder.read(editor.manifest.generations[0]).interactions)
     for interactions in states:
         ours = [new_in_update(interactions, c) if c.kind == "events" else c for c in ours]
     return ours

@@ -30,7 +30,7 @@ class ColdStartScorer(Scorer):
             _for_content(query, self.content), n, within(item_filter, len(is_cold))
         )
         both = Ranking(*map(np.hstack, zip(own, cold, strict=True)))
-        return listed_top(both.to_sparse(), n, np.ones(len(item_filter.boost), np.float32))
+        return listed_top(both.to_sparse(), n)
 
     def score(self, query: Query, pairs: CSRPattern) -> Array:
         scores = np.zeros(len(pairs.indices), np.float32)
