@@ -1,1 +1,1 @@
-"""From files and frames to a `Dataset`."""
+"""What a `Dataset` is in memory: ids, events, attributes and the graph."""

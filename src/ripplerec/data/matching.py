@@ -1,7 +1,7 @@
 """Which events of an export are those that were already logged.
 
 The two sides seldom agree to the second. An export may cut its times, keep another clock or use
-local time. So events are paired one to one, in passes from the surest evidence to the weakest, and
+local time. So events are paired one to one, in passes from the surest match to the weakest, and
 a true repeat is whatever is left over.
 """
 

@@ -11,7 +11,7 @@ from ripplerec.kernels.csr import Array, CSRMatrix
 from ripplerec.metrics.classification import THRESHOLD, best_threshold
 from ripplerec.models.model import Run, Span, setting
 from ripplerec.models.node2vec import WalkSettings, required_graph
-from ripplerec.models.ripplenet.candidates import Holdout
+from ripplerec.models.ripplenet.candidates import ValidationRows
 from ripplerec.models.ripplenet.portraits import StaticPortraits, hot_and_cold, hybrid_score
 from ripplerec.models.ripplenet.scorer import RippleScorer
 from ripplerec.models.ripplenet.settings import TABLE_2, RippleModel, linked_note
@@ -78,7 +78,7 @@ class NRH(RippleModel, WalkSettings):
         graph = required_graph(data, self.name)
         edges = self.weighted_edges(graph)
         if self.collaborative:
-            edges = with_users(edges, Holdout.of(data, run.seed).train.histories.likes)
+            edges = with_users(edges, ValidationRows.of(data, run.seed).train.histories.likes)
         vectors = self.embed(edges, self.dimensions, run.seed)[: graph.n_nodes]
         return ItemPortraits(graph, vectors)
 
@@ -88,7 +88,7 @@ class NRH(RippleModel, WalkSettings):
 
         graph, vectors = portraits
         run.notes.append(linked_note(graph))
-        holdout, rng = Holdout.of(data, run.seed), np.random.default_rng(run.seed)
+        holdout, rng = ValidationRows.of(data, run.seed), np.random.default_rng(run.seed)
         config, weights = self.initialize(holdout.train, graph, rng)
         weights |= side_weights(graph, vectors, self.relation_cap, rng)
         static = in_network = None
@@ -106,7 +106,7 @@ class NRH(RippleModel, WalkSettings):
         """The last stage: set α and β. It needs no training, so a sweep of α repeats only this."""
         if not self.hybrid:
             return scorer
-        holdout, mix, shift = Holdout.of(data, run.seed), self.mix, self.shift
+        holdout, mix, shift = ValidationRows.of(data, run.seed), self.mix, self.shift
         if holdout.held is None:
             return replace(scorer, mix=DEFAULT_MIX if mix is None else mix, shift=shift or 0.0)
         likes = holdout.train.histories.likes.rows

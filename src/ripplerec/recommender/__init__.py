@@ -1,1 +1,1 @@
-"""What every model gets: ids, filters, fallbacks, variety, reasons and updates."""
+"""What every model gets: ids, filters, fallbacks, variety and reasons."""

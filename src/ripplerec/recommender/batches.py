@@ -65,7 +65,7 @@ def similar_lists(
         yield list_table(snapshot, sources, rows, lists, options)
 
 
-def plain_lists(snapshot: Snapshot, users: Array, boost: Array, options: ListOptions) -> Lists:
+def lists_by_index(snapshot: Snapshot, users: Array, boost: Array, options: ListOptions) -> Lists:
     """The lists of known users, by index, with nothing added to their histories."""
     query = snapshot.query(users, options.repeats)
     return make_lists(
@@ -81,7 +81,7 @@ def item_indices(snapshot: Snapshot, items: Ids) -> Array:
     return indices
 
 
-def joined(batches: Iterator[pl.DataFrame]) -> pl.DataFrame:
+def concatenated(batches: Iterator[pl.DataFrame]) -> pl.DataFrame:
     """All batches as one table, if that fits in memory."""
     tables = [next(batches)]
     for table in batches:

@@ -30,16 +30,16 @@ def with_fallback(
     query: Query,
     item_filter: ItemFilter,
     n: int,
-    n_own: int,
+    n_model: int,
 ) -> Lists:
-    """The model's best `n_own` of each row, followed by popular items up to n.
+    """The model's best `n_model` of each row, followed by popular items up to n.
 
     An unsold item is a fallback only if `only` or `where` leaves nothing else.
     """
-    items, scores = top(query, n_own, item_filter)
-    if n > n_own:
-        items = np.pad(items, ((0, 0), (0, n - n_own)), constant_values=-1)
-        scores = np.pad(scores, ((0, 0), (0, n - n_own)))
+    items, scores = top(query, n_model, item_filter)
+    if n > n_model:
+        items = np.pad(items, ((0, 0), (0, n - n_model)), constant_values=-1)
+        scores = np.pad(scores, ((0, 0), (0, n - n_model)))
     fallback, starts = np.zeros(items.shape, bool), query.histories.likes.indptr
     if len(items) == 1 and starts[1] and items[0, -1] >= 0 and scores[0, 0]:  # The usual request.
         return Lists(items, scores, fallback)

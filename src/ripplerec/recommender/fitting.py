@@ -7,7 +7,7 @@ from ripplerec.kernels.threads import using_threads
 from ripplerec.models.model import Model, Run
 from ripplerec.models.registry import DEFAULT, as_model
 from ripplerec.recommender.recommender import Recommender
-from ripplerec.state.dedup import missing_from
+from ripplerec.state.dedup import changes_missing_from
 from ripplerec.state.editing import editing
 from ripplerec.state.interactions import InteractionState
 from ripplerec.state.loading import Origin, read_model
@@ -80,11 +80,14 @@ def fit(
     with using_threads(threads):
         interactions, origin, old = InteractionState.of(data), None, None
         if onto is not None and (folder := ModelFolder(onto)).existing():
+            # A nightly fit also learns from the logged changes that its export lacks.
             with editing(folder) as editor:
                 old = model_to_replace(folder, editor.manifest)
                 changes, position = editor.log.read()
             origin = Origin(folder, editor.manifest, position, export=interactions)
-            interactions = interactions.applied(*missing_from(interactions, changes)).for_training()
+            interactions = interactions.applied(
+                *changes_missing_from(interactions, changes)
+            ).for_training()
         if old is not None and not force:
             require_same_columns(old.data.options, data.options)
             require_enough_events(old.data, interactions.data)

@@ -12,6 +12,7 @@ from ripplerec.state.snapshot import Snapshot
 def make_lists(
     snapshot: Snapshot, top: Top, query: Query, item_filter: ItemFilter, options: ListOptions
 ) -> Lists:
+    """A list for each row of the query. Every kind of list is made here."""
     hours = snapshot.data.options.view_cooldown
     if not hours or query.repeats or not snapshot.interactions.has_types:
         return reranked(snapshot, top, query, item_filter, options)

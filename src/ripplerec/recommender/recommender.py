@@ -16,20 +16,20 @@ from ripplerec.keywords import suggests_keywords
 from ripplerec.progress import tracked
 from ripplerec.recommender.batches import (
     batch_size,
+    concatenated,
     item_indices,
-    joined,
-    plain_lists,
+    lists_by_index,
     similar_lists,
     user_lists,
 )
 from ripplerec.recommender.catalogue import item_boost
+from ripplerec.recommender.fitted_model import FittedModel
 from ripplerec.recommender.options import ListOptions, checked_k
 from ripplerec.recommender.reasons import Explanation, explanation
 from ripplerec.recommender.recipients import Recipients, pairs_table
 from ripplerec.recommender.scores import best_users, score_pairs
 from ripplerec.recommender.similar import Similarity
 from ripplerec.recommender.tables import list_records, taken
-from ripplerec.recommender.upkeep import FittedModel
 
 
 class Recommender(FittedModel):
@@ -140,7 +140,7 @@ class Recommender(FittedModel):
             recipients = Recipients.of(
                 snapshot, users, history, dislikes, attributes, session, histories
             )
-            return joined(user_lists(snapshot, recipients, options, exclude_pairs, explain))
+            return concatenated(user_lists(snapshot, recipients, options, exclude_pairs, explain))
 
     @suggests_keywords
     def batches(
@@ -219,7 +219,7 @@ class Recommender(FittedModel):
         found = (known.find(held_as(read_as.key("user", key_of(user)))) for user in users)
         rows = np.array([len(known) if index == UNKNOWN else index for index in found], np.int32)
         return list_records(
-            snapshot, plain_lists(snapshot, rows, item_boost(snapshot, options), options)
+            snapshot, lists_by_index(snapshot, rows, item_boost(snapshot, options), options)
         )
 
     def rank(
@@ -254,7 +254,7 @@ class Recommender(FittedModel):
         options, snapshot = ListOptions.of(locals()), self.manager.snapshot
         boost, parts = item_boost(snapshot, options), []
         for rows in tracked("Recommending", users.astype(np.int32), batch_size(k)):
-            parts.append(Ranking(*plain_lists(snapshot, rows, boost, options)[:2]))
+            parts.append(Ranking(*lists_by_index(snapshot, rows, boost, options)[:2]))
         return Ranking.stack(parts)
 
     def score(
@@ -336,7 +336,7 @@ class Recommender(FittedModel):
         """
         options, snapshot = ListOptions.of(locals()), self.manager.snapshot
         with using_threads(threads):
-            return joined(similar_lists(snapshot, item, by, options))
+            return concatenated(similar_lists(snapshot, item, by, options))
 
     @suggests_keywords
     def similar_batches(

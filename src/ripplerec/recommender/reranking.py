@@ -22,6 +22,7 @@ MAX_CANDIDATES = 2000  # from the model. If a cap needs more, popular items foll
 def reranked(
     snapshot: Snapshot, top: Top, query: Query, item_filter: ItemFilter, options: ListOptions
 ) -> Lists:
+    """Lists of k. A row that its caps leave short is tried again, with more candidates."""
     n_items, filled = len(item_filter.boost), partial(with_fallback, snapshot, top, options)
     k = min(options.k, n_items)
     if not options.variety and not options.max_per:

@@ -1,4 +1,7 @@
-"""Keeps an event from counting twice when exports and the log overlap."""
+"""Keeps an event from counting twice when exports and the log overlap.
+
+An export is a table of events given to `fit` or `update`. The log is the model's record of updates.
+"""
 
 from dataclasses import replace
 
@@ -26,7 +29,9 @@ def new_in_update(interactions: InteractionState, change: Change) -> Change:
         return _not_in_the_fit(interactions, change)
     events = replace(_indexed(interactions, change.table), arrival=None)
     incoming = Side(events, Coverage.of(events))
-    held = _with_open_steps(interactions, _held(interactions, events), -CLOCK_TIMES_START)
+    held = _with_open_steps(
+        interactions, _match_candidates(interactions, events), -CLOCK_TIMES_START
+    )
     Matcher(Side(held, interactions.data.coverage), incoming).match_all()
     incoming.is_free[_changes_of_mind(interactions, events)] = True
     return change.keep(incoming.is_free.tolist())
@@ -35,18 +40,18 @@ def new_in_update(interactions: InteractionState, change: Change) -> Change:
 def previous_times(interactions: InteractionState, log: pl.DataFrame) -> Array:
     """For each row, when its user last had an event with its item, or NaN."""
     events = _indexed(interactions, log)
-    held = _held(interactions, events)
+    held = _match_candidates(interactions, events)
     pairs, places = np.unique(events.pairs, return_inverse=True)
     return latest(np.searchsorted(pairs, held.pairs), held.column("time"), len(pairs))[places]
 
 
 def _not_in_the_fit(interactions: InteractionState, change: Change) -> Change:
-    """A post may be delayed until after the export. Only its id or its order can show that."""
+    """Without the posted events that the fit's export already had, going by event or order id."""
     log, fitted = change.table, interactions.data.events
     if all(name not in log or getattr(fitted, name) is None for name in ("event_id", "basket")):
         return change
     events = _indexed(interactions, log)
-    if not len(held := _held(replace(interactions, recent=None), events)):
+    if not len(held := _match_candidates(replace(interactions, recent=None), events)):
         return change
     matcher = Matcher(*(Side(side, Coverage.of(side)) for side in (held, events)))
     matcher.match_ids()
@@ -58,13 +63,13 @@ def missing_events(export: InteractionState, change: Change) -> Change:
     """The logged events that an export lacks, with the meaning that its read options give them."""
     if not change.keys:
         return change
-    change = _judged_again(change, export.data.options)
+    change = _with_feedback_of(change, export.data.options)
     log = change.table
     events = placed(_indexed(export, log), log, export.now)
     events = _with_open_steps(export, events, stamp(log, PREVIOUS, -CLOCK_TIMES_START))
     logged = Side(events, Coverage.of(events))
     logged.previous = stamp(log, PREVIOUS, -np.inf)
-    exported = Side(_held(export, events), export.data.coverage)
+    exported = Side(_match_candidates(export, events), export.data.coverage)
     # The export's last event may be dated a little before its twin in the log.
     exported.coverage = exported.coverage._replace(end=exported.coverage.end + SKEW)
     Matcher(logged, exported).match_all()
@@ -83,7 +88,7 @@ def missing_later_events(
     return later.keep([key in missing for key in later.keys])
 
 
-def missing_from(export: InteractionState, changes: list[Change]) -> list[Change]:
+def changes_missing_from(export: InteractionState, changes: list[Change]) -> list[Change]:
     """An earlier model's log, without what a fresh export already says."""
     kept = [
         change.keep(_undescribed(export, change)) if change.kind in ("items", "users") else change
@@ -101,7 +106,7 @@ def interactions_of(events: Change) -> InteractionState:
     return InteractionState.of(data.with_events(placed(data.events, events.table, now or None)))
 
 
-def _judged_again(change: Change, options: ReadOptions) -> Change:
+def _with_feedback_of(change: Change, options: ReadOptions) -> Change:
     """Tonight's fit may weigh a type, or draw the line between like and dislike, differently."""
     from ripplerec.io.reading.feedback import read_feedback
     from ripplerec.io.reading.table import Table
@@ -125,8 +130,8 @@ def _indexed(interactions: InteractionState, log: pl.DataFrame) -> Events:
     return index_log(log, data.users.extended(log["user"]), data.items, baskets)
 
 
-def _held(interactions: InteractionState, events: Events) -> Events:
-    """The held events that could match these: those of the same user and item."""
+def _match_candidates(interactions: InteractionState, events: Events) -> Events:
+    """The model's events that could be duplicates of these: those of the same user and item."""
     users = np.unique(events.user)
     held = interactions.events_of(users[users != GUEST])[0]
     if GUEST in users[:1]:
@@ -138,7 +143,7 @@ def _held(interactions: InteractionState, events: Events) -> Events:
 def _with_open_steps(
     interactions: InteractionState, events: Events, after: Array | float
 ) -> Events:
-    """A step that the model made up says nothing. The true one may be any `after` this."""
+    """For matching, replace each step number that the model made up by its lower bound, `after`."""
     if not interactions.data.options.has_steps or events.arrival is None:
         return events
     return replace(events, time=np.where(np.isnan(events.arrival), events.column("time"), after))

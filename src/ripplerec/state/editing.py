@@ -5,9 +5,9 @@ from contextlib import closing, contextmanager, suppress
 from itertools import compress
 
 from ripplerec.errors import ModelFileError, warn
-from ripplerec.state.forgetting import are_among
+from ripplerec.state.forgetting import are_forgotten
 from ripplerec.state.loading import read_model
-from ripplerec.state.replay import replay, scrubbed
+from ripplerec.state.replay import replay, without_forgotten_users
 from ripplerec.store.changes import ID, Change
 from ripplerec.store.folder import FORMAT, Generation, Manifest, ModelFolder
 from ripplerec.store.log import EventLog
@@ -46,7 +46,7 @@ class Editor:
             self._write_manifest(self._without(pending, generations), self.manifest.position)
             generations = self.manifest.generations
             users = self.log.users()
-            if not self.log.erase([*compress(users, are_among(users, pending))]):
+            if not self.log.erase([*compress(users, are_forgotten(users, pending))]):
                 message = (
                     "The forgotten users have left the model, but not yet the disk: another "
                     "program, such as a backup, is reading the log. Forget them again afterwards."
@@ -72,7 +72,9 @@ class Editor:
                     if not cleaned:
                         raise
                     continue  # A damaged spare cannot be cleaned, so it goes.
-                generation = self.folder.rewrite(generation, scrubbed(replay(snapshot, forget)))
+                generation = self.folder.rewrite(
+                    generation, without_forgotten_users(replay(snapshot, forget))
+                )
             cleaned.append(generation)
         return cleaned
 

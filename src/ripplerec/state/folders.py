@@ -55,7 +55,7 @@ def logged_events(path: FilePath) -> pl.DataFrame:
     [('C001', 'P013')]
     """
     folder = ModelFolder(path)
-    folder.manifest()
+    folder.manifest()  # Refuses a path that holds no model.
     with closing(folder.open_log()) as log:
         table = merged_events(log.read(kind="events")[0]).table
         sign_ins = [change.table for change in log.read(kind="sign_ins")[0]]

@@ -20,7 +20,7 @@ def digest(key: str) -> str:
     return sha256(f"ripplerec user {key}".encode()).hexdigest()
 
 
-def are_among(keys: Iterable[str | None], digests: Collection[str]) -> list[bool]:
+def are_forgotten(keys: Iterable[str | None], digests: Collection[str]) -> list[bool]:
     found = (key and digest(key) for key in keys)
     return [bool(own and (own in digests or OF_A_SESSION + own in digests)) for own in found]
 
@@ -32,7 +32,7 @@ def count_users(digests: Iterable[str]) -> int:
 def without_users(change: Change, digests: Collection[str]) -> Change:
     if not digests or not (column := change.user_column):
         return change
-    return change.keep([not gone for gone in are_among(change.table[column], digests)])
+    return change.keep([not gone for gone in are_forgotten(change.table[column], digests)])
 
 
 def erasure(data: Dataset, users: list[str]) -> Change:
@@ -53,9 +53,9 @@ def with_sessions(data: Dataset, digests: set[str]) -> set[str]:
 def erased(data: Dataset, digests: set[str]) -> Dataset:
     """Without these users' ids, events, baskets, sessions and attributes. No index shifts."""
     ids = data.users.ids.cast(pl.String)
-    gone = np.array([*are_among(ids, digests), False])  # The last place is the guests' -1.
+    gone = np.array([*are_forgotten(ids, digests), False])  # The last place is the guests' -1.
     if has_bare_sessions(data.options):
-        gone[:-1] |= are_among(PREFIX + ids, digests)
+        gone[:-1] |= are_forgotten(PREFIX + ids, digests)
     if data.sign_ins is not None:
         table = data.sign_ins.table
         data = replace(data, sign_ins=SignIns(table.filter(~_is_gone(table["user"], digests))))
@@ -84,5 +84,5 @@ def _of_sessions(sessions: Iterable[str]) -> set[str]:
 
 def _is_gone(users: pl.Series, digests: set[str]) -> pl.Series:
     distinct = users.unique()
-    gone = distinct.filter(pl.Series(are_among(distinct, digests), dtype=pl.Boolean))
+    gone = distinct.filter(pl.Series(are_forgotten(distinct, digests), dtype=pl.Boolean))
     return users.is_in(gone.implode())

@@ -16,7 +16,7 @@ def describe(manager: SnapshotManager) -> dict[str, Any]:
         "settings": {name: getattr(fit.model, name) for name in type(fit.model).model_fields},
         "chosen": fit.run.chosen,
         "seed": fit.run.seed,
-        "fitted_at": _moment(fit.started),
+        "fitted_at": _iso_time(fit.started),
         "fit_seconds": round(fit.seconds, 2),
         "held_out_score": fit.run.held_out,
         "generation": origin and origin.generation,
@@ -24,7 +24,7 @@ def describe(manager: SnapshotManager) -> dict[str, Any]:
         "items": data.n_items,
         "events": interactions.n_events - interactions.n_returns,
         "returns": interactions.n_returns,
-        "latest_event": None if now is None else _moment(now),
+        "latest_event": None if now is None else _iso_time(now),
         "since_fit": {
             "events": interactions.n_events - fit.n_events,
             "users": data.n_users - fit.n_users,
@@ -40,5 +40,5 @@ def describe(manager: SnapshotManager) -> dict[str, Any]:
     }
 
 
-def _moment(seconds: float) -> str:
+def _iso_time(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")

@@ -18,16 +18,15 @@ class Origin:
     manifest: Manifest  # as it was then
     position: int
     generation: int | None = None  # None for a fit or refit that the folder does not hold yet
-    export: InteractionState | None = (
-        None  # for such a fit: its data before the log was carried over
-    )
+    # For such a fit: the data that it was given, before the folder's log was added to it.
+    export: InteractionState | None = None
 
 
 def read_model(folder: ModelFolder) -> tuple[Snapshot, Origin]:
     manifest = folder.manifest()
     generation = manifest.generations[0]
     try:
-        snapshot = folder.read(generation)
+        snapshot: Snapshot = folder.read(generation)
     except ModelFileError:
         if folder.manifest() == manifest:
             raise

@@ -37,7 +37,7 @@ class SnapshotManager:
     def record(self, decide: Callable[[Snapshot], list[Change]]) -> list[int]:
         """Apply the changes that `decide` draws from the latest snapshot. Returns their sizes."""
         with self._writing:
-            changes = [self._unsent(change) for change in decide(self.snapshot)]
+            changes = [self._without_used_ids(change) for change in decide(self.snapshot)]
             self.snapshot = replay(self.snapshot, *changes)
             self.unsaved += changes
             if any(change.kind == "forget" for change in changes):
@@ -65,7 +65,7 @@ class SnapshotManager:
             save(self.snapshot, self.origin, self.unsaved, folder, force)
             (self.snapshot, self.origin), self.unsaved = read_model(folder), []
 
-    def _unsent(self, change: Change) -> Change:
+    def _without_used_ids(self, change: Change) -> Change:
         """Without the events whose ids were already used, here or in the saved log."""
         if change.kind != "events" or "event_id" not in change.table:
             return change

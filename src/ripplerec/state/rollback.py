@@ -6,6 +6,7 @@ from ripplerec.errors import InputError
 from ripplerec.state.dedup import missing_later_events
 from ripplerec.state.editing import Editor, editing
 from ripplerec.state.replay import replay
+from ripplerec.state.snapshot import Snapshot
 from ripplerec.store.changes import merged_events
 from ripplerec.store.folder import Generation, ModelFolder
 
@@ -28,7 +29,7 @@ def rollback(path: str | os.PathLike[str]) -> None:
     'probs'
     """
     folder = ModelFolder(path)
-    folder.manifest()
+    folder.manifest()  # Refuses a path that holds no model.
     with editing(folder) as editor:
         if len(editor.manifest.generations) < 2:
             raise InputError("This model has no earlier generation to go back to.")
@@ -39,7 +40,7 @@ def rollback(path: str | os.PathLike[str]) -> None:
 def _ready_for_the_log(editor: Editor, spare: Generation) -> Generation:
     """Later events were only matched against the current generation. If the spare's export holds
     some of them, it takes in the others now, so that none is replayed twice."""
-    snapshot = editor.folder.read(spare)
+    snapshot: Snapshot = editor.folder.read(spare)
     changes, position = editor.log.read(spare.position)
     events = merged_events(changes)
     missing = missing_later_events(snapshot.interactions, editor.log, spare.position, events)

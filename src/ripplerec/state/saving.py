@@ -4,11 +4,16 @@ from contextlib import closing
 from dataclasses import replace
 
 from ripplerec.errors import InputError
-from ripplerec.state.dedup import interactions_of, missing_from, missing_later_events, new_in_update
+from ripplerec.state.dedup import (
+    changes_missing_from,
+    interactions_of,
+    missing_later_events,
+    new_in_update,
+)
 from ripplerec.state.editing import Editor, editing
 from ripplerec.state.forgetting import without_users
 from ripplerec.state.loading import Origin
-from ripplerec.state.replay import replay, scrubbed
+from ripplerec.state.replay import replay, without_forgotten_users
 from ripplerec.state.safeguards import (
     UNTOUCHED,
     model_to_replace,
@@ -23,13 +28,14 @@ from ripplerec.store.folder import Manifest, ModelFolder
 def save(
     snapshot: Snapshot, origin: Origin | None, ours: list[Change], folder: ModelFolder, force: bool
 ) -> None:
-    """Log `ours`, the changes made in memory, and write a generation unless the folder has it."""
+    """Log the changes made in memory, and write a generation unless the folder has it.
+
+    Those changes are `ours`. What other writers have logged meanwhile is `theirs`.
+    """
     with editing(folder) as editor:
         manifest = editor.manifest
-        if origin and (origin.folder.path, origin.manifest.identity) != (
-            folder.path,
-            manifest.identity,
-        ):
+        target = folder.path, manifest.identity
+        if origin and (origin.folder.path, origin.manifest.identity) != target:
             snapshot, ours = _with_its_log(snapshot, origin, ours)
             origin = None
         is_new = origin is None or origin.generation is None
@@ -40,20 +46,24 @@ def save(
         with editor.log.transaction():
             theirs, _ = editor.log.read(origin.position if origin else 0)
             gone = editor.log.forgotten()
-            logged = _not_yet_held(editor, origin, [without_users(c, gone) for c in ours], theirs)
+            logged = _without_duplicates(
+                editor, origin, [without_users(c, gone) for c in ours], theirs
+            )
             for change in logged:
                 editor.log.append(change)
             position = editor.log.end()
 
         generations, must_erase = manifest.generations, any(c.kind == "forget" for c in ours)
         if is_new:
-            whole = replay(snapshot, *_not_in(snapshot, editor, origin, theirs, ours, logged))
+            whole = replay(
+                snapshot, *_missing_from_snapshot(snapshot, editor, origin, theirs, ours, logged)
+            )
             if old is not None:
                 unlisted = whole.unlisted.after(old.unlisted, old.data, whole.data)
                 whole = replace(whole, unlisted=unlisted)
             is_refit = origin is not None and origin.export is None
             lineage = origin.manifest.lineage if origin and is_refit else None
-            whole = scrubbed(whole).for_saving()
+            whole = without_forgotten_users(whole).for_saving()
             written = folder.write(whole, whole.fit.model.name, position, lineage)
             generations = (written, *generations[:1])
         if is_new or must_erase:
@@ -88,7 +98,7 @@ def _require_safe_to_replace(
         )
 
 
-def _not_yet_held(
+def _without_duplicates(
     editor: Editor, origin: Origin | None, ours: list[Change], theirs: list[Change]
 ) -> list[Change]:
     """Our changes, without the events that others have brought in meanwhile."""
@@ -102,7 +112,7 @@ def _not_yet_held(
     return ours
 
 
-def _not_in(
+def _missing_from_snapshot(
     snapshot: Snapshot,
     editor: Editor,
     origin: Origin | None,
@@ -114,7 +124,7 @@ def _not_in(
     own_keys = {key for change in ours for key in change.keys}
     theirs = [change.keep([key not in own_keys for key in change.keys]) for change in theirs]
     if origin is None:
-        return missing_from(snapshot.interactions, theirs)
+        return changes_missing_from(snapshot.interactions, theirs)
     events = merged_events(theirs)
     if origin.export is not None:
         events = missing_later_events(origin.export, editor.log, origin.position, events)

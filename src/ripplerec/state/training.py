@@ -4,7 +4,7 @@ import time
 
 from ripplerec.data.features import Features
 from ripplerec.models.cold_start.content import Content
-from ripplerec.models.cold_start.new_items import Previous, arrival_times
+from ripplerec.models.cold_start.new_items import PreviousCatalogue, arrival_times
 from ripplerec.models.model import Model, Run
 from ripplerec.splitting.labelled import has_both_labels
 from ripplerec.state.attribute_notes import attribute_notes
@@ -23,7 +23,7 @@ def train(
     features, unlisted, previous = Features.of_items(data), Unlisted.of(data), None
     if old is not None:
         unlisted = unlisted.after(old.unlisted, old.data, data)
-        previous = Previous(
+        previous = PreviousCatalogue(
             old.data, old.fit.n_items, old.content.arrivals if old.content else None
         )
     run.notes += attribute_notes(data, features) + unlisted.notes(data)

@@ -53,7 +53,7 @@ class Unlisted:
         dropped = np.setdiff1d(data.items.index(ids), [UNKNOWN, *_kept_items(data)])
         return replace(self, dropped=dropped)
 
-    def describing(self, items: Array) -> "Unlisted":
+    def with_described_items(self, items: Array) -> "Unlisted":
         return replace(self, dropped=np.setdiff1d(self.dropped, items))
 
     def current(self, last_times: Array) -> dict[str, Array]:
@@ -73,7 +73,7 @@ class Unlisted:
         ):
             if len(items):
                 leading = items[np.argsort(-data.item_degrees[items], kind="stable")[:NAMED]]
-                named = ", ".join(_called(data, item) for item in leading.tolist())
+                named = ", ".join(_item_label(data, item) for item in leading.tolist())
                 more = f" and {len(items) - NAMED:,} more" if len(items) > NAMED else ""
                 notes.append(
                     f"Lists leave out the items {cause}: {named}{more}. "
@@ -105,6 +105,6 @@ def _catalogue(data: Dataset) -> pl.Series:
     )
 
 
-def _called(data: Dataset, item: int) -> str:
+def _item_label(data: Dataset, item: int) -> str:
     name = None if data.names is None else data.names[item]
     return f"{data.items.ids[item]}" + (f" ({name[:40]})" if name else "")

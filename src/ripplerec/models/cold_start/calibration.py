@@ -35,7 +35,7 @@ class Calibration:
         share, is_warm = is_cold.mean(), data.item_degrees > 0
         rarity = data.n_items / (data.n_items + data.item_degrees.sum())  # by Laplace's rule
         found = {}
-        for query in _trials(data):
+        for query in _sample_queries(data):
             best = own.top(
                 query, PLACES, ItemFilter(is_warm.astype(np.float32), query.excluded)
             ).scores
@@ -63,7 +63,7 @@ class Calibration:
         return query._replace(histories=query.histories._replace(likes=weighted))
 
 
-def _trials(data: Dataset) -> Iterator[Query]:
+def _sample_queries(data: Dataset) -> Iterator[Query]:
     """Strangers with one like each, and then groups of users, from short histories to long."""
     rng, likes = np.random.default_rng(0), data.histories.likes.rows
     users = rng.permutation(np.flatnonzero(likes.lengths))[: GROUPS * USERS]

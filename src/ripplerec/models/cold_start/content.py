@@ -58,7 +58,9 @@ class Content:
         nothing = CSRPattern.empty(data.n_items).weighted()
         scale, cold = float(own.personal), NeighborScorer(nothing)
         blank = Content(features, links, graph.n_nodes, is_warm, scale, nothing, cold, ridge=RIDGE)
-        content = replace(blank.describing(data, np.arange(data.n_items)), arrivals=arrivals)
+        content = replace(
+            blank.with_described_items(data, np.arange(data.n_items)), arrivals=arrivals
+        )
         return content._calibrated(data, own) if scale else content
 
     @property
@@ -84,7 +86,7 @@ class Content:
         vectors = self.vectors.take(np.minimum(items, self.n_items - 1))
         return vectors.keep((items < self.n_items)[vectors.rows.owners])
 
-    def describing(self, data: Dataset, items: Array) -> "Content":
+    def with_described_items(self, data: Dataset, items: Array) -> "Content":
         """After these items' attributes have arrived or changed."""
         n = data.n_items
         vectors = _with_rows(self.vectors, items, self._vectors(data, items), n)

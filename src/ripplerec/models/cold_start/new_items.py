@@ -17,7 +17,7 @@ NEW_DAYS = 30
 _ADDED = re.compile(r"(?i)added|creat|launch|releas|publish|first.?(available|listed|seen)")
 
 
-class Previous(NamedTuple):
+class PreviousCatalogue(NamedTuple):
     """What the model that a fit replaces knew of the catalogue."""
 
     data: Dataset
@@ -25,7 +25,7 @@ class Previous(NamedTuple):
     arrivals: Array | None
 
 
-def arrival_times(data: Dataset, previous: Previous | None) -> Array:
+def arrival_times(data: Dataset, previous: PreviousCatalogue | None) -> Array:
     """When each item arrived, or NaN if that was not in the last NEW_DAYS or nothing tells."""
     now = time.time() if data.now is None else data.now
     if data.options.unsold == "new":

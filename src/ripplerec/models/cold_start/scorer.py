@@ -22,10 +22,10 @@ class ColdStartScorer(Scorer):
     def top(self, query: Query, n: int, item_filter: ItemFilter) -> Ranking:
         own_filter = within(item_filter, self.n_fitted)
         if self.content is None:
-            return self.own.top(_cut(query, self.n_fitted), n, own_filter)
+            return self.own.top(_without_later_items(query, self.n_fitted), n, own_filter)
         is_cold = self.content.is_cold
         own_filter = own_filter._replace(boost=own_filter.boost * ~is_cold[: self.n_fitted])
-        own = self.own.top(_cut(query, self.n_fitted), n, own_filter)
+        own = self.own.top(_without_later_items(query, self.n_fitted), n, own_filter)
         cold = self.content.cold.top(
             _for_content(query, self.content), n, within(item_filter, len(is_cold))
         )
@@ -34,13 +34,13 @@ class ColdStartScorer(Scorer):
 
     def score(self, query: Query, pairs: CSRPattern) -> Array:
         scores = np.zeros(len(pairs.indices), np.float32)
-        for scorer, known, theirs in self._shares(query, pairs):
+        for scorer, known, theirs in self._by_scorer(query, pairs):
             scores[theirs] = scorer.score(known, pairs.keep(theirs))
         return scores
 
     def contributions(self, query: Query, pairs: CSRPattern, n: int) -> Contributions:
         found = Contributions(Ranking.empty(len(pairs.indices), n), {})
-        for scorer, known, theirs in self._shares(query, pairs):
+        for scorer, known, theirs in self._by_scorer(query, pairs):
             history, others = scorer.contributions(known, pairs.keep(theirs), n)
             found.history.items[theirs], found.history.scores[theirs] = history
             for name, values in others.items():
@@ -52,18 +52,18 @@ class ColdStartScorer(Scorer):
             return np.zeros(len(items), bool)
         return np.append(self.content.is_cold, False)[np.minimum(items, self.content.n_items)]
 
-    def _shares(self, query: Query, pairs: CSRPattern) -> list[tuple[Scorer, Query, Array]]:
+    def _by_scorer(self, query: Query, pairs: CSRPattern) -> list[tuple[Scorer, Query, Array]]:
         """Each scorer that has work, its view of the query, and a mask of its pairs."""
         cold = self.is_cold(pairs.indices)
         own = (pairs.indices < self.n_fitted) & ~cold
-        shares = [(self.own, _cut(query, self.n_fitted), own)] if own.any() else []
+        shares = [(self.own, _without_later_items(query, self.n_fitted), own)] if own.any() else []
         if self.content is not None and cold.any():
             shares.append((self.content.cold, _for_content(query, self.content), cold))
         return shares
 
 
 def _for_content(query: Query, content: Content) -> Query:
-    query = _cut(query, content.n_items)
+    query = _without_later_items(query, content.n_items)
     return query if content.calibration is None else content.calibration.applied(query)
 
 
@@ -77,7 +77,7 @@ def within(item_filter: ItemFilter, n_items: int) -> ItemFilter:
     return ItemFilter(item_filter.boost[:n_items], _below(item_filter.excluded, n_items))
 
 
-def _cut(query: Query, n_items: int) -> Query:
+def _without_later_items(query: Query, n_items: int) -> Query:
     """The query without the items that came later."""
     whole = query.histories
     if max(whole.likes.indices.max(initial=0), whole.seen.indices.max(initial=0)) < n_items:

@@ -86,7 +86,7 @@ class Candidates(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Holdout:
+class ValidationRows:
     """The training events, and the validation rows for early stopping and for choosing α and β."""
 
     train: Dataset
@@ -94,7 +94,7 @@ class Holdout:
     labelled: bool
 
     @staticmethod
-    def of(data: Dataset, seed: int) -> "Holdout":
+    def of(data: Dataset, seed: int) -> "ValidationRows":
         share = min(HELD_SHARE, MAX_VALIDATION_ROWS / max(len(data.events), 1))
         validation, rng = Validation.of(data, seed, share), np.random.default_rng(seed)
         labelled = has_both_labels(data.events) and has_both_labels(validation.held)
@@ -103,8 +103,8 @@ class Holdout:
         else:
             held = Candidates.with_sampled_negatives(validation.train, validation.held, rng)
         if min(np.count_nonzero(held.labels == label) for label in (0, 1)) < MIN_VALIDATION_ROWS:
-            return Holdout(data, None, labelled)
-        return Holdout(validation.train, held, labelled)
+            return ValidationRows(data, None, labelled)
+        return ValidationRows(validation.train, held, labelled)
 
     def metric(self, scores: Array) -> float:
         """The AUC of labelled rows, or else the NDCG of each like among its sampled negatives."""

@@ -11,7 +11,7 @@ from ripplerec.kernels.csr import Array
 from ripplerec.memory import require_memory
 from ripplerec.models.model import Run
 from ripplerec.models.ripplenet import losses
-from ripplerec.models.ripplenet.candidates import MAX_WIDTH, PADDING, Candidates, Holdout
+from ripplerec.models.ripplenet.candidates import MAX_WIDTH, PADDING, Candidates, ValidationRows
 from ripplerec.models.ripplenet.network import Network, Space
 from ripplerec.models.ripplenet.portraits import StaticPortraits
 from ripplerec.models.ripplenet.sets import RippleSets
@@ -32,7 +32,7 @@ MIN_GAIN = 3e-4
 
 def fit_weights(
     model: RippleModel,
-    holdout: Holdout,
+    holdout: ValidationRows,
     config: NetworkConfig,
     weights: Weights,
     run: Run,

@@ -5,7 +5,7 @@ import numpy as np
 from ripplerec.data.dataset import Dataset
 from ripplerec.models.model import Run
 from ripplerec.models.node2vec import required_graph
-from ripplerec.models.ripplenet.candidates import Holdout
+from ripplerec.models.ripplenet.candidates import ValidationRows
 from ripplerec.models.ripplenet.scorer import RippleScorer
 from ripplerec.models.ripplenet.settings import TABLE_2, RippleModel, linked_note
 
@@ -29,7 +29,7 @@ class RippleNet(RippleModel):
         from ripplerec.models.ripplenet.fitting import fit_weights
 
         run.notes.append(linked_note(graph))
-        holdout = Holdout.of(data, run.seed)
+        holdout = ValidationRows.of(data, run.seed)
         config, weights = self.initialize(holdout.train, graph, np.random.default_rng(run.seed))
         return RippleScorer(
             config, fit_weights(self, holdout, config, weights, run), self.shortlist
