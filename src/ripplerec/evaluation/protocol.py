@@ -25,7 +25,14 @@ from ripplerec.splitting.strategies import (
 )
 
 METHODS = ("auto", "time", "random", "user", "last", "session", "basket", "lgcnhs", "nrh")
-HOLDOUTS = {"time": "time", "random": "random", "user": "random", "lgcnhs": "random"}
+HOLDOUTS = {
+    "time": "time",
+    "random": "random",
+    "user": "random",
+    "lgcnhs": "random",
+    "last": "next",
+    "basket": "next",
+}
 VALID_SHARE = 0.15
 BASKET_SIZE = 1.5  # events in a step, on average, from which the steps are baskets
 MAX_K = 1000
