@@ -20,68 +20,52 @@ import polars as pl
 
 import ripplerec as rr
 from benchmarks.harness import DATA, peak_gib, print_table, run_apart, verdict
-from ripplerec.data.events import LIKED, SEEN, Events
-from ripplerec.data.histories import Histories
-from ripplerec.kernels.csr import CSRPattern
-from ripplerec.kernels.topk import ItemFilter
 from ripplerec.metrics.accuracy import hits, ndcg
+from ripplerec.splitting.sequential import basket_split, given_sessions, last_split
+from ripplerec.splitting.split import Split
 
 MAX_SECONDS, MAX_GIB = 120, 3
-
-
-class Case(NamedTuple):
-    """Tables of user, item and time, where the time counts each user's steps."""
-
-    train: pl.DataFrame
-    histories: pl.DataFrame  # what each list is made from
-    truth: pl.DataFrame
-    repeats: bool = False
-    items: Path | None = None
+BACK = pl.col("step").max().over("user") - pl.col("step")
 
 
 def sequences(path: Path, skip: int = 0) -> pl.DataFrame:
     """A line is one user's items in order, after `skip` other fields."""
     lines = [[*map(int, line.split()[skip:])] for line in path.read_text().splitlines()]
     table = pl.DataFrame({"item": lines}).with_row_index("user").explode("item")
-    return table.with_columns(time=pl.int_range(pl.len()).over("user"))
-
-
-BACK = pl.col("time").max().over("user") - pl.col("time")
-
-
-def last_item(log: pl.DataFrame, validation: bool, items: Path | None = None) -> Case:
-    """The item before the last is in the history, but is not trained on."""
-    log = log.filter(BACK > 0) if validation else log
-    return Case(log.filter(BACK > 1), log.filter(BACK > 0), log.filter(BACK == 0), items=items)
-
-
-def sessions(log: pl.DataFrame, validation: bool) -> Case:
-    if validation:  # Every prefix of the latest sessions, as in the test file.
-        is_late = pl.col("user") > pl.col("user").quantile(0.93)
-        log, late = log.filter(~is_late), log.filter(is_late)
-        late = late.filter(pl.col("item").is_in(log["item"].implode()))
-        cuts = late.select("user", cut="time").with_row_index("case")
-        cases = cuts.join(late, "user").filter(pl.col("time") <= pl.col("cut"))
-        cases = cases.select("item", "time", user="case").filter(pl.len().over("user") > 1)
-    else:
-        cases = sequences(DATA / "diginetica" / "test.txt")
-    cases = cases.with_columns(pl.col("user") + log["user"].max() + 1)
-    return Case(log, cases.filter(BACK > 0), cases.filter(BACK == 0), repeats=True)
+    return table.with_columns(step=pl.int_range(pl.len()).over("user"))
 
 
 def baskets(name: str) -> pl.DataFrame:
-    return pl.read_csv(DATA / "tafeng" / name).rename({"basket": "time"})
+    return pl.read_csv(DATA / "tafeng" / name).rename({"basket": "step"})
 
 
-def next_basket(log: pl.DataFrame, validation: bool) -> Case:
-    if validation:
-        return Case(log.filter(BACK > 0), log.filter(BACK > 0), log.filter(BACK == 0), True)
-    return Case(log, log, baskets("future.csv"), repeats=True)
+def last_item(log: pl.DataFrame, validation: bool, items: Path | None = None) -> Split:
+    log = log.filter(BACK > 0) if validation else log
+    return last_split(rr.read(log, sequence_col="step", items=items))
+
+
+def next_basket(log: pl.DataFrame, validation: bool) -> Split:
+    log = log if validation else pl.concat([log, baskets("future.csv")])
+    return basket_split(rr.read(log, sequence_col="step"))
+
+
+def sessions(log: pl.DataFrame, validation: bool) -> Split:
+    if validation:  # Every prefix of the last sessions, with known items only, as in the test file.
+        is_late = pl.col("user") > pl.col("user").quantile(0.93)
+        log, late = log.filter(~is_late), log.filter(is_late)
+        late = late.filter(pl.col("item").is_in(log["item"].implode()))
+        cuts = late.select("user", cut="step").with_row_index("case")
+        cases = cuts.join(late, "user").filter(pl.col("step") <= pl.col("cut"))
+        cases = cases.select("item", "step", user="case")
+    else:
+        cases = sequences(DATA / "diginetica" / "test.txt")
+    sides = (side.rename({"user": "session"}) for side in (log, cases))
+    return given_sessions(*(rr.read(side, sequence_col="step") for side in sides))
 
 
 class Benchmark(NamedTuple):
     log: Callable[[], pl.DataFrame]
-    cut: Callable[[pl.DataFrame, bool], Case]
+    cut: Callable[[pl.DataFrame, bool], Split]
     k: int
     targets: dict[str, float]
 
@@ -100,58 +84,37 @@ BENCHMARKS = {
 }
 
 
-def measure(scorer: rr.Scorer, data: rr.Dataset, case: Case, k: int) -> dict[str, float]:
-    """Over the whole catalogue. An item that the training side lacks is a miss."""
-    users = case.histories["user"].unique().sort()
-
-    def indexed(table: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        rows = np.searchsorted(users.to_numpy(), table["user"].to_numpy()).astype(np.int32)
-        return rows, data.items.index(table["item"].cast(data.items.ids.dtype))
-
-    rows, items = indexed(case.histories)
-    times = case.histories["time"].to_numpy().astype(np.float64)
-    events = Events(rows, items, np.full(len(rows), LIKED | SEEN, np.uint8), times)
-    histories = Histories.of(events.take(items >= 0), len(users))
-    query = rr.Query(histories, np.full(len(users), -1, np.int32), data.now, case.repeats)
-    lists = scorer.top(query, k, ItemFilter.excluding(query.excluded, data.n_items)).items
-
-    rows, items = indexed(case.truth.filter(pl.col("user").is_in(users.implode())))
-    sizes = np.bincount(rows, minlength=len(users))
-    found = hits(lists, CSRPattern.of(rows[items >= 0], items[items >= 0], len(users)))
-    return {
-        "recall": float(np.mean(found.sum(axis=1) / sizes)),
-        "ndcg": float(ndcg(found, sizes).mean()),
-        "mrr": float(np.mean(found.any(axis=1) / (1 + found.argmax(axis=1)))),
-    }
-
-
 def shuffled(log: pl.DataFrame) -> pl.DataFrame:
     """Each user's steps in a random order."""
-    steps = log.select("user", "time").unique().sort("user", "time")
-    draws = pl.Series(np.random.default_rng(0).random(len(steps)))
-    steps = steps.with_columns(draw=draws).with_columns(
-        new=pl.col("draw").rank("ordinal").over("user").cast(pl.Int64)
-    )
-    return log.join(steps, ["user", "time"]).select("user", "item", time="new")
+    steps = log.select("user", "step").unique().sort("user", "step")
+    steps = steps.with_columns(draw=np.random.default_rng(0).random(len(steps)))
+    steps = steps.with_columns(new=pl.col("draw").rank("ordinal").over("user").cast(pl.Int64))
+    return log.join(steps, ["user", "step"]).select("user", "item", step="new")
 
 
-def fit_and_measure(case: Case, k: int, ordered: bool = True) -> dict[str, Any]:
-    data = rr.read(case.train, items=case.items)
-    if not ordered:
-        data = data.with_events(replace(data.events, time=None))
+def fit_and_measure(split: Split, k: int, ordered: bool = True) -> dict[str, Any]:
+    """Over the whole catalogue. An item that the training side lacks is a miss."""
+    train = split.train
+    train = train if ordered else train.with_events(replace(train.events, time=None))
     start = time.perf_counter()
-    scorer = rr.Blend().fit(data, rr.Run())
+    scorer = rr.Blend().fit(train, rr.Run())
     cost = {"fit, s": time.perf_counter() - start, "GiB": peak_gib()}
-    return measure(scorer, data, case, k) | cost
+    found = hits(scorer.top(split.query, k, split.item_filter).items, split.truth)
+    return {
+        "cases": len(found),
+        "recall": float(np.mean(found.sum(axis=1) / split.truth.lengths)),
+        "ndcg": float(ndcg(found, split.truth.lengths).mean()),
+        "mrr": float(np.mean(found.any(axis=1) / (1 + found.argmax(axis=1)))),
+    } | cost
 
 
 def one(name: str, validation: bool, shuffle: bool) -> dict[str, Any]:
     log, cut, k, targets = BENCHMARKS[name]
     row: dict[str, Any] = {"data": name, "k": k}
     if shuffle:
-        case = cut(shuffled(log()), True)
+        split = cut(shuffled(log()), True)
         for label, ordered in [("shuffled", True), ("without order", False)]:
-            found = fit_and_measure(case, k, ordered)
+            found = fit_and_measure(split, k, ordered)
             row |= {f"{metric}, {label}": found[metric] for metric in ("recall", "ndcg")}
         return row
     row |= fit_and_measure(cut(log(), validation), k)

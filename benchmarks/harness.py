@@ -34,7 +34,7 @@ def peak_gib() -> float:
 def run_apart(module: str, *arguments: object, peers: str | None = None) -> Any:
     """Run `benchmarks.MODULE` in a fresh process, and return the JSON on its last line.
 
-    `peers` names an environment from `make peers`: "current" or "numpy1".
+    `peers` names an environment from `make peers`: "current", "numpy1" or "rectools".
     """
     python = ROOT / ".peers" / peers / "bin" / "python" if peers else sys.executable
     pinned_blas = {"OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"}

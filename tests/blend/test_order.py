@@ -138,16 +138,17 @@ def test_on_shuffled_histories_order_gains_nothing():
 def test_the_network_learns_what_no_single_item_tells():
     """The third item is a random function of the first two."""
     rng = np.random.default_rng(0)
-    table, firsts = rng.integers(10, 20, (5, 5)), rng.integers(5, size=(20_000, 2))
+    table, firsts = rng.integers(10, 20, (5, 5)), rng.integers(5, size=(8000, 2))
     data = log_of(np.c_[firsts + np.array([0, 5]), table[*firsts.T]])
     steps = Steps.of(data.events, data.n_users)
     network = sequence_network.train_network(steps, data.n_items, rng)
     users = np.arange(200, dtype=np.int32)
     query = rr.Query(histories_before(data, users, np.full(200, 3), None), users)
-    best = network.top(
-        QueryContext(query, None), 1, ItemFilter.excluding(query.excluded, data.n_items)
-    )
-    assert (best.items[:, 0] == steps.items.indices[2:600:3]).mean() > 0.95
+    context = QueryContext(query, None)
+    context.anchors = CSRPattern.empty(200).weighted()
+    every_item = CSRPattern.from_padded(np.tile(np.arange(data.n_items), (200, 1)))
+    best = network.values(context, every_item)[0].reshape(200, -1).argmax(axis=1)
+    assert (best == steps.items.indices[2:600:3]).mean() > 0.95
 
 
 def test_the_networks_gradients_match_finite_differences():
@@ -158,11 +159,11 @@ def test_the_networks_gradients_match_finite_differences():
     targets, negatives = np.array([0, 1]), np.array([2, 3, 4, 5])
 
     def loss():
-        logits = network._forward(sums)[-1] @ network.outputs.T
+        logits = network._forward(sums)[-1] @ network.embeddings.T
         wanted = logits[[0, 1], targets]
         return (np.log(np.exp(wanted) + np.exp(logits[:, negatives]).sum(axis=1)) - wanted).sum()
 
-    parts = [sums, network.outputs, network.first, network.first_bias, network.second]
+    parts = [sums, network.embeddings, network.first, network.first_bias, network.second]
     for part, gradient in zip(parts, network.gradients(sums, targets, negatives), strict=True):
         direction, before = 1e-7 * rng.standard_normal(part.shape), loss()
         part += direction

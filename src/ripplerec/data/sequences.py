@@ -36,6 +36,11 @@ class Steps(NamedTuple):
         before, after = places - indptr[users], indptr[users + 1] - places - 1
         return Steps(items, users, times[starts], before.astype(np.int32), after.astype(np.int32))
 
+    @property
+    def mean_size(self) -> float:
+        """Items in a step: 1 for clicks, and more for baskets."""
+        return max(len(self.items.indices), 1) / max(len(self.users), 1)
+
 
 def steps_back(histories: Histories) -> tuple[Array, Array]:
     """For each like, how many steps of its history follow its last event, and its first.

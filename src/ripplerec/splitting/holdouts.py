@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ripplerec.data.anonymous import are_anonymous, has_only_sessions
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.histories import Histories
 from ripplerec.data.sequences import Steps
@@ -18,10 +19,9 @@ Task = Literal["random", "time", "next"]
 FOLDS = 8
 PERIODS = 5
 PERIOD = 0.08  # of the events
-# A tail is at most this many steps, from a random cut of its sequence. Then the examples range from
-# new visitors to users whom the signals know well, and a long sequence gives many.
-TAIL = 16
-TAIL_SHARE = 0.12  # of the steps, in one holdout
+TAIL_SHARE = 0.12  # of the steps: what one holdout hides, where it has the choice
+MOST_HIDDEN = 1 / 3  # of the steps
+NEWCOMERS = 0.04  # of the named users have their whole sequence hidden
 
 
 class Holdout(NamedTuple):
@@ -61,20 +61,33 @@ def latest_periods(data: Dataset, steps: Steps) -> list[Holdout]:
     ]
 
 
-def sequence_tails(data: Dataset, steps: Steps, rng: np.random.Generator) -> list[Holdout]:
-    """Each holdout hides the last steps of other users. It needs no clock that users share."""
-    users = steps.users
-    lengths = (steps.before + steps.after) * rng.random(data.n_users)[users]
-    in_tail = steps.after < np.minimum(lengths, TAIL)
-    n_folds = max(round(in_tail.sum() / (TAIL_SHARE * len(users))), 1)
-    folds = rng.integers(n_folds, size=data.n_users)[users]
-    holdouts = []
-    for fold in range(n_folds):
-        hidden_steps = np.flatnonzero(in_tail & (folds == fold))
+def sequence_tails(
+    data: Dataset, steps: Steps, wanted: int, rng: np.random.Generator
+) -> list[Holdout]:
+    """Holdouts with about `wanted` steps in all, for a log without a clock that users share.
+
+    A named user will come back to a model that knows them, so only their last steps are hidden.
+    A session will be new to the model, so all but its first step is. Each holdout cuts deeper.
+    """
+    users, follows = steps.users, steps.before > 0
+    is_session = (are_anonymous(data.users.ids) | has_only_sessions(data.options))[users]
+    size = min(wanted, TAIL_SHARE * len(users))  # of the first holdout
+    n_named = max(int(np.sum((steps.before == 1) & ~is_session)), 1)
+    tail = max(round(size * (1 - is_session.mean()) / n_named), 1)  # Few long sequences give more.
+    hidden_whole = np.where(is_session, size / max(follows.sum(), 1), NEWCOMERS)
+    holdouts: list[Holdout] = []
+    for number in range(1, PERIODS + 1):
+        draws = rng.random((2, data.n_users))[:, users]
+        is_cut = ~is_session & (draws[0] < wanted / n_named) & (steps.after < number * tail)
+        hidden_steps = np.flatnonzero(follows & (is_cut | (draws[1] < hidden_whole)))
+        if holdouts and len(hidden_steps) > MOST_HIDDEN * len(users):
+            break
         cuts = np.full(data.n_users + 1, np.inf)  # The spare last place takes the guests' -1.
         np.minimum.at(cuts, users[hidden_steps], steps.times[hidden_steps])
         hidden = data.events.column("time") >= cuts[data.events.user]
         holdouts.append(Holdout(~hidden, hidden, "next", hidden_steps))
+        if sum(len(holdout.steps) for holdout in holdouts) > 0.8 * wanted:
+            break
     return holdouts
 
 

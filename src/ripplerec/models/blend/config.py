@@ -11,7 +11,7 @@ from ripplerec.data.features import Features
 from ripplerec.data.sequences import Steps
 from ripplerec.kernels.csr import Array, CSRMatrix
 from ripplerec.models.blend.content import content_signals
-from ripplerec.models.blend.factors import spectral
+from ripplerec.models.blend.factors import factor_lengths, spectral
 from ripplerec.models.blend.item_features import niches, popularity, trends
 from ripplerec.models.blend.item_knn import (
     EASE_ITEMS,
@@ -25,6 +25,7 @@ from ripplerec.models.blend.item_knn import (
 from ripplerec.models.blend.pipeline import FeaturePipeline
 from ripplerec.models.blend.plan import Plan, has_clock
 from ripplerec.models.blend.positions import position_signals
+from ripplerec.models.blend.random_walk import RandomWalk
 from ripplerec.models.blend.sequence_network import SequenceNetwork, suits_network, train_network
 from ripplerec.models.blend.signal import Signal
 from ripplerec.models.blend.transitions import AFTER, BEFORE, transitions
@@ -61,7 +62,7 @@ TOPICS = {
     "repeat": Topic(1.5, "own purchases", in_reasons=True),
     "attributes": Topic(0.15, "attributes and graph", in_reasons=True),
     AFTER: Topic(0.25, "what comes after"),
-    SequenceNetwork.topic: Topic(0.5),
+    SequenceNetwork.topic: Topic(0.1),
     BEFORE: Topic(0.0, "what comes before"),
 }
 
@@ -80,6 +81,7 @@ class FeatureConfig:
     rated: bool
     repeats: bool
     ease: bool  # whether EASE is solved whole, or for each item's neighbours
+    next_step: bool  # whether that is the main task, which is then worth its costlier signals
     network: bool  # whether there are steps enough to train the sequence network
     # These two need no events, so they are computed once.
     content: tuple[Signal, ...] = ()
@@ -103,7 +105,10 @@ class FeatureConfig:
             rated=_range(histories.ratings) > 0,
             repeats=bool(np.sum(histories.counts > 1) > SOME_REPEATS * len(histories.counts)),
             ease=ease,
-            network=plan.steps is not None and suits_network(plan.steps, data.n_items),
+            next_step=plan.reported == "next",
+            network=plan.reported == "next"
+            and plan.steps is not None
+            and suits_network(plan.steps, data.n_items),
         )
         if data.user_attributes is not None and (features := Features.of_users(data)).width:
             encoded = features.encode(data.user_attributes)
@@ -117,6 +122,8 @@ class FeatureConfig:
         rated = ("rated",) * self.rated
         if self.task == "next":
             return ("many", "few", "last", "plain", *rated)
+        if self.next_step:
+            return ("many", "few", "recent", "plain", *rated)
         timed = ("recent", "latest") if self.span else ()
         return ("plain", *timed, *rated, *("few",) * (self.task == "time"))
 
@@ -130,10 +137,12 @@ class FeatureConfig:
         shares = degree_power(likes.lengths, 1.0)
         spread = spreading_links(likes, shares, data.n_items, self.neighbors)
         cosines = cosine_links(data, self.neighbors // 2 + 1)
+        neighbors = UserKNN.of(data, half_life, rng)
+        factors = spectral(data, self.ranks, ways, rng)
         signals: list[Signal] = [
             ItemKNN("similar items", cosines, ways[:2], share=0, onward=True),
-            UserKNN.of(data, half_life, rng),
-            spectral(data, self.ranks, ways, rng),
+            neighbors,
+            factors,
             popularity(data, degrees, self.rated, self.repeats),
             niches(cosines, degrees),
             UserFeatures(
@@ -144,9 +153,8 @@ class FeatureConfig:
         ]
         ease = ease_links(data) if self.ease else local_ease_links(data, cosines.rows)
         signals.append(ItemKNN("EASE", ease, ways, share=0.3))
-        # Transitions cover runs of events, except where the task ignores their direction.
-        runs_only = self.task == "random" and self.ordered
-        if self.span or runs_only or data.events.basket is not None:
+        # Without baskets this links runs of events, which transitions do better if order counts.
+        if data.events.basket is not None or (self.ordered and self.task == "random"):
             together = basket_links(data, half_life if self.repeats else None, self.neighbors, rng)
             newest_first = ("latest", "recent", "plain") if self.span else ("plain",)
             signals.append(ItemKNN("taken together", together, newest_first, share=0.3))
@@ -156,6 +164,8 @@ class FeatureConfig:
             steps = Steps.of(data.events, data.n_users)
             signals += transitions(steps, data.n_items, self.neighbors)
             signals += position_signals(steps, degrees, self.task == "time", self.repeats)
+            if self.next_step:
+                signals += [RandomWalk.of(cosines), factor_lengths(factors)]
             if self.network:
                 signals.append(train_network(steps, data.n_items, rng))
         if self.repeats and self.task != "next":

@@ -9,6 +9,7 @@ from ripplerec.kernels.blas import blas_threads
 from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
 from ripplerec.kernels.dense import gram, product, sum_rows
 from ripplerec.kernels.signals import closeness_sums, factor_sums, factor_terms
+from ripplerec.models.blend.item_features import ItemFeatures
 from ripplerec.models.blend.signal import QueryContext, Signal, Terms
 from ripplerec.models.neighbors import thinned
 from ripplerec.models.spreading import degree_power
@@ -66,6 +67,13 @@ def spectral(
     size = min(ranks[-1], CLOSENESS_RANK)
     units = 1 / (np.linalg.norm(vectors[:, :size], axis=1) + np.float32(1e-9))
     return SVDFactors("taste factors", vectors, degrees, np.array([0, *ranks]), ways, units, size)
+
+
+def factor_lengths(factors: SVDFactors) -> ItemFeatures:
+    """How well each rank represents an item, which lets the ranker read products as cosines."""
+    squares = np.add.reduceat(np.square(factors.vectors), factors.bands[:-1], axis=1)
+    shares = squares.cumsum(axis=1).T * factors.gains
+    return ItemFeatures("factor lengths", np.log(shares + np.float32(1e-6)), share=0)
 
 
 @blas_threads(1)

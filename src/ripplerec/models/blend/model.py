@@ -27,8 +27,9 @@ from ripplerec.splitting.labelled import has_both_labels
 
 # The most examples that the rankers train on, however large the log.
 LISTS = 30_000
-# Next steps, by the reported task. Where users return, the coming period is the main task.
-PREFIXES = {"next": 60_000, "time": 4000}
+PREFIXES = 60_000
+# Where the coming period is the main task, next steps get this many likes, or else lists.
+SIDE_LIKES, SIDE_PREFIXES = 8000, 1500
 LABELLED_ROWS = 400_000
 FEW_PAIRS = 600_000  # Below this, training is quick and noisy, so more rankers are averaged.
 # Training needs this many hidden likes among the candidates, or rows of the rarer label.
@@ -186,5 +187,6 @@ def _examples(
         if cut.task != "next":
             yield cut.task, builder.on_lists(LISTS // n_cuts // len(modes), repeats)
         if plan.steps is not None:
-            n_lists = PREFIXES[plan.reported] // n_cuts // len(modes)
+            fewer = max(int(SIDE_LIKES / plan.steps.mean_size), SIDE_PREFIXES)
+            n_lists = (PREFIXES if plan.reported == "next" else fewer) // n_cuts // len(modes)
             yield "next", builder.on_prefixes(data, plan.steps, cut.steps, n_lists, repeats)

@@ -47,18 +47,16 @@ class Plan(NamedTuple):
                 reported: Task = "time" if _users_return(data, periods[0]) else "next"
                 return Plan(periods, "time", steps, reported)
             if steps.before.any():
-                tails = sequence_tails(data, steps, rng)
-                count = round(WANTED_STEPS / max(len(tails[0].steps), 1))
-                return Plan(tails[: max(count, 1)], "next", steps, "next")
+                return Plan(sequence_tails(data, steps, WANTED_STEPS, rng), "next", steps, "next")
         return Plan(_enough(random_folds(data, rng), WANTED), "random")
 
 
 def has_clock(data: Dataset) -> bool:
     """Whether times compare across users, unlike numbers that count each user's own steps."""
-    if data.now is None or data.now >= CLOCK_TIMES_START:
-        return data.now is not None
-    if data.options.time_col is None:
+    if data.now is None or data.options.has_steps:
         return False
+    if data.now >= CLOCK_TIMES_START:
+        return True
     # Small times may be days since launch. If they count steps, most users start at the same one.
     firsts = np.full(data.n_users + 1, np.inf)
     np.fmin.at(firsts, data.events.user, data.events.column("time"))

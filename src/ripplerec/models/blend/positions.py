@@ -69,7 +69,10 @@ class RepeatSteps(Repeats, tag="signal.repeat_steps"):
 
 def _lengths(context: QueryContext) -> Array:
     """How many steps each history has."""
-    return 1 + np.nan_to_num(row_maxima(context.likes, context.steps_back[1].astype(np.float32)))
+    return context.once(
+        _lengths,
+        lambda: 1 + np.fmax(row_maxima(context.likes, context.steps_back[1].astype(float)), 0),
+    )
 
 
 def position_signals(steps: Steps, degrees: Array, timed: bool, repeats: bool) -> list[Signal]:
@@ -84,9 +87,10 @@ def position_signals(steps: Steps, degrees: Array, timed: bool, repeats: bool) -
 
     # Without a clock, an item that is in fashion shows by standing near the ends of sequences.
     before, after = steps.before[at], steps.after[at]
-    late = [item_means(fade**after) for fade in (0.0, 0.7)]
-    places = [*late, item_means(before == 0), item_means((before + 0.5) / (before + after + 1))]
-    features = [np.log1p(degrees * late[1]), *np.log(places)]
+    to_come = (after + 1) / (before + after + 2)  # the share of the log's time, if steps are even
+    late = [item_means(np.exp(-rate * to_come)) for rate in (8, 24, 3)]
+    places = [*late, item_means(after == 0), item_means(before == 0), item_means(to_come)]
+    features = [np.log1p(degrees * late[0]), *np.log(places)]
     signals: list[Signal] = []
     if repeats:
         by_item = steps.items.weighted().transposed(n_items).rows
@@ -102,6 +106,6 @@ def position_signals(steps: Steps, degrees: Array, timed: bool, repeats: bool) -
     table = np.array(features, np.float32)
     return [
         *signals,
-        ItemFeatures("item positions", table, share=0),
+        ItemFeatures("item positions", table, share=0 if timed else 0.2),
         SequenceFeatures(table[[0, -1]], timed),
     ]

@@ -1,10 +1,11 @@
 """A small network that predicts the next item from a history's faded embeddings.
 
-Links between two items cannot tell that A means one thing after B and another after C. This can,
-but only a log with many steps for each item teaches it. It trains in NumPy, without torch.
+Links between two items cannot tell that A means one thing after B and another after C, and say
+nothing about items that never met. Embeddings can do both. It trains in NumPy, without torch.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -12,18 +13,18 @@ from ripplerec.data.sequences import Steps
 from ripplerec.kernels.blas import blas_threads
 from ripplerec.kernels.csr import Array, CSRPattern, offsets
 from ripplerec.kernels.embeddings import adagrad, pool, unpool
-from ripplerec.kernels.topk import ItemFilter, Ranking, dense_top
 from ripplerec.models.blend.ranker import Adam
 from ripplerec.models.blend.signal import QueryContext, Signal
+from ripplerec.models.blend.weighting import row_sums
 
 SIZE, GATES = 96, 64
 BATCH, NEGATIVES = 512, 256
-EPOCHS, MAX_EXAMPLES = 3, 2_000_000
-RATE, EMBEDDING_RATE = 0.003, 0.3
-# It pays on a log with this many steps, in all and for each item, which are not large baskets.
-FEWEST_STEPS, STEPS_AN_ITEM, LARGEST_STEP = 300_000, 50, 3
-MAX_ITEMS = 30_000  # Each list scores them all.
-FLOOR = -14.0  # Log chances below this are all alike.
+EPOCHS, MAX_EXAMPLES = 12, 2_000_000
+RATE, EMBEDDING_RATE = 0.002, 0.25
+# Rare items overfit, so dropout and the L2 penalty are these over the examples for each item.
+DROPOUT, PENALTY = 4.0, 2.0
+# It needs this many steps, which are not large baskets, and a catalogue that its training covers.
+FEWEST_STEPS, LARGEST_STEP, MAX_ITEMS = 100_000, 3, 100_000
 
 WINDOW = 48  # steps
 _BACK = np.arange(WINDOW)[:, None]
@@ -37,36 +38,38 @@ class SequenceNetwork(Signal, tag="signal.sequence_network"):
     """One gated layer, beside a linear path, turns the faded sums into a vector to score with."""
 
     topic = "sequence network"
-    share = 0.6
+    share = 0.0  # Finding the best would take a pass over the whole catalogue.
     relative = False
 
-    inputs: Array  # items × size
-    outputs: Array  # items × size
+    embeddings: Array  # items × size, for the history and for the next item alike
     priors: Array  # for each item, the log of its chance to be drawn as a negative
     first: Array  # (ways × size) × (gates, their values, and the linear path)
     first_bias: Array
     second: Array  # gates × size
 
-    def top(self, context: QueryContext, n: int, item_filter: ItemFilter) -> Ranking:
-        return dense_top(self._chances(context).copy(), n, item_filter)
-
+    @blas_threads(1)
     def values(self, context: QueryContext, pairs: CSRPattern) -> Array:
-        chances = self._chances(context)[pairs.owners, pairs.indices]
-        return np.array([np.log(chances) - FLOOR, np.log1p(100 * chances)])
+        """The log chance against the anchors, the dot product, and the cosine."""
+        back, anchors = context.steps_back[0], context.anchors.rows
+        window = context.likes.keep(back < WINDOW)
+        vectors = self.vectors(window, FADES[back[back < WINDOW]])
 
-    def _chances(self, context: QueryContext) -> Array:
-        """Rows × items: a softmax over the catalogue."""
+        def products(at: CSRPattern) -> Array:
+            return np.einsum("ij,ij->i", vectors[at.owners], self.embeddings[at.indices])
 
-        @blas_threads(1)
-        def find() -> Array:
-            back = context.steps_back[0]
-            window = context.likes.keep(back < WINDOW)
-            sums = pool(*window, FADES[back[back < WINDOW]], self.inputs)
-            logits = self._forward(sums)[-1] @ self.outputs.T + self.priors
-            chances = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -60))
-            return chances / chances.sum(axis=1, keepdims=True) + np.float32(np.exp(FLOOR))
+        rivals = (products(anchors) + self.priors[anchors.indices]).astype(np.float64)
+        totals = np.log(row_sums(anchors, np.exp(rivals)) + 1e-4)
+        dots, owners = products(pairs), pairs.owners
+        lengths = np.linalg.norm(vectors, axis=1)[owners] * self._lengths[pairs.indices]
+        chances = dots + self.priors[pairs.indices] - totals[owners]
+        return np.array([chances, dots, dots / (lengths + 1e-6)], np.float32)
 
-        return context.once(self, find)
+    def vectors(self, histories: CSRPattern, fades: Array) -> Array:
+        return self._forward(pool(*histories, fades, self.embeddings))[-1]
+
+    @cached_property
+    def _lengths(self) -> Array:
+        return np.linalg.norm(self.embeddings, axis=1)
 
     def _forward(self, sums: Array) -> tuple[Array, Array, Array]:
         """The gates, the values that they let through, and each history's vector."""
@@ -78,10 +81,10 @@ class SequenceNetwork(Signal, tag="signal.sequence_network"):
     def gradients(self, sums: Array, targets: Array, negatives: Array) -> list[Array]:
         """Of a softmax over each target and the shared negatives, with its loss summed over rows.
 
-        They are for `sums`, the outputs of the targets and then the negatives, and the layers.
+        They are for `sums`, the embeddings of the targets and then the negatives, and the layers.
         """
         gates, values, vectors = self._forward(sums)
-        wanted, others = self.outputs[targets], self.outputs[negatives]
+        wanted, others = self.embeddings[targets], self.embeddings[negatives]
         shares = vectors @ others.T
         shares -= np.einsum("ij,ij->i", vectors, wanted)[:, None]
         np.exp(shares.clip(-30, 30, out=shares), out=shares)
@@ -101,10 +104,9 @@ class SequenceNetwork(Signal, tag="signal.sequence_network"):
 
 
 def suits_network(steps: Steps, n_items: int) -> bool:
-    n_steps = np.count_nonzero(steps.before)
     return bool(
-        n_steps >= max(FEWEST_STEPS, STEPS_AN_ITEM * n_items)
-        and len(steps.items.indices) <= LARGEST_STEP * len(steps.users)
+        np.count_nonzero(steps.before) >= FEWEST_STEPS
+        and steps.mean_size <= LARGEST_STEP
         and n_items <= MAX_ITEMS
     )
 
@@ -117,23 +119,31 @@ def train_network(steps: Steps, n_items: int, rng: np.random.Generator) -> Seque
     draws = np.sqrt(np.bincount(items[examples], minlength=n_items) + 1.0)
     draws /= draws.sum()
     network = _random_network(np.log(draws, dtype=np.float32), rng)
-    order = [rng.permutation(examples)[:MAX_EXAMPLES] for _ in range(EPOCHS)]
-    examples = np.concatenate(order)[:MAX_EXAMPLES]
+    sparsity = np.count_nonzero(np.bincount(items)) / len(examples)
+    dropout, penalty = min(DROPOUT * sparsity, 0.5), np.float32(PENALTY * sparsity)
+    epochs = min(EPOCHS, MAX_EXAMPLES // len(examples) + 1)
+    examples = np.concatenate([rng.permutation(examples) for _ in range(epochs)])[:MAX_EXAMPLES]
     batches = examples[: len(examples) // BATCH * BATCH].reshape(-1, BATCH)
     negatives = rng.choice(n_items, (len(batches), NEGATIVES), p=draws).astype(np.int32)
+    # Each batch takes a slice of these, which is much quicker than drawing its own.
+    masks = (rng.random((2 * BATCH, FADES.shape[1], SIZE)) >= dropout) / np.float32(1 - dropout)
 
+    table, recurs = network.embeddings, _next_occurrences(steps)
+    gradient, squares = np.zeros_like(table), np.zeros(n_items, np.float32)
     adam = Adam([network.first, network.first_bias, network.second], len(batches), RATE)
-    inputs, outputs = _Table(network.inputs), _Table(network.outputs)
-    recurs, ones = _next_occurrences(steps), np.ones((BATCH + NEGATIVES, 1), np.float32)
+    one_a_row, ones = np.arange(BATCH + NEGATIVES + 1), np.ones((BATCH + NEGATIVES, 1), np.float32)
     for batch, drawn in zip(batches, negatives, strict=True):
-        window, weights = _windows(steps, at, recurs, at[batch])
-        sums = pool(*window, weights, network.inputs)
-        of_sums, of_outputs, *of_layers = network.gradients(sums, items[batch], drawn)
+        window, fades = _windows(steps, at, recurs, at[batch])
+        targets, mask = items[batch], masks[rng.integers(BATCH) :][:BATCH]
+        sums = pool(*window, fades, table) * mask
+        of_sums, of_scored, *of_layers = network.gradients(sums, targets, drawn)
+        of_scored[:BATCH] += penalty * table[targets]
+        scored = np.append(targets, drawn)
+        unpool(*window, fades, of_sums * mask, gradient)
+        unpool(one_a_row, scored, ones, of_scored[:, None], gradient)
         adam.step(of_layers)
-        rate = EMBEDDING_RATE * adam.schedule
-        inputs.step(window, weights, of_sums, rate)
-        scored = CSRPattern(np.arange(len(ones) + 1), np.append(items[batch], drawn))
-        outputs.step(scored, ones, of_outputs[:, None], rate)
+        used = np.flatnonzero(np.bincount(np.append(window.indices, scored)))
+        adagrad(used, table, gradient, squares, EMBEDDING_RATE * adam.schedule)
     return network
 
 
@@ -141,13 +151,14 @@ def _random_network(priors: Array, rng: np.random.Generator) -> SequenceNetwork:
     def normal(rows: int, columns: int, scale: float) -> Array:
         return rng.standard_normal((rows, columns), np.float32) * np.float32(scale)
 
-    n_inputs, width = FADES.shape[1] * SIZE, 2 * GATES + SIZE
+    n_inputs = FADES.shape[1] * SIZE
+    # The linear path starts as a plain sum, so the network starts as a similarity of embeddings.
+    identities = np.tile(np.eye(SIZE, dtype=np.float32), (FADES.shape[1], 1))
     return SequenceNetwork(
-        normal(len(priors), SIZE, 0.1),
-        normal(len(priors), SIZE, 0.1),
+        normal(len(priors), SIZE, 0.01),
         priors,
-        normal(n_inputs, width, n_inputs**-0.5),
-        np.zeros(width, np.float32),
+        np.hstack([normal(n_inputs, 2 * GATES, n_inputs**-0.5), identities]),
+        np.zeros(2 * GATES + SIZE, np.float32),
         normal(GATES, SIZE, 0.2 * GATES**-0.5),
     )
 
@@ -170,16 +181,3 @@ def _windows(steps: Steps, at: Array, recurs: Array, targets: Array) -> tuple[CS
     weights = FADES.take(ends - 1 - at[places], axis=0)
     weights[recurs[places] < ends] = 0
     return CSRPattern(indptr, steps.items.indices[places]), weights
-
-
-class _Table:
-    """Embeddings under training. A step moves only the rows that its batch used."""
-
-    def __init__(self, table: Array) -> None:
-        self.table, self.gradient = table, np.zeros_like(table)
-        self.squares = np.zeros(len(table), np.float32)
-
-    def step(self, used: CSRPattern, weights: Array, errors: Array, rate: float) -> None:
-        unpool(*used, weights, errors, self.gradient)
-        items = np.flatnonzero(np.bincount(used.indices))
-        adagrad(items, self.table, self.gradient, self.squares, rate)

@@ -6,18 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from ripplerec.data.sequences import Steps
-from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
+from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern, offsets
 from ripplerec.kernels.products import product_at, product_top
 from ripplerec.kernels.signals import neighbor_sums, neighbor_terms
 from ripplerec.kernels.threads import in_blocks
 from ripplerec.kernels.topk import ItemFilter, Ranking
 from ripplerec.models.blend.signal import QueryContext, Signal, Terms
-from ripplerec.models.blend.weighting import row_sums
 from ripplerec.models.neighbors import thinned
 from ripplerec.models.spreading import degree_power
 
 AFTER, BEFORE = "chosen after", "chosen before"
 REACH = 12  # steps between two events that still link their items
+MOST_LINKED = 36  # events, on average. With large baskets, the reach is shorter.
 PRIOR = 3  # pseudo-counts that shrink a rare item's links
 KNEE = 0.002  # a chance: features are linear below it, and logarithmic above
 WAYS = ("few", "last", "second", "many")
@@ -84,8 +84,9 @@ def _latest_likes(context: QueryContext) -> tuple[CSRPattern, Array, Array]:
 
     def find() -> tuple[CSRPattern, Array, Array]:
         likes, weights = context.likes, context.weight_table(WAYS)
-        totals = np.stack([row_sums(likes, column) for column in weights.T], axis=1) + 1e-9
-        weights = (weights / totals[likes.owners]).astype(np.float32)
+        lengths = likes.lengths[likes.lengths > 0]
+        totals = np.add.reduceat(weights, offsets(lengths)[:-1])
+        weights /= np.repeat(totals + np.float32(1e-9), lengths, axis=0)
         counts = weights[:, -1] > 0
         return likes.keep(counts), weights[counts], weights
 
@@ -117,9 +118,10 @@ def transitions(steps: Steps, n_items: int, n: int) -> list[Transitions]:
 
         return Transitions(topic, CSRMatrix.stack(in_blocks(block, n_items)), share, totals)
 
+    far = int(np.clip(MOST_LINKED / steps.mean_size, 2, REACH))
     return [
-        links(AFTER, 1, share=0.2),
-        links(AFTER, REACH, share=0.6),
+        links(AFTER, 1, share=0),
+        links(AFTER, far, share=0.7),
         links(BEFORE, 1, share=0),
-        links(BEFORE, REACH, share=0.2),
+        links(BEFORE, far, share=0.2),
     ]

@@ -58,13 +58,21 @@ class Repeats(Signal, tag="signal.repeats"):
     relative = False
 
     def values(self, context: QueryContext, pairs: CSRPattern) -> Array:
-        with_zeros = np.pad(self._features(context), ((0, 0), (0, 1)))  # Place -1 reads these.
-        return with_zeros.take(context.places(pairs), axis=1)
+        return self._table(context).take(context.places(pairs), axis=1)
 
     def top(self, context: QueryContext, n: int, item_filter: ItemFilter) -> Ranking:
-        own = context.likes.weighted(self._features(context)[0])
+        own = context.likes.weighted(self._table(context)[0, :-1])
         allowed = item_filter.excluded.find(context.likes.owners, context.likes.indices) < 0
         return listed_top(own.keep(allowed), n, item_filter.boost)
+
+    def _table(self, context: QueryContext) -> Array:
+        """Features × likes, and a last column of zeros, which place -1 reads."""
+
+        def find() -> Array:
+            features = self._features(context)
+            return np.hstack([features, np.zeros((len(features), 1), np.float32)])
+
+        return context.once(self, find)
 
     def _features(self, context: QueryContext) -> Array:
         histories = context.query.histories
