@@ -158,6 +158,10 @@ def listed(keys: Iterable[Any], most: int = 5) -> str:
     return shown + (f" and {len(keys) - most:,} more" if len(keys) > most else "")
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def require_extra(extra: str, *modules: str, purpose: str = "This") -> None:
     """Stop with the install command if any of `modules`, which the extra brings, is missing."""
     if not all(map(find_spec, modules)):

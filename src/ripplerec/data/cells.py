@@ -14,6 +14,8 @@ from ripplerec.kernels.threads import in_blocks
 # What exports write for a missing number, in lower case.
 GAPS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nat", "null", "none", "nil", "\\n", "-", "?"})
 GAPS |= {"(not set)", "undefined"}
+GAPS_AND_NAN = GAPS | {"nan"}
+BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 # A column shorter than this is not worth a query to find its distinct values.
 FEW = 64
 BLOCK = 2**18  # cells
@@ -197,7 +199,7 @@ def _is_word(text: str) -> bool:
 
 
 def _is_gap(text: str) -> bool:
-    return (word := text.strip().lower()) in GAPS or word == "nan"
+    return text.strip().lower() in GAPS_AND_NAN
 
 
 def _whole_floats(column: pl.Series) -> pl.Series:

@@ -16,7 +16,6 @@ from ripplerec.data.triples import Triples
 from ripplerec.data.vocabulary import Vocabulary
 from ripplerec.errors import InputError
 from ripplerec.kernels.csr import Array
-from ripplerec.kernels.histories import RETURNED
 from ripplerec.kernels.matching import hash_texts
 from ripplerec.saved import saved
 
@@ -118,6 +117,12 @@ class Dataset:
             return Query(self.histories, np.arange(self.n_users, dtype=np.int32), self.now, repeats)
         return Query(self.histories.take(users), users.astype(np.int32), self.now, repeats)
 
+    def side(self, kind: str) -> tuple[Vocabulary, pl.DataFrame | None]:
+        """The ids and the attributes of the "items" or of the "users"."""
+        if kind == "items":
+            return self.items, self.item_attributes
+        return self.users, self.user_attributes
+
     def require_likes(self) -> None:
         if not len(self.histories.likes.indices):
             raise InputError("No user likes any item in this log, so there is nothing to learn.")
@@ -152,7 +157,7 @@ class Dataset:
         )
 
     def _size(self) -> str:
-        n_events = np.count_nonzero(self.events.feedback != RETURNED)  # as `summary` counts them
+        n_events = len(self.events) - self.events.n_returns
         return f"{n_events:,} events, {self.n_users:,} users, {self.n_items:,} items"
 
 

@@ -7,13 +7,23 @@ from typing import Any
 import numpy as np
 
 from ripplerec.kernels.csr import Array, Selection
-from ripplerec.kernels.histories import DISLIKED, LIKED, SEEN
+from ripplerec.kernels.histories import DISLIKED, LIKED, RETURNED, SEEN
 from ripplerec.saved import saved
 
-__all__ = ["CLOCK_TIMES_START", "DAY", "DISLIKED", "GUEST", "LIKED", "OPTIONAL", "SEEN", "Events"]
+__all__ = [
+    "CLOCK_TIMES_START",
+    "DAY",
+    "DISLIKED",
+    "GUEST",
+    "HOUR",
+    "LIKED",
+    "OPTIONAL",
+    "SEEN",
+    "Events",
+]
 
 GUEST = -1
-DAY = 86_400  # Times are Unix seconds.
+HOUR, DAY = 3600, 86_400  # Times are Unix seconds.
 CLOCK_TIMES_START = 1e8  # 1973. Smaller times only count steps.
 
 # The columns that a log may lack, with their dtype and what stands for a gap.
@@ -52,6 +62,16 @@ class Events:
     @property
     def liked(self) -> Array:
         return (self.feedback & LIKED) != 0
+
+    @property
+    def is_labelled(self) -> Array:
+        """Which events can be scored against a label: those with both a label and a user."""
+        return (self.column("label") >= 0) & (self.user != GUEST)
+
+    @property
+    def n_returns(self) -> int:
+        """The events that only undo others. Counts shown to users leave them out."""
+        return int(np.count_nonzero(self.feedback == RETURNED))
 
     @property
     def pairs(self) -> Array:

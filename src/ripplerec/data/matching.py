@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ripplerec.data.events import CLOCK_TIMES_START, DAY, LIKED, SEEN, Events
+from ripplerec.data.events import CLOCK_TIMES_START, DAY, HOUR, LIKED, SEEN, Events
 from ripplerec.kernels.csr import Array
 from ripplerec.kernels.matching import pair_off
 
-HOUR = 3600
 UNITS = (DAY, HOUR, 60, 1)  # seconds, to which exports cut their times
 FINEST = 1e-3
 SKEW = 60  # seconds by which two clocks may differ

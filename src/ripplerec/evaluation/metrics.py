@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ripplerec.data.dataset import Dataset
-from ripplerec.data.events import GUEST, Events
+from ripplerec.data.events import Events
 from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.kernels.topk import Ranking
 from ripplerec.metrics import diversity
@@ -60,7 +60,7 @@ def label_metrics(
     """
 
     def scored(events: Events) -> tuple[Array, Array]:
-        rows = events.take((events.column("label") >= 0) & (events.user != GUEST))
+        rows = events.take(events.is_labelled)
         return rows.column("label"), score(rows)
 
     labels, scores = scored(test)

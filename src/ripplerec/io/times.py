@@ -10,7 +10,7 @@ import polars as pl
 from ripplerec.data.cells import (
     BLOCK,
     FEW,
-    GAPS,
+    GAPS_AND_NAN,
     AmbiguousCell,
     CellError,
     as_floats,
@@ -49,7 +49,6 @@ CLOCK = r"(?i)^\s*(?:1899-12-3\d )?(\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?)\
 # As Twitter and C write it: the year comes after the time, and after its zone.
 _YEAR_LAST = r"^((?:[a-z]{3} )?[a-z]{3} +\d\d?) (\d\d:\d\d.*) (\d{4})$"
 _NUMBER = r"^\s*[+-]?[0-9]+([.,][0-9]*)?([eE]\+?[0-9]+)?\s*$"
-_NO_TIME = GAPS | {"nan"}
 _ZEROS = r"^\s*(-1|0[0\Wtz]*)\s*$"  # 0, 0000-00-00 00:00:00
 # The last day of 9999 as a serial date, a compact one and Unix time, and a field full of nines.
 _LAST_DAY = [2_958_465.0, 9999_12_31.0, 9999_12_31e6, 9999_12_31_235959.0, 9999_99_99.0]
@@ -96,7 +95,7 @@ def parse_times(column: pl.Series, options: ReadOptions) -> Times:
 
 
 def _are_gaps(texts: pl.Series) -> pl.Series:
-    return texts.str.strip_chars().str.to_lowercase().is_in(_NO_TIME)
+    return texts.str.strip_chars().str.to_lowercase().is_in(GAPS_AND_NAN)
 
 
 def _seconds(moments: pl.Series) -> pl.Series:

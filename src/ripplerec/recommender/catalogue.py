@@ -27,7 +27,7 @@ def item_table(snapshot: Snapshot) -> pl.DataFrame:
 
     def build() -> pl.DataFrame:
         data, interactions = snapshot.data, snapshot.interactions
-        now = None if data.options.has_steps else interactions.now
+        now = interactions.clock_time
         days = (np.nan if now is None else now) - interactions.last_times
         columns = {
             "item": data.items.ids,

@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ripplerec.data.events import CLOCK_TIMES_START
+from ripplerec.data.events import CLOCK_TIMES_START, HOUR
 from ripplerec.data.query import Query
 from ripplerec.data.steps import steps_from_end
-from ripplerec.kernels.csr import Array, CSRPattern
+from ripplerec.kernels.csr import CSRPattern
 from ripplerec.kernels.topk import ItemFilter
+from ripplerec.metrics.accuracy import hits
 from ripplerec.recommender.fallback import Lists
 
-HOUR = 3600
 RECENT_STEPS = 10
 TOP_PLACES = 5
 
@@ -45,7 +45,7 @@ def without_echoes(
     Two lists that each keep to a cap may break it together, so a capped list does drop it.
     """
     lists, viewed = make(query, item_filter, k), just_viewed(query, hours)
-    rows = np.flatnonzero(_among(lists.items[:, :TOP_PLACES], viewed).any(axis=1))
+    rows = np.flatnonzero(hits(lists.items[:, :TOP_PLACES], viewed).any(axis=1))
     if not len(rows):
         return lists
     barred = item_filter.take(rows)
@@ -60,9 +60,3 @@ def without_echoes(
         merged = np.where(is_kept, np.hstack([top, whole[rows]]), -(whole is lists.items))
         whole[rows] = np.take_along_axis(merged, order, axis=1)
     return lists
-
-
-def _among(items: Array, rows: CSRPattern) -> Array:
-    """For a table with a line for each row, whether each of its items is in that row."""
-    owners = np.repeat(np.arange(len(items), dtype=np.int32), items.shape[1])
-    return (rows.find(owners, items.ravel()) >= 0).reshape(items.shape)

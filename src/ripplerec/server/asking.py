@@ -10,9 +10,7 @@ from ripplerec.recommender.options import FILTERS, ListOptions
 from ripplerec.recommender.recommender import Recommender
 from ripplerec.server import schemas
 from ripplerec.server.limits import MAX_LISTED
-from ripplerec.server.replies import Refusal, blaming
-
-Json = dict[str, Any]
+from ripplerec.server.replies import Json, Refusal, blaming
 
 
 class Keywords:

@@ -1,7 +1,5 @@
 """Finding items and users, and looking at what a user has chosen."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 
@@ -9,11 +7,9 @@ from ripplerec.data.vocabulary import UNKNOWN
 from ripplerec.kernels.csr import Array
 from ripplerec.recommender.catalogue import item_names, item_table
 from ripplerec.recommender.recommender import Recommender
-from ripplerec.server.replies import Refusal
+from ripplerec.server.replies import Json, Refusal
 from ripplerec.server.schemas import SearchQuery
 from ripplerec.state.snapshot import Snapshot
-
-Json = dict[str, Any]
 
 
 def find_items(recommender: Recommender, asked: SearchQuery) -> Json:

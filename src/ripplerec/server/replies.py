@@ -14,6 +14,8 @@ from starlette.exceptions import HTTPException
 from ripplerec.errors import InputError, RipplerecError, get_logger
 from ripplerec.server.limits import MAX_BODY_BYTES
 
+Json = dict[str, Any]
+
 logger = get_logger("uvicorn.error")
 
 # Nothing here may be cached, since the next event changes it, or be read as another type.

@@ -28,7 +28,7 @@ def labelled_split(data: Dataset, seed: int = 0) -> LabelledSplit:
     """
     rng = np.random.default_rng(seed)
     rows = data.events if has_both_labels(data.events) else with_negatives(data, rng)
-    rows = rows.take((rows.column("label") >= 0) & (rows.user != GUEST))
+    rows = rows.take(rows.is_labelled)
     # A pair's repeats stay together, so that none of them gives another away.
     pairs = CSRPattern.of(rows.user, rows.item, data.n_users)
     places = rng.permutation(len(pairs.indices))[pairs.find(rows.user, rows.item)]

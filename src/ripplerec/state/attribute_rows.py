@@ -5,6 +5,7 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
+from ripplerec.data.cells import BOOLEANS
 from ripplerec.data.vocabulary import Vocabulary
 from ripplerec.store.changes import ID
 
@@ -43,8 +44,7 @@ def _fitting(column: pl.Series, dtype: pl.DataType) -> pl.Series:
         return column
     text = column.cast(pl.String)
     if dtype == pl.Boolean:
-        truth = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-        return text.str.to_lowercase().replace_strict(truth, default=None, return_dtype=dtype)
+        return text.str.to_lowercase().replace_strict(BOOLEANS, default=None, return_dtype=dtype)
     if dtype in (pl.Date, pl.Datetime):
         moments = text.str.replace("T", " ").str.replace(r"^.{10}$", "$0 00:00:00")
         return moments.str.to_datetime("%F %T%.f", strict=False).cast(dtype)

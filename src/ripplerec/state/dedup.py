@@ -162,12 +162,7 @@ def _changes_of_mind(interactions: InteractionState, events: Events) -> Array:
 
 
 def _undescribed(interactions: InteractionState, change: Change) -> list[bool]:
-    data, ids = interactions.data, change.table[ID]
-    known, table = (
-        (data.items, data.item_attributes)
-        if change.kind == "items"
-        else (data.users, data.user_attributes)
-    )
+    (known, table), ids = interactions.data.side(change.kind), change.table[ID]
     if table is None or not table.width:
         return [True] * len(ids)
     is_blank = table.select(pl.all_horizontal(pl.all().is_null())).to_series().to_numpy()

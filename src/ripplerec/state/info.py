@@ -10,7 +10,7 @@ from ripplerec.state.manager import SnapshotManager
 def describe(manager: SnapshotManager) -> dict[str, Any]:
     snapshot, origin = manager.snapshot, manager.origin
     fit, interactions, data = snapshot.fit, snapshot.interactions, snapshot.data
-    now = None if data.options.has_steps else interactions.now
+    now = interactions.clock_time
     return {
         "model": fit.model.name,
         "settings": {name: getattr(fit.model, name) for name in type(fit.model).model_fields},

@@ -15,7 +15,6 @@ from ripplerec.data.histories import Histories
 from ripplerec.data.sign_ins import no_sign_ins
 from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
 from ripplerec.kernels.csr import Array, locate, offsets
-from ripplerec.kernels.histories import RETURNED
 from ripplerec.saved import saved
 from ripplerec.state.attribute_rows import padded, with_rows
 from ripplerec.state.forgetting import erased, with_sessions, without_users
@@ -62,8 +61,12 @@ class InteractionState:
 
     @cached_property
     def n_returns(self) -> int:
-        """The events that only undo others. `info` counts them apart."""
-        return sum(int(np.count_nonzero(part.feedback == RETURNED)) for part in self.parts)
+        return sum(part.n_returns for part in self.parts)
+
+    @property
+    def clock_time(self) -> float | None:
+        """`now`, unless it is only a step number."""
+        return None if self.data.options.has_steps else self.now
 
     @property
     def has_types(self) -> bool:

@@ -10,6 +10,7 @@ from ripplerec.data.anonymous import PREFIX, has_bare_sessions
 from ripplerec.data.arrivals import lacks_times, stamped
 from ripplerec.data.options import ID_ROLES
 from ripplerec.data.sign_ins import SignIns
+from ripplerec.errors import counted
 from ripplerec.state.dedup import new_in_update, previous_times
 from ripplerec.state.interactions import InteractionState
 from ripplerec.state.ordering import following_on
@@ -37,8 +38,6 @@ class Update:
     summary: tuple[str, ...] = ()  # how the input was read
 
     def __str__(self) -> str:
-        from ripplerec.io.reading.table import counted
-
         others = (
             ("described {}", self.items, "item"),
             ("described {}", self.users, "user"),
@@ -113,11 +112,7 @@ class Incoming:
         from ripplerec.io.reading import read_attributes
 
         data = snapshot.data
-        known, like = (
-            (data.items, data.item_attributes)
-            if kind == "items"
-            else (data.users, data.user_attributes)
-        )
+        known, like = data.side(kind)
         read = read_attributes(source, known, data.options, like, role=kind[:-1], update=True)
         columns = [read.ids.cast(pl.String).alias(ID), *read.table]
         if read.names is not None:

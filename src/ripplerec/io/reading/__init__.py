@@ -5,7 +5,6 @@ decide what the columns mean, and `assembly` joins them into a `Dataset`. `roles
 columns, by their names (`columns`) and their cells (`cell_scores`).
 """
 
-from ripplerec.io.reading.assembly import commonest_names
 from ripplerec.io.reading.catalogue import Attributes, conform, read_attributes
 from ripplerec.io.reading.entry import read
 from ripplerec.io.reading.lists import read_ids, read_pairs
@@ -16,7 +15,6 @@ __all__ = [
     "Attributes",
     "Log",
     "Source",
-    "commonest_names",
     "conform",
     "read",
     "read_attributes",

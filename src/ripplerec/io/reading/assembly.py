@@ -14,7 +14,7 @@ from ripplerec.data.events import DISLIKED, GUEST
 from ripplerec.data.options import ReadOptions
 from ripplerec.data.sign_ins import SignIns
 from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
-from ripplerec.errors import InputError, suggestion
+from ripplerec.errors import InputError, counted, suggestion
 from ripplerec.io.reading.catalogue import ItemsTable, read_attributes, rows_of
 from ripplerec.io.reading.columns import find_column, is_none
 from ripplerec.io.reading.frames import is_sparse
@@ -22,10 +22,9 @@ from ripplerec.io.reading.knowledge import read_knowledge
 from ripplerec.io.reading.layouts import survey
 from ripplerec.io.reading.logs import Log, read_log
 from ripplerec.io.reading.sources import Source, is_path
-from ripplerec.io.reading.table import counted, samples
+from ripplerec.io.reading.table import samples
 from ripplerec.io.urls import with_queries
 from ripplerec.kernels.csr import Array
-from ripplerec.kernels.histories import RETURNED
 from ripplerec.process import require_unforked
 
 
@@ -95,7 +94,7 @@ def _of_events(source: Source, log: Log) -> Dataset:
         baskets = None if data.baskets is None else _spelt(data.baskets)
         data = replace(data, users=_spelt(data.users), items=_spelt(data.items), baskets=baskets)
     if "name" in log.table.columns:
-        names = commonest_names(data.events.item, log.table["name"], data.n_items)
+        names = _commonest_names(data.events.item, log.table["name"], data.n_items)
         data = replace(data, names=names if names.count() else None)
     if is_sparse(source):
         users, items = (pl.int_range(count, eager=True) for count in source.shape)
@@ -112,7 +111,7 @@ def _spelt(ids: Vocabulary) -> Vocabulary:
     return Vocabulary(ids.ids.cast(pl.String))
 
 
-def commonest_names(items: Array, names: pl.Series, n_items: int) -> pl.Series:
+def _commonest_names(items: Array, names: pl.Series, n_items: int) -> pl.Series:
     """For each item index, the name that its events give most often, or a gap."""
     counts = pl.DataFrame({"item": items, "name": names}).group_by("item", "name").len()
     counts = counts.with_columns(tidy(counts["name"])).drop_nulls().group_by("item", "name").sum()
@@ -153,7 +152,7 @@ def _gathered(table: pl.DataFrame | None, rows: pl.Series) -> pl.DataFrame | Non
 def _with_item_attributes(data: Dataset, source: Source) -> Dataset:
     side = read_attributes(source, data.items, data.options)
     data = _with_items(data, side.ids)
-    rows, names = side.rows_of(data.items), data.names
+    rows, names = rows_of(side.ids, data.items), data.names
     if side.names is not None and side.names.count():
         listed = side.names.gather(rows).alias("name")
         names = listed if names is None else listed.fill_null(names)
@@ -173,7 +172,7 @@ def _with_user_attributes(data: Dataset, source: Source) -> Dataset:
     side = read_attributes(source, data.users, data.options, role="user")
     data = _with_users(data, side.ids)
     options = replace(data.options, user_kinds=side.kinds)
-    table = _gathered(side.table, side.rows_of(data.users))
+    table = _gathered(side.table, rows_of(side.ids, data.users))
     return _noting(data, *side.summary, user_attributes=table, options=options)
 
 
@@ -234,10 +233,10 @@ def _case_twins(data: Dataset) -> Iterator[str]:
 def _totals(data: Dataset) -> str:
     events = data.events
     disliked = np.count_nonzero(events.feedback & DISLIKED)
-    n_events = np.count_nonzero(events.feedback != RETURNED)
+    n_events = len(events) - events.n_returns
     seen = n_events - np.count_nonzero(events.liked) - disliked
     others = [f"{n:,} {what}" for n, what in ((disliked, "disliked"), (seen, "only seen")) if n]
-    line = counted(int(n_events), "event") + (f" ({', '.join(others)})" if others else "")
+    line = counted(n_events, "event") + (f" ({', '.join(others)})" if others else "")
     line += f", {counted(data.n_users, 'user')}, {counted(data.n_items, 'item')}"
     if events.time is not None and not data.options.has_steps:
         span = np.array([np.fmin.reduce(events.time), np.fmax.reduce(events.time)], np.int64)

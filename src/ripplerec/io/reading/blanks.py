@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from ripplerec.data.cells import GAPS
+from ripplerec.data.cells import GAPS_AND_NAN
 
 SAMPLE = 2_000
-_WORDS = GAPS | {"nan", "guest", "anonymous", "unknown"}
+_WORDS = GAPS_AND_NAN | {"guest", "anonymous", "unknown"}
 
 
 def find_blank_id(column: pl.Series, role: str) -> str | None:

@@ -11,7 +11,7 @@ from ripplerec.data.attributes import SEPARATORS, infer_kind, multi, value_separ
 from ripplerec.data.cells import CellError, parse_ids, role_ids, shown, tidy
 from ripplerec.data.options import ReadOptions
 from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
-from ripplerec.errors import InputError
+from ripplerec.errors import InputError, counted
 from ripplerec.io.reading.columns import (
     PREFIXED,
     VAGUE,
@@ -25,7 +25,7 @@ from ripplerec.io.reading.columns import (
 from ripplerec.io.reading.dtypes import conformed, natural
 from ripplerec.io.reading.headers import Shape
 from ripplerec.io.reading.sources import Source, is_path, open_table
-from ripplerec.io.reading.table import Table, counted, samples
+from ripplerec.io.reading.table import Table, samples
 from ripplerec.io.reading.variants import gather_rows, inherit_product_fields, spread_properties
 
 _COMMON_NAMES = frozenset(
@@ -47,9 +47,6 @@ class Attributes:
     names: pl.Series | None
     kinds: dict[str, str]
     summary: tuple[str, ...]
-
-    def rows_of(self, vocabulary: Vocabulary) -> pl.Series:
-        return rows_of(self.ids, vocabulary)
 
 
 def rows_of(ids: pl.Series, vocabulary: Vocabulary) -> pl.Series:

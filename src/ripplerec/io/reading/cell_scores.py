@@ -6,12 +6,11 @@ from functools import cached_property
 
 import polars as pl
 
-from ripplerec.data.cells import GAPS, CellError, as_text, shown
+from ripplerec.data.cells import GAPS_AND_NAN, CellError, as_text, shown
 from ripplerec.data.numbers import try_numbers
 from ripplerec.data.options import ReadOptions
 from ripplerec.io.reading.columns import RARE, USUAL, VAGUE, name_fits, plain
-from ripplerec.io.reading.event_types import are_event_words, return_word
-from ripplerec.io.reading.feedback import has_event_types
+from ripplerec.io.reading.event_types import are_event_words, has_event_types, return_word
 from ripplerec.io.times import CLOCK
 
 BLOCKS, BLOCK_ROWS = 4, 500  # Runs of rows keep an order's lines together.
@@ -235,5 +234,5 @@ def _text(column: pl.Series) -> pl.Series:
         column = column.list.first()
     with suppress(CellError):
         text = as_text(column).str.strip_chars()
-        return text.set(text.str.to_lowercase().is_in(GAPS | {"nan"}).fill_null(False), None)
+        return text.set(text.str.to_lowercase().is_in(GAPS_AND_NAN).fill_null(False), None)
     return pl.Series(column.name, [None] * len(column), pl.String)

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from ripplerec.data.attributes import CODE_NAMES, TEXT_NAMES
-from ripplerec.data.cells import GAPS, AmbiguousCell, CellError, shown, tidy
+from ripplerec.data.cells import BOOLEANS, GAPS_AND_NAN, AmbiguousCell, CellError, shown, tidy
 from ripplerec.data.events import DAY
 from ripplerec.data.numbers import MOSTLY, is_money, parse_numbers, try_numbers
 from ripplerec.data.options import ReadOptions
@@ -17,7 +17,6 @@ _LABEL_NAMES = re.compile(r"(?i)zip|post(al)?.?code|phone|isbn|barcode|^(ean|upc
 _DATE_NAMES = re.compile(r"(?i)date|(added|created|launched|released|published)([ _]?(at|on))?$")
 _LEADING_ZERO_OR_LONG = r"^0\d|^\d{16,}$"
 _DATE = r"^(\w+,? )?\w{1,9}[-/. ]\w{1,9}[-/., ]+\d{2,4}\b"
-_TRUTH = {"true": True, "false": False}
 STRAY_WORDS = 3  # More different words than this among numbers are values, such as S, M, L and XL.
 
 
@@ -37,10 +36,10 @@ def natural(column: pl.Series, options: ReadOptions, notes: list[str] | None = N
     if column.dtype not in (pl.String, pl.Categorical, pl.Enum, pl.Null):
         return column
     text = tidy(column)
-    cells = text.filter(~text.str.to_lowercase().is_in(GAPS | {"nan"}))
+    cells = text.filter(~text.str.to_lowercase().is_in(GAPS_AND_NAN))
     if not len(cells) or _LABEL_NAMES.search(column.name) or TEXT_NAMES.match(column.name):
         return text
-    if cells.str.to_lowercase().is_in(list(_TRUTH)).all():
+    if cells.str.to_lowercase().is_in(["true", "false"]).all():
         return _booleans(text)
     if cells.str.contains(_DATE).all() and cells.str.contains(r"\d{4}|\d/\d+/\d").all():
         try:
@@ -115,10 +114,9 @@ def _narrowed(numbers: pl.Series) -> pl.Series:
 
 def _booleans(text: pl.Series) -> pl.Series:
     words = text.str.to_lowercase()
-    truth = _TRUTH | {"1": True, "0": False, "yes": True, "no": False}
-    if (other := ~words.is_in(GAPS | {"nan", *truth})).any():
+    if (other := ~words.is_in(GAPS_AND_NAN | {*BOOLEANS})).any():
         raise CellError(text, other, "is neither true nor false.")
-    return words.replace_strict(truth, default=None, return_dtype=pl.Boolean)
+    return words.replace_strict(BOOLEANS, default=None, return_dtype=pl.Boolean)
 
 
 def _dates(seconds: pl.Series) -> pl.Series:

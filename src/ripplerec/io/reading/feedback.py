@@ -14,11 +14,10 @@ import polars as pl
 from ripplerec.data.cells import GAPS, CellError, as_text, translate
 from ripplerec.data.options import ReadOptions
 from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
-from ripplerec.errors import InputError
+from ripplerec.errors import InputError, counted
 from ripplerec.io.reading.columns import plain
 from ripplerec.io.reading.event_types import (
     check_type_names,
-    has_event_types,
     parse_types,
     verb_of,
 )
@@ -30,12 +29,10 @@ from ripplerec.io.reading.ratings import (
     describes_items,
     infer_scale,
 )
-from ripplerec.io.reading.table import Table, counted
+from ripplerec.io.reading.table import Table
 from ripplerec.kernels.csr import Array
 from ripplerec.kernels.histories import DISLIKED, LIKED, RETURNED, SEEN
 from ripplerec.kernels.undoing import mark_low_ratings
-
-__all__ = ["has_event_types", "parse_labels", "read_feedback", "without_stray_returns"]
 
 VIEW_COOLDOWN = 24.0  # hours
 OFTEN, OFTEN_SHARE = 10, 0.05  # events of one pair; the share of the rows that such pairs hold

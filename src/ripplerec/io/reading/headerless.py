@@ -4,14 +4,14 @@ import numpy as np
 import polars as pl
 
 from ripplerec.data.cells import as_text, shown
+from ripplerec.data.events import CLOCK_TIMES_START
 from ripplerec.data.numbers import try_numbers
 from ripplerec.data.options import ReadOptions
 from ripplerec.errors import InputError
-from ripplerec.io.reading.feedback import has_event_types
+from ripplerec.io.reading.event_types import has_event_types
 from ripplerec.io.reading.table import Table
 
 HIGHEST_RATING = 10
-EARLIEST_TIME = 1e8  # 1973, in Unix seconds
 _DATE = r"\d[-/.]\d+[-/.]\d|\d[- ][A-Za-z]{3,9}[- ,]+\d|[A-Za-z]{3} \d+, \d"
 
 
@@ -65,7 +65,7 @@ def _role_of(column: pl.Series, options: ReadOptions) -> str | None:
     if len(numbers) * 2 <= len(column) - column.null_count():
         return "type" if has_event_types(column, options) else None
     low, high = numbers.min(), numbers.max()
-    if low >= EARLIEST_TIME or low == high == 0:
+    if low >= CLOCK_TIMES_START or low == high == 0:
         return "time"
     if high == 1 and low in (0, -1) and ((numbers == low) | (numbers == 1)).all():
         return "label"

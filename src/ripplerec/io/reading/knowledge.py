@@ -9,12 +9,12 @@ from ripplerec.data.cells import parse_ids
 from ripplerec.data.options import ReadOptions
 from ripplerec.data.triples import Triples
 from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
-from ripplerec.errors import InputError
+from ripplerec.errors import InputError, counted
 from ripplerec.io.reading.columns import listing, spellings
 from ripplerec.io.reading.headers import Shape
 from ripplerec.io.reading.roles import find_roles
 from ripplerec.io.reading.sources import Source, open_table
-from ripplerec.io.reading.table import Table, counted, samples
+from ripplerec.io.reading.table import Table, samples
 
 TRIPLE = ("head", "relation", "tail")
 LINK = ("item", "entity")

@@ -45,9 +45,9 @@ def _sessions_as_users(options: ReadOptions, columns: list[str]) -> ReadOptions:
     return replace(options, user_col=options.session_col) if is_named else options
 
 
-def read_ids(source: Source, role: str, options: ReadOptions | None = None) -> pl.Series:
+def read_ids(source: Source, role: str) -> pl.Series:
     """The ids in a file or table of users or items, in order."""
-    options = options or ReadOptions()
+    options = ReadOptions()
     shape = Shape(f"the {role}s", spellings([role], options) | {"id"}, "data", single=True)
     table = open_table(source, shape, options)
     columns = table.frame.columns

@@ -14,7 +14,7 @@ from ripplerec.data.numbers import parse_numbers
 from ripplerec.data.options import ID_ROLES, ReadOptions
 from ripplerec.data.sign_ins import no_sign_ins
 from ripplerec.data.steps import step_numbers
-from ripplerec.errors import InputError
+from ripplerec.errors import InputError, counted
 from ripplerec.io.reading.blanks import blanked, find_blank_id
 from ripplerec.io.reading.cell_scores import Listed
 from ripplerec.io.reading.columns import (
@@ -33,7 +33,7 @@ from ripplerec.io.reading.log_tables import open_log, open_orders
 from ripplerec.io.reading.orders import carry_order_fields, join_orders
 from ripplerec.io.reading.sessions import find_sign_ins, users_of_sessions
 from ripplerec.io.reading.sources import Source, is_path
-from ripplerec.io.reading.table import Table, counted
+from ripplerec.io.reading.table import Table
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import polars as pl
 
 from ripplerec.data.cells import CellError, parse_ids, shown
 from ripplerec.data.options import ReadOptions
-from ripplerec.errors import InputError
+from ripplerec.errors import InputError, counted
 from ripplerec.io.reading.columns import (
     AMOUNTS,
     EVENT_ROLES,
@@ -19,7 +19,7 @@ from ripplerec.io.reading.columns import (
     plain,
 )
 from ripplerec.io.reading.groups import first_row_columns, starts_of
-from ripplerec.io.reading.table import Table, counted, samples
+from ripplerec.io.reading.table import Table, samples
 
 OF_THE_ORDER = ("user", "session", "time", "sequence")
 OF_THE_LINE = ("item", "name", *AMOUNTS, "label", "event_id")

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from ripplerec.data.cells import CellError, shown
-from ripplerec.errors import InputError
+from ripplerec.errors import InputError, counted
 from ripplerec.kernels.csr import Array
 from ripplerec.memory import require_memory
 
@@ -109,10 +109,6 @@ class Table:
         counts = [f"{count:,} {reason}" for reason, count in self.set_aside.items()]
         total = counted(self.set_aside.total(), "row")
         return [f"Set aside {total} of {self.name}: {'; '.join(counts)}."] if counts else []
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def samples(ids: pl.Series) -> str:

@@ -9,10 +9,11 @@ import polars as pl
 from ripplerec.data.attributes import TEXT_NAMES
 from ripplerec.data.cells import CellError, as_text, shown, tidy
 from ripplerec.data.options import ReadOptions
+from ripplerec.errors import counted
 from ripplerec.io.reading.columns import name_fits, plain
 from ripplerec.io.reading.dtypes import natural
 from ripplerec.io.reading.groups import first_row_columns, starts_of
-from ripplerec.io.reading.table import Table, counted
+from ripplerec.io.reading.table import Table
 from ripplerec.io.times import parse_times
 
 MAX_PROPERTIES = 100

@@ -63,7 +63,7 @@ class Candidates(NamedTuple):
     def of_labelled(
         events: Events, rng: np.random.Generator, most: int | None = None
     ) -> "Candidates":
-        rows = np.flatnonzero((events.column("label") >= 0) & (events.user != GUEST))
+        rows = np.flatnonzero(events.is_labelled)
         kept = events.take(rng.permutation(rows)[:most])
         return Candidates.of(kept.user, kept.item, kept.column("label"), rng)
 
