@@ -147,7 +147,7 @@ def test_every_row_is_kept_or_counted(file):
     )
 
 
-def test_ratings_and_labels_set_the_stance(file):
+def test_ratings_and_labels_set_the_feedback(file):
     path = file(["user,item,rating,label", "u,a,4.1,1", "u,b,4,1", "u,c,5,0", "u,d,,"])
     feedback = rr.read(path, min_rating=4.1).events.feedback
     assert feedback.tolist() == [BOUGHT, SEEN, DISLIKED | SEEN, BOUGHT]

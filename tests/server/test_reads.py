@@ -6,7 +6,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import ripplerec as rr
-from ripplerec.server import plain
+from ripplerec.server import shortcut
 
 ODD = "a/b %?#é\n&="
 
@@ -46,7 +46,7 @@ def test_requests_that_share_a_call_each_get_their_own_list(client, library, mon
     asked = [(user, k) for user in ["C001", "new", "C002", "C001", "C077"] * 8 for k in (3, 5)]
     for (user, k), answer in zip(asked, client.portal.call(ask_together), strict=True):
         assert answer.json() == {"items": rows(library.recommend(user, k))}
-    assert max(sizes) == plain.MAX_BATCH
+    assert max(sizes) == shortcut.MAX_BATCH
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ from ripplerec.data.options import ReadOptions
 from ripplerec.errors import InputError
 from ripplerec.io.reading import Source
 from ripplerec.io.reading.columns import find_column, spellings
-from ripplerec.io.reading.headers import Shape
-from ripplerec.io.reading.lists import PAIR
+from ripplerec.io.reading.headers import TableSpec
+from ripplerec.io.reading.id_lists import PAIR
 from ripplerec.io.reading.roles import find_roles, require_roles
 from ripplerec.io.reading.sources import open_table
 from ripplerec.io.reading.table import samples
@@ -59,7 +59,7 @@ def _ordered_rows(source: Source, read_as: ReadOptions) -> tuple[pl.DataFrame, s
     options = ReadOptions(
         user_col=read_as.user_col or read_as.session_col, item_col=read_as.item_col
     )
-    table = open_table(source, Shape("the lists", spellings(PAIR, options), "data"), options)
+    table = open_table(source, TableSpec("the lists", spellings(PAIR, options), "data"), options)
     frame = table.frame
     roles = find_roles(frame.columns, PAIR, options, table.name, strict=False)
     require_roles(roles, PAIR, frame.columns, table.name)

@@ -2,10 +2,10 @@
 
 from ripplerec.data.query import Query
 from ripplerec.kernels.topk import ItemFilter
-from ripplerec.recommender.echoes import without_echoes
 from ripplerec.recommender.fallback import Lists, Top
 from ripplerec.recommender.options import ListOptions
 from ripplerec.recommender.reranking import reranked
+from ripplerec.recommender.view_cooldown import with_view_cooldown
 from ripplerec.state.snapshot import Snapshot
 
 
@@ -20,4 +20,4 @@ def make_lists(
     def make(query: Query, item_filter: ItemFilter, k: int) -> Lists:
         return reranked(snapshot, top, query, item_filter, options._replace(k=k))
 
-    return without_echoes(make, query, item_filter, options.k, hours, bool(options.max_per))
+    return with_view_cooldown(make, query, item_filter, options.k, hours, bool(options.max_per))

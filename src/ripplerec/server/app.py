@@ -11,18 +11,18 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from ripplerec import __version__
 from ripplerec.recommender.fitting import load
-from ripplerec.server import answers, explorer, reads, status, writes
+from ripplerec.server import explorer, reads, responses, status, writes
 from ripplerec.server.guard import Guard
 from ripplerec.server.limits import MAX_BODY_BYTES
 from ripplerec.server.metrics import Metered, Metrics
-from ripplerec.server.plain import Shortcut
 from ripplerec.server.replies import HANDLED, answer_error
 from ripplerec.server.service import Service
+from ripplerec.server.shortcut import Shortcut
 from ripplerec.server.tokens import Tokens
 
 ERRORS: dict[int | str, dict[str, Any]] = {
-    "4XX": {"model": answers.Error, "description": "Refused. Nothing has changed."},
-    "5XX": {"model": answers.Error, "description": "Failed. Send it again, with event ids."},
+    "4XX": {"model": responses.Error, "description": "Refused. Nothing has changed."},
+    "5XX": {"model": responses.Error, "description": "Failed. Send it again, with event ids."},
 }
 
 

@@ -7,25 +7,25 @@ from ripplerec.data.vocabulary import UNKNOWN
 from ripplerec.kernels.csr import Array
 from ripplerec.recommender.catalogue import item_names, item_table
 from ripplerec.recommender.recommender import Recommender
-from ripplerec.server.replies import Json, Refusal
+from ripplerec.server.replies import HttpError, Json
 from ripplerec.server.schemas import SearchQuery
 from ripplerec.state.snapshot import Snapshot
 
 
-def find_items(recommender: Recommender, asked: SearchQuery) -> Json:
+def find_items(recommender: Recommender, params: SearchQuery) -> Json:
     """Items that are not retired: one with exactly this id, and then the most popular."""
     snapshot = recommender.manager.snapshot
     items = snapshot.data.items
     texts = item_names(snapshot) + " " + items.ids.cast(pl.String)
-    found = np.flatnonzero(_matches(texts, asked.q) & snapshot.is_active)
-    order = np.lexsort((-snapshot.interactions.degrees[found], found != items.find(asked.q)))
-    return _described(snapshot, found[order], asked.k)
+    found = np.flatnonzero(_matches(texts, params.q) & snapshot.is_active)
+    order = np.lexsort((-snapshot.interactions.degrees[found], found != items.find(params.q)))
+    return _described(snapshot, found[order], params.k)
 
 
-def find_users(recommender: Recommender, asked: SearchQuery) -> Json:
+def find_users(recommender: Recommender, params: SearchQuery) -> Json:
     users = recommender.manager.snapshot.data.users
-    found = np.flatnonzero(_matches(users.ids.cast(pl.String), asked.q))
-    first = found[np.argsort(found != users.find(asked.q), kind="stable")[: asked.k]]
+    found = np.flatnonzero(_matches(users.ids.cast(pl.String), params.q))
+    first = found[np.argsort(found != users.find(params.q), kind="stable")[: params.k]]
     return {"users": [{"user": user} for user in users.ids.gather(first)], "total": len(found)}
 
 
@@ -33,7 +33,7 @@ def history(recommender: Recommender, user: str, k: int) -> Json:
     """The items that a user likes, latest first."""
     snapshot = recommender.manager.snapshot
     if (index := snapshot.data.users.find(snapshot.interactions.user_id(user))) == UNKNOWN:
-        raise Refusal(404, f"The model has no user {user[:60]!r}.", "user")
+        raise HttpError(404, f"The model has no user {user[:60]!r}.", "user")
     histories = snapshot.interactions.histories(np.array([index], np.int32))
     items, times = histories.likes.indices, histories.last_times
     return _described(snapshot, items if times is None else items[np.argsort(-times)], k)

@@ -5,7 +5,7 @@ from pathlib import Path
 from fastapi import APIRouter
 from fastapi.responses import FileResponse
 
-from ripplerec.server.replies import HEADERS, Refusal
+from ripplerec.server.replies import HEADERS, HttpError
 
 FOLDER = Path(__file__).with_name("static")
 TYPES = {
@@ -29,7 +29,7 @@ async def explorer() -> FileResponse:
 @router.get("/static/{name}")
 async def static(name: str) -> FileResponse:
     if (path := FILES.get(name)) is None:
-        raise Refusal(404, "Not Found.", "url")
+        raise HttpError(404, "Not Found.", "url")
     return FileResponse(
         path, 200, HEADERS | {"Content-Security-Policy": POLICY}, TYPES[path.suffix]
     )

@@ -6,7 +6,7 @@ from ipaddress import ip_address
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ripplerec.server.limits import MAX_BODY_BYTES, MAX_URL_BYTES
-from ripplerec.server.replies import Refusal
+from ripplerec.server.replies import HttpError
 from ripplerec.server.tokens import Tokens
 
 Headers = dict[bytes, bytes]
@@ -27,8 +27,8 @@ class Guard:
         if scope["type"] == "http":
             try:
                 self._admit(scope, dict(scope["headers"]))
-            except Refusal as refusal:
-                answer = refusal.response()
+            except HttpError as error:
+                answer = error.response()
         await answer(scope, receive, send)
 
     def _admit(self, scope: Scope, headers: Headers) -> None:
@@ -43,7 +43,7 @@ class Guard:
                 scheme = "Basic" if b"text/html" in headers.get(b"accept", b"") else "Bearer"
                 challenge = {"WWW-Authenticate": f'{scheme} realm="ripplerec"'}
                 message = "Send a valid token, as Authorization: Bearer TOKEN."
-                raise Refusal(401, message, "Authorization", challenge)
+                raise HttpError(401, message, "Authorization", challenge)
         _require_modest_size(scope, headers)
 
 
@@ -64,7 +64,7 @@ def _require_same_origin(scope: Scope, headers: Headers) -> None:
         follows_link = scope["path"] == "/" and headers.get(b"sec-fetch-dest") == b"document"
         is_own = site in (b"same-origin", b"none") or follows_link
     if not is_own:
-        raise Refusal(403, "Pages from another origin cannot use this server.", "Origin")
+        raise HttpError(403, "Pages from another origin cannot use this server.", "Origin")
 
 
 def _require_local(scope: Scope, headers: Headers) -> None:
@@ -73,15 +73,15 @@ def _require_local(scope: Scope, headers: Headers) -> None:
     name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
     if not is_loopback(name):
         message = "With no token, the host must be localhost or a loopback address."
-        raise Refusal(403, f"{message} Start the server with --token.", "Host")
+        raise HttpError(403, f"{message} Start the server with --token.", "Host")
     is_remote = scope.get("client") and not is_loopback(scope["client"][0])
     if (is_remote or not PROXY_HEADERS.isdisjoint(headers)) and scope["path"] != "/health":
         message = "Requests through a proxy, or from another machine, need a token."
-        raise Refusal(403, f"{message} Start the server with --token.", "Authorization")
+        raise HttpError(403, f"{message} Start the server with --token.", "Authorization")
 
 
 def _require_modest_size(scope: Scope, headers: Headers) -> None:
     if len(scope["raw_path"]) + len(scope["query_string"]) > MAX_URL_BYTES:
-        raise Refusal(414, f"The URL is past the limit of {MAX_URL_BYTES:,} bytes.", "url")
+        raise HttpError(414, f"The URL is past the limit of {MAX_URL_BYTES:,} bytes.", "url")
     if int(headers.get(b"content-length", 0)) > MAX_BODY_BYTES:
-        raise Refusal.too_large()
+        raise HttpError.too_large()

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request, Response
 from starlette.convertors import PathConvertor, register_url_convertor
 
-from ripplerec.server import answers, asking, browsing, schemas
+from ripplerec.server import browsing, handlers, responses, schemas
 from ripplerec.server.replies import reply
 from ripplerec.server.schemas import in_url, parse_query
 from ripplerec.server.service import service_of
@@ -19,85 +19,89 @@ router = APIRouter(tags=["Read"])
 
 @router.get(
     "/users/{user:id}/recommendations",
-    response_model=answers.ItemList,
+    response_model=responses.ItemList,
     openapi_extra=in_url(schemas.ListQuery, "user"),
 )
 async def recommend_for_user(request: Request) -> Response:
     """The best items for a user. An unknown user gets popular items, marked `fallback`."""
-    asked = parse_query(schemas.ListQuery, request.scope["query_string"])
+    params = parse_query(schemas.ListQuery, request.scope["query_string"])
     person = schemas.Person.model_construct(user=request.path_params["user"])
-    return reply(await service_of(request).read(asking.one_list, asked, person))
+    return reply(await service_of(request).read(handlers.one_list, params, person))
 
 
 @router.get(
     "/sessions/{session:id}/recommendations",
-    response_model=answers.ItemList,
+    response_model=responses.ItemList,
     openapi_extra=in_url(schemas.ListQuery, "session"),
 )
 async def recommend_for_session(request: Request) -> Response:
     """The best items for a session, or for the user who has signed in during it."""
-    asked = parse_query(schemas.ListQuery, request.scope["query_string"])
+    params = parse_query(schemas.ListQuery, request.scope["query_string"])
     person = schemas.Person.model_construct(session=request.path_params["session"])
-    return reply(await service_of(request).read(asking.one_list, asked, person))
+    return reply(await service_of(request).read(handlers.one_list, params, person))
 
 
-@router.post("/recommendations", response_model=answers.ItemList)
-async def recommend(request: Request, asked: schemas.ListRequest) -> Response:
+@router.post("/recommendations", response_model=responses.ItemList)
+async def recommend(request: Request, params: schemas.ListRequest) -> Response:
     """The best items for a user, a session, a history, or several of these. Nothing is logged."""
-    return reply(await service_of(request).read(asking.one_list, asked, asked))
+    return reply(await service_of(request).read(handlers.one_list, params, params))
 
 
-@router.post("/recommendations/batch", response_model=answers.Batch)
-async def recommend_for_users(request: Request, asked: schemas.BatchRequest) -> Response:
+@router.post("/recommendations/batch", response_model=responses.Batch)
+async def recommend_for_users(request: Request, params: schemas.BatchRequest) -> Response:
     """A list for each of many users, in the order given."""
-    return reply(await service_of(request).read(asking.many_lists, asked))
+    return reply(await service_of(request).read(handlers.many_lists, params))
 
 
 @router.get(
     "/items/{item:id}/similar",
-    response_model=answers.ItemList,
+    response_model=responses.ItemList,
     openapi_extra=in_url(schemas.SimilarQuery, "item"),
 )
 async def similar(request: Request) -> Response:
     """The items most like this one."""
-    asked = parse_query(schemas.SimilarQuery, request.scope["query_string"])
+    params = parse_query(schemas.SimilarQuery, request.scope["query_string"])
     item = request.path_params["item"]
-    return reply(await service_of(request).read(asking.similar_items, item, asked))
+    return reply(await service_of(request).read(handlers.similar_items, item, params))
 
 
-@router.post("/scores", response_model=answers.Scores)
-async def score(request: Request, asked: schemas.ScoresRequest) -> Response:
+@router.post("/scores", response_model=responses.Scores)
+async def score(request: Request, params: schemas.ScoresRequest) -> Response:
     """A score for each pair, in order. An unknown id gets the cold-start score."""
-    return reply(await service_of(request).read(asking.scores, asked))
+    return reply(await service_of(request).read(handlers.scores, params))
 
 
-@router.post("/explanations", response_model=answers.Explanation)
-async def explain(request: Request, asked: schemas.ExplanationRequest) -> Response:
+@router.post("/explanations", response_model=responses.Explanation)
+async def explain(request: Request, params: schemas.ExplanationRequest) -> Response:
     """Why an item scores as it does for someone: its parts, and paths from their history."""
-    return reply(await service_of(request).read(asking.explanation, asked))
+    return reply(await service_of(request).read(handlers.explanation, params))
 
 
-@router.get("/items", response_model=answers.FoundItems, openapi_extra=in_url(schemas.SearchQuery))
+@router.get(
+    "/items", response_model=responses.FoundItems, openapi_extra=in_url(schemas.SearchQuery)
+)
 async def search_items(request: Request) -> Response:
     """Items by name or id, the most popular first."""
-    asked = parse_query(schemas.SearchQuery, request.scope["query_string"])
-    return reply(await service_of(request).read(browsing.find_items, asked))
+    params = parse_query(schemas.SearchQuery, request.scope["query_string"])
+    return reply(await service_of(request).read(browsing.find_items, params))
 
 
-@router.get("/users", response_model=answers.FoundUsers, openapi_extra=in_url(schemas.SearchQuery))
+@router.get(
+    "/users", response_model=responses.FoundUsers, openapi_extra=in_url(schemas.SearchQuery)
+)
 async def search_users(request: Request) -> Response:
     """Users by id."""
-    asked = parse_query(schemas.SearchQuery, request.scope["query_string"])
-    return reply(await service_of(request).read(browsing.find_users, asked))
+    params = parse_query(schemas.SearchQuery, request.scope["query_string"])
+    return reply(await service_of(request).read(browsing.find_users, params))
 
 
 @router.get(
     "/users/{user:id}/history",
-    response_model=answers.FoundItems,
+    response_model=responses.FoundItems,
     openapi_extra=in_url(schemas.HistoryQuery, "user"),
 )
 async def history(request: Request) -> Response:
     """The items that a user likes, latest first."""
-    asked = parse_query(schemas.HistoryQuery, request.scope["query_string"])
+    params = parse_query(schemas.HistoryQuery, request.scope["query_string"])
     user = request.path_params["user"]
-    return reply(await service_of(request).read(browsing.history, user, asked.k))
+    return reply(await service_of(request).read(browsing.history, user, params.k))

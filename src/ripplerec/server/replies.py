@@ -27,7 +27,7 @@ def reply(content: Any) -> Response:
     return Response(to_json(content, inf_nan_mode="null"), 200, HEADERS, "application/json")
 
 
-class Refusal(Exception):
+class HttpError(Exception):
     def __init__(
         self,
         status: int,
@@ -38,15 +38,15 @@ class Refusal(Exception):
         self.status, self.message, self.field, self.headers = status, message, field, headers
 
     @staticmethod
-    def too_large() -> "Refusal":
-        return Refusal(413, f"The body is past the limit of {MAX_BODY_BYTES:,} bytes.", "body")
+    def too_large() -> "HttpError":
+        return HttpError(413, f"The body is past the limit of {MAX_BODY_BYTES:,} bytes.", "body")
 
     @staticmethod
-    def invalid(place: tuple[int | str, ...], problem: str) -> "Refusal":
+    def invalid(place: tuple[int | str, ...], problem: str) -> "HttpError":
         """`place` leads into the input, as in ("pairs", 3, "item")."""
         steps = (f"[{step}]" if isinstance(step, int) else f".{step[:100]}" for step in place)
         field = "".join(steps).removeprefix(".") or "body"
-        return Refusal(422, f"{field}: {problem}.", field)
+        return HttpError(422, f"{field}: {problem}.", field)
 
     def response(self) -> Response:
         # `json` escapes a name that is not valid Unicode, where `to_json` would raise.
@@ -55,41 +55,41 @@ class Refusal(Exception):
 
 
 @contextmanager
-def blaming(field: str) -> Iterator[None]:
-    """Lay the library's complaints at this field, or at the cell of a body that they name."""
+def errors_of_field(field: str) -> Iterator[None]:
+    """Turn an `InputError` into a 422 that names this field, or the body's cell at fault."""
     try:
         yield
     except InputError as error:
         message = str(error).replace("--where", "where")
         if field == "body" and (cell := _CELL.search(message)):
             field = f"[{int(cell[1]) - 1}].{cell[2]}"
-        raise Refusal(422, message, field) from None
+        raise HttpError(422, message, field) from None
 
 
 async def answer_error(request: Request, error: Exception) -> Response:
-    return _as_refusal(error).response()
+    return _as_http_error(error).response()
 
 
-HANDLED = Refusal, RequestValidationError, HTTPException, RipplerecError, OSError, Exception
+HANDLED = HttpError, RequestValidationError, HTTPException, RipplerecError, OSError, Exception
 
 
-def _as_refusal(error: Exception) -> Refusal:
+def _as_http_error(error: Exception) -> HttpError:
     match error:
-        case Refusal():
+        case HttpError():
             return error
         case RequestValidationError():
             first = error.errors()[0]
             if first["type"] == "json_invalid" or isinstance(error.body, bytes):
-                return Refusal.invalid((), "send valid JSON, as Content-Type: application/json")
-            return Refusal.invalid(first["loc"][1:], first["msg"])
+                return HttpError.invalid((), "send valid JSON, as Content-Type: application/json")
+            return HttpError.invalid(first["loc"][1:], first["msg"])
         case HTTPException(status_code=413):
-            return Refusal.too_large()
+            return HttpError.too_large()
         case HTTPException():
             field = {400: "body", 405: "method"}.get(error.status_code, "url")
-            return Refusal(error.status_code, f"{error.detail}.", field, error.headers)
+            return HttpError(error.status_code, f"{error.detail}.", field, error.headers)
         case InputError():
-            return Refusal(422, str(error))
+            return HttpError(422, str(error))
         case RipplerecError() | OSError():  # Such as a full disk. Paths are not for the caller.
             logger.error("%s", error)
-            return Refusal(503, "The model's folder cannot be used. The server's log says why.")
-    return Refusal(500, "The server failed. Its log says why.")
+            return HttpError(503, "The model's folder cannot be used. The server's log says why.")
+    return HttpError(500, "The server failed. Its log says why.")

@@ -21,7 +21,7 @@ from pydantic_core import InitErrorDetails, PydanticCustomError
 from ripplerec.data.filters import MAX_LENGTH
 from ripplerec.recommender.options import FILTERS
 from ripplerec.server import limits
-from ripplerec.server.replies import Refusal
+from ripplerec.server.replies import HttpError
 
 T = TypeVar("T")
 Model = TypeVar("Model", bound=BaseModel)
@@ -227,7 +227,7 @@ def parse_query(model: type[Model], query: bytes) -> Model:
         return model.model_validate(given, strict=False)
     except ValidationError as error:
         first = error.errors()[0]
-        raise Refusal.invalid(first["loc"], first["msg"]) from None
+        raise HttpError.invalid(first["loc"], first["msg"]) from None
 
 
 def in_url(model: type[BaseModel], path_id: str | None = None) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from fastapi import Request
 from ripplerec.progress import hidden
 from ripplerec.recommender.recommender import Recommender
 from ripplerec.server.limits import MAX_WAITING
-from ripplerec.server.replies import Refusal, logger
+from ripplerec.server.replies import HttpError, logger
 from ripplerec.state.snapshot import Fit, Snapshot
 
 T = TypeVar("T")
@@ -19,7 +19,7 @@ READERS = 4
 WATCH_SECONDS = 0.25
 
 
-class Queue:
+class QueueLimit:
     """Counts the requests inside it, and turns away those past the limit."""
 
     def __init__(self) -> None:
@@ -27,18 +27,18 @@ class Queue:
 
     def __enter__(self) -> None:
         if self._waiting >= MAX_WAITING:
-            raise Refusal(503, "The server is overloaded.", headers={"Retry-After": "1"})
+            raise HttpError(503, "The server is overloaded.", headers={"Retry-After": "1"})
         self._waiting += 1
 
     def __exit__(self, *_: object) -> None:
         self._waiting -= 1
 
 
-class Lane:
+class WorkerPool:
     """Threads behind a queue."""
 
     def __init__(self, name: str, threads: int) -> None:
-        self._pool, self._queue = ThreadPoolExecutor(threads, name), Queue()
+        self._pool, self._queue = ThreadPoolExecutor(threads, name), QueueLimit()
 
     async def run(self, work: Callable[[], T]) -> T:
         with self._queue:
@@ -48,7 +48,7 @@ class Lane:
 class Service:
     def __init__(self, recommender: Recommender) -> None:
         self.recommender = recommender
-        self._readers, self._writer = Lane("read", READERS), Lane("write", 1)
+        self._readers, self._writer = WorkerPool("read", READERS), WorkerPool("write", 1)
         self._warm: Fit | None = None
         self._fault: str | None = None  # the one last logged
 
@@ -57,7 +57,7 @@ class Service:
         return self.recommender.manager.snapshot
 
     async def read(self, work: Callable[..., T], *arguments: Any) -> T:
-        """`work(recommender, *arguments)`, having seen all that any process has acknowledged."""
+        """Run `work(recommender, *arguments)` on a thread, after catching up with the log."""
 
         def refreshed() -> T:
             self.recommender.refresh()

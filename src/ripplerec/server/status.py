@@ -8,14 +8,14 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from ripplerec.recommender.recommender import Recommender
-from ripplerec.server import answers
+from ripplerec.server import responses
 from ripplerec.server.replies import HEADERS, reply
 from ripplerec.server.service import service_of
 
 router = APIRouter(tags=["Status"])
 
 
-@router.get("/health", response_model=answers.Health, openapi_extra={"security": []})
+@router.get("/health", response_model=responses.Health, openapi_extra={"security": []})
 async def health(request: Request) -> Response:
     """The model's generation and age. It needs no token, and never waits for other work."""
     manager = service_of(request).recommender.manager

@@ -19,7 +19,7 @@ from ripplerec.io.reading.catalogue import ItemsTable, read_attributes, rows_of
 from ripplerec.io.reading.columns import find_column, is_none
 from ripplerec.io.reading.frames import is_sparse
 from ripplerec.io.reading.knowledge import read_knowledge
-from ripplerec.io.reading.layouts import survey
+from ripplerec.io.reading.layouts import inspect_folder
 from ripplerec.io.reading.logs import Log, read_log
 from ripplerec.io.reading.sources import Source, is_path
 from ripplerec.io.reading.table import samples
@@ -60,7 +60,7 @@ def assemble(
     if "valid" in sides:
         data = _with_validation(data, sides["valid"])
     _check_named_columns(data)
-    return _noting(data, *notes, *_case_twins(data), _totals(data))
+    return _with_notes(data, *notes, *_case_twins(data), _totals(data))
 
 
 def _gather(
@@ -70,7 +70,7 @@ def _gather(
     sides = {role: source for role, source in given.items() if source is not None}
     notes = []
     if is_path(events) and (folder := Path(events).expanduser()).is_dir():
-        found = survey(folder)
+        found = inspect_folder(folder)
         own = {role: s for role, s in found.sides.items() if role != "links" or "kg" not in sides}
         events, sides = found.events, own | sides
         if found.unread:
@@ -80,7 +80,7 @@ def _gather(
     return events, sides, notes
 
 
-def _noting(data: Dataset, *lines: str, **changes: Any) -> Dataset:
+def _with_notes(data: Dataset, *lines: str, **changes: Any) -> Dataset:
     return replace(data, summary=(*data.summary, *lines), **changes)
 
 
@@ -91,8 +91,10 @@ def _of_events(source: Source, log: Log) -> Dataset:
     if log.sign_ins is not None:
         data = replace(data, sign_ins=SignIns(log.sign_ins))
     if log.from_text:
-        baskets = None if data.baskets is None else _spelt(data.baskets)
-        data = replace(data, users=_spelt(data.users), items=_spelt(data.items), baskets=baskets)
+        baskets = None if data.baskets is None else _as_text(data.baskets)
+        data = replace(
+            data, users=_as_text(data.users), items=_as_text(data.items), baskets=baskets
+        )
     if "name" in log.table.columns:
         names = _commonest_names(data.events.item, log.table["name"], data.n_items)
         data = replace(data, names=names if names.count() else None)
@@ -103,11 +105,11 @@ def _of_events(source: Source, log: Log) -> Dataset:
     if times is not None and not np.fmin.reduce(times) < np.fmax.reduce(times):
         what = "steps" if data.options.has_steps else "times"
         note = f"The {what} are all equal, so they count as no {what}."
-        data = _noting(data, note, events=replace(data.events, time=None))
+        data = _with_notes(data, note, events=replace(data.events, time=None))
     return data
 
 
-def _spelt(ids: Vocabulary) -> Vocabulary:
+def _as_text(ids: Vocabulary) -> Vocabulary:
     return Vocabulary(ids.ids.cast(pl.String))
 
 
@@ -158,7 +160,7 @@ def _with_item_attributes(data: Dataset, source: Source) -> Dataset:
         names = listed if names is None else listed.fill_null(names)
     options = replace(data.options, item_kinds=side.kinds)
     table = _gathered(side.table, rows)
-    return _noting(
+    return _with_notes(
         data,
         *side.summary,
         item_attributes=table,
@@ -173,7 +175,7 @@ def _with_user_attributes(data: Dataset, source: Source) -> Dataset:
     data = _with_users(data, side.ids)
     options = replace(data.options, user_kinds=side.kinds)
     table = _gathered(side.table, rows_of(side.ids, data.users))
-    return _noting(data, *side.summary, user_attributes=table, options=options)
+    return _with_notes(data, *side.summary, user_attributes=table, options=options)
 
 
 def _with_graph(data: Dataset, kg: Source, links: Source | None) -> Dataset:
@@ -182,7 +184,7 @@ def _with_graph(data: Dataset, kg: Source, links: Source | None) -> Dataset:
         data = _with_items(data, knowledge.links["item"])
     triples = knowledge.indexed(data.items)
     linked = f"Linked {len(np.unique(triples.linked_item)):,} of {counted(data.n_items, 'item')}."
-    return _noting(data, *knowledge.summary, linked, triples=triples)
+    return _with_notes(data, *knowledge.summary, linked, triples=triples)
 
 
 def _with_validation(data: Dataset, source: Source) -> Dataset:
@@ -201,7 +203,7 @@ def _with_validation(data: Dataset, source: Source) -> Dataset:
     unknown = len(events) - len(valid)
     note = f"Validating on {counted(len(valid), 'row')}"
     note += f"; set aside {unknown:,} whose user or item is unknown." if unknown else "."
-    return _noting(data, *log.summary, note, valid=valid)
+    return _with_notes(data, *log.summary, note, valid=valid)
 
 
 def _check_named_columns(data: Dataset) -> None:

@@ -23,7 +23,7 @@ from ripplerec.io.reading.columns import (
     spellings,
 )
 from ripplerec.io.reading.dtypes import conformed, natural
-from ripplerec.io.reading.headers import Shape
+from ripplerec.io.reading.headers import TableSpec
 from ripplerec.io.reading.sources import Source, is_path, open_table
 from ripplerec.io.reading.table import Table, samples
 from ripplerec.io.reading.variants import gather_rows, inherit_product_fields, spread_properties
@@ -138,8 +138,8 @@ def _open(source: Source, known: Vocabulary, options: ReadOptions, role: str) ->
 
     typed = [*options.attribute_types]
     names = spellings([role, "name"], options) | _COMMON_NAMES
-    shape = Shape(f"the {role}s table", names, "header", known, wanted_inside=wanted_inside)
-    return open_table(source, shape, options)
+    spec = TableSpec(f"the {role}s table", names, "header", known, wanted_inside=wanted_inside)
+    return open_table(source, spec, options)
 
 
 def _is_key(column: str, role: str, options: ReadOptions) -> bool:

@@ -15,19 +15,19 @@ import polars as pl
 
 from ripplerec.data.options import ReadOptions
 from ripplerec.errors import InputError
+from ripplerec.io.reading.byte_scan import ByteScan, Text, scan_bytes
 from ripplerec.io.reading.columns import plain
 from ripplerec.io.reading.dialects import Dialect, find_dialect
 from ripplerec.io.reading.headers import (
     SAMPLE_ROWS,
     Row,
-    Shape,
     Start,
+    TableSpec,
     filled,
     find_start,
     usual_width,
 )
 from ripplerec.io.reading.quoting import find_quoting, unescaped
-from ripplerec.io.reading.survey import Survey, Text, survey_text
 from ripplerec.io.reading.table import TOO_LONG, Table, check_width, require_room
 
 SAMPLE_BYTES = 2**20
@@ -62,21 +62,25 @@ def _first_lines(content: Content) -> str:
 
 
 def read_delimited(
-    content: Content, name: str, shape: Shape, options: ReadOptions, columns: tuple[str, ...] = ()
+    content: Content,
+    name: str,
+    spec: TableSpec,
+    options: ReadOptions,
+    columns: tuple[str, ...] = (),
 ) -> Table:
     """`columns` are those of a known layout, which count if the file is as wide as they are."""
     sample = _first_lines(content)
-    if shape.is_log and not columns and _holds_item_lists(sample, name):
+    if spec.is_log and not columns and _holds_item_lists(sample, name):
         return _read_item_lists(content, name)
     if "\0" in sample[:4]:
         raise InputError(f"{name} is not UTF-8 text. If it is text, try --encoding utf-16.")
-    dialect = find_dialect(sample, shape, options.separator)
+    dialect = find_dialect(sample, spec, options.separator)
     if dialect.mark != dialect.separator:
         content = whole(content).replace(dialect.separator.encode(), dialect.mark.encode())
     text = _mapped(content)
-    survey = survey_text(text, dialect.mark)
+    scan = scan_bytes(text, dialect.mark)
     quoting = "none"  # Polars is faster for knowing that there are none.
-    if survey.has_quotes and (options.quoting or dialect.quoted):
+    if scan.has_quotes and (options.quoting or dialect.quoted):
         width, _ = usual_width(dialect.first_rows(sample))
         quoting = options.quoting or find_quoting(text, dialect, width)
     if quoting == "backslash":
@@ -87,24 +91,24 @@ def read_delimited(
     if not rows and sample.strip():
         raise InputError(f"{name}, row 1: a cell {TOO_LONG}")
     check_width(max(map(len, rows), default=0), name)
-    start = find_start(rows, shape, name)
+    start = find_start(rows, spec, name)
     if not start.has_header and len(columns) == len(start.columns):
         start = start._replace(columns=list(columns), has_header=True)
-    wanted = [c for c in start.columns if shape.wanted(c) or not start.has_header] or start.columns
+    wanted = [c for c in start.columns if spec.wanted(c) or not start.has_header] or start.columns
     height = size_of(content) / len(sample.encode()) * len(sample.splitlines())
     require_room(height, len(wanted), name, size_of(content))
 
     frame = None
     quote_above = any('"' in cell for row in rows[: start.row] for cell in row)
     if dialect.is_regular(sample) and not quote_above:
-        if shape.amounts and (numbers := _number_types(rows, start, shape.amounts, survey)):
+        if spec.amounts and (numbers := _number_types(rows, start, spec.amounts, scan)):
             frame = _read_regular(content, dialect, start, wanted, numbers)
         if frame is None:
             frame = _read_regular(content, dialect, start, wanted, {})
     if frame is None:
         frame = _read_by_row(content, name, dialect, start, wanted)
     table = start.table(frame, name)
-    table.tidy = survey.is_tidy
+    table.tidy = scan.is_tidy
     return table
 
 
@@ -116,7 +120,7 @@ def _mapped(content: Content) -> Text:
 
 
 def _number_types(
-    rows: list[list[str]], start: Start, amounts: Mapping[str, Any], survey: Survey
+    rows: list[list[str]], start: Start, amounts: Mapping[str, Any], scan: ByteScan
 ) -> dict[str, Any]:
     """The columns that can be parsed as numbers without loss, which saves time and memory.
 
@@ -126,7 +130,7 @@ def _number_types(
     tops = {name: top for name, top in zip(start.columns, cells, strict=False) if any(top)}
     integers = [name for name, top in tops.items() if all(map(_INTEGER.fullmatch, top))]
     floats = [n for n in tops if plain(n) in amounts and all(map(_DECIMAL.fullmatch, tops[n]))]
-    if survey.has_padded_numbers:
+    if scan.has_padded_numbers:
         integers = []
     return {name: amounts[plain(name)] for name in floats} | dict.fromkeys(integers, pl.Int64)
 

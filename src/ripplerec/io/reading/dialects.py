@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
-from ripplerec.io.reading.headers import SAMPLE_ROWS, Shape, named_header, usual_width
+from ripplerec.io.reading.headers import SAMPLE_ROWS, TableSpec, named_header, usual_width
 
 SEPARATORS = ("::", "\t", ";", ",", "|")  # in order of preference
 UNIT = "\x1f"  # stands in for a separator of several bytes
@@ -55,29 +55,29 @@ class Dialect(NamedTuple):
         return not re.search(padded, sample) and not re.search("\r(?!\n)", sample)
 
 
-def find_dialect(sample: str, shape: Shape, separator: str | None) -> Dialect:
+def find_dialect(sample: str, spec: TableSpec, separator: str | None) -> Dialect:
     """`separator` was given for all of a command's files, so it counts only where it occurs."""
     if hint := _EXCEL_HINT.match(sample):
         separator = hint[1]
     elif separator is None or separator not in sample:
-        separator = _likeliest_separator(sample, shape)
+        separator = _likeliest_separator(sample, spec)
     loose = separator in _LOOSE_QUOTES and _LOOSE_QUOTES[separator].search(sample)
     return Dialect(separator, quoted=separator != "::" and not loose)
 
 
-def _likeliest_separator(sample: str, shape: Shape) -> str:
+def _likeliest_separator(sample: str, spec: TableSpec) -> str:
     """The one that reveals the column names, or else that cuts the most rows alike."""
 
     def merit(separator: str) -> tuple[bool, float]:
         rows = Dialect(separator).first_rows(sample) if separator in sample else []
-        header = named_header(rows, shape)
+        header = named_header(rows, spec)
         width, share = usual_width(rows[header:])
         return header is not None, share * (width > 1)
 
     merits = {separator: merit(separator) for separator in SEPARATORS}
     best = max(merits, key=merits.__getitem__)
     named, share = merits[best]
-    if named or shape.single:
+    if named or spec.single:
         return best if named or share >= 0.5 else ","
     # Spaces need more to win, because names and dates hold them too.
     if merit(" ") >= ((True, 0.9) if share >= 0.5 else (False, 0.5)):

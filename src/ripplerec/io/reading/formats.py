@@ -10,7 +10,7 @@ from ripplerec.errors import InputError, require_extra, suggestion
 from ripplerec.io.reading.columns import RECBOLE_TYPE
 from ripplerec.io.reading.delimited import Content, opened, size_of
 from ripplerec.io.reading.frames import frame_table, from_arrow
-from ripplerec.io.reading.headers import SAMPLE_ROWS, Shape, find_start
+from ripplerec.io.reading.headers import SAMPLE_ROWS, TableSpec, find_start
 from ripplerec.io.reading.nesting import paths, pruned_schema
 from ripplerec.io.reading.table import Table, check_width, require_room
 from ripplerec.memory import require_memory
@@ -18,13 +18,13 @@ from ripplerec.memory import require_memory
 WORKBOOK_GROWTH = 40  # memory while reading, for each byte of the file
 
 
-def read_parquet(content: Content, name: str, shape: Shape) -> Table:
+def read_parquet(content: Content, name: str, spec: TableSpec) -> Table:
     with opened(content) as file:
         scan = _scan_parquet(file)
         schema = scan.collect_schema()
         header = schema.names()
         check_width(len(header), name)
-        useful = pruned_schema(schema, shape)
+        useful = pruned_schema(schema, spec)
         wanted = [c for c in header if c in useful or c.startswith("column_")] or header
         require_room(scan.select(pl.len()).collect().item(), len(wanted), name)
         frame = scan.select(pl.nth([*map(header.index, wanted)])).collect()
@@ -46,15 +46,15 @@ def _scan_parquet(file: IO[bytes]) -> pl.LazyFrame:
     return from_arrow(pyarrow.parquet.read_table(file)).lazy()
 
 
-def read_workbook(content: Content, name: str, shape: Shape) -> Table:
+def read_workbook(content: Content, name: str, spec: TableSpec) -> Table:
     """The sheet that was asked for, or else the one with the most column names that we seek."""
-    sheets = _sheets(content, name, shape.sheet)
+    sheets = _sheets(content, name, spec.sheet)
     if not sheets:
         raise InputError(f"{name} is empty.")
     tops = {sheet: cells.head(SAMPLE_ROWS).fill_null("").rows() for sheet, cells in sheets.items()}
-    hits = {sheet: max(map(shape.hits, rows)) for sheet, rows in tops.items()}
+    hits = {sheet: max(map(spec.hits, rows)) for sheet, rows in tops.items()}
     sheet, *rivals = (sheet for sheet, count in hits.items() if count == max(hits.values()))
-    if rivals and shape.is_log:
+    if rivals and spec.is_log:
         raise InputError(
             f"{name}: both {sheet!r} and {rivals[0]!r} could hold the events. Pass --sheet."
         )
@@ -62,7 +62,7 @@ def read_workbook(content: Content, name: str, shape: Shape) -> Table:
         name = f"{name} (sheet {sheet!r})"
     frame = sheets[sheet]
     check_width(frame.width, name)
-    start = find_start(tops[sheet], shape, name)
+    start = find_start(tops[sheet], spec, name)
     frame.columns = start.columns
     return start.table(frame.slice(start.row), name)
 

@@ -24,7 +24,7 @@ Row = Sequence[str]
 
 
 @dataclass(frozen=True)
-class Shape:
+class TableSpec:
     """What the reader expects of a table."""
 
     what: str  # for messages, when there is no file name
@@ -85,25 +85,25 @@ def usual_width(rows: Sequence[Row]) -> tuple[int, float]:
     return width, widths[width] / max(widths.total(), 1)
 
 
-def named_header(rows: Sequence[Row], shape: Shape) -> int | None:
+def named_header(rows: Sequence[Row], spec: TableSpec) -> int | None:
     """The row with the most column names, if it has at least two."""
     width, hits, end = usual_width(rows)[0], {}, MAX_TITLE_ROWS
     for number, row in enumerate(rows):
         if number > end:
             break
-        count = shape.hits(row)
+        count = spec.hits(row)
         if count and filled(row) >= width > 2:  # Only a second row of names can follow this one.
             end = min(end, number + 1)
         # Data, too, can hold words such as "book" and "video", but there they come again.
-        if count > 1 and not (number and (shape.is_data(row) or _recurs(row, rows))):
+        if count > 1 and not (number and (spec.is_data(row) or _recurs(row, rows))):
             hits[number] = (count, filled(row))
     return max(hits, key=hits.__getitem__, default=None)
 
 
-def find_start(rows: Sequence[Row], shape: Shape, source: str) -> Start:
+def find_start(rows: Sequence[Row], spec: TableSpec, source: str) -> Start:
     if not any(map(filled, rows)):
         raise InputError(f"{source} is empty.")
-    first, has_header = _first_row(rows, shape, source)
+    first, has_header = _first_row(rows, spec, source)
     titles = sum(bool(filled(row)) for row in rows[:first])
     if not has_header:
         width = max(len(rows[first]), usual_width(rows[first:])[0])
@@ -119,9 +119,9 @@ def find_start(rows: Sequence[Row], shape: Shape, source: str) -> Start:
     return Start(first + 1, list(columns), True, types, titles)
 
 
-def _first_row(rows: Sequence[Row], shape: Shape, source: str) -> tuple[int, bool]:
+def _first_row(rows: Sequence[Row], spec: TableSpec, source: str) -> tuple[int, bool]:
     """The table's first row, and whether it is a header."""
-    if (header := named_header(rows, shape)) is not None:
+    if (header := named_header(rows, spec)) is not None:
         return header, True
     # A title or a note fills fewer cells than the table's rows do.
     counts = sorted(filter(None, map(filled, rows)))
@@ -129,24 +129,24 @@ def _first_row(rows: Sequence[Row], shape: Shape, source: str) -> tuple[int, boo
     full = [
         number
         for number, row in enumerate(rows)
-        if filled(row) * 2 > typical and (len(row) >= min(width, typical) or shape.hits(row))
+        if filled(row) * 2 > typical and (len(row) >= min(width, typical) or spec.hits(row))
     ]
     for number in full[:MAX_NOTE_ROWS]:
         row = rows[number]
-        named = shape.hits(row[:1] if shape.is_data(row) else row)
+        named = spec.hits(row[:1] if spec.is_data(row) else row)
         if named and not _recurs(row, rows[number + 1 :]):
             return number, True
-        note = shape.single and re.search(r"[ #`]", row[0].strip())
-        if not note and (shape.is_data(row) or shape.in_doubt == "data"):
+        note = spec.single and re.search(r"[ #`]", row[0].strip())
+        if not note and (spec.is_data(row) or spec.in_doubt == "data"):
             break
     row, below = rows[full[0]], [rows[number] for number in full[1:]]
-    if shape.is_data(row):
+    if spec.is_data(row):
         return full[0], False
     if _heads_figures(row, below):
         return full[0], True
-    if _recurs(row, below) or shape.in_doubt == "data":
+    if _recurs(row, below) or spec.in_doubt == "data":
         return full[0], False
-    if shape.in_doubt == "ask":
+    if spec.in_doubt == "ask":
         raise InputError(
             f"{source}, row {full[0] + 1}: found no user and item columns by name. If this row is "
             "the header, pass --user-col and --item-col. If it is data, pass --columns user,item."

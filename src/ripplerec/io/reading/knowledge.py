@@ -11,7 +11,7 @@ from ripplerec.data.triples import Triples
 from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
 from ripplerec.errors import InputError, counted
 from ripplerec.io.reading.columns import listing, spellings
-from ripplerec.io.reading.headers import Shape
+from ripplerec.io.reading.headers import TableSpec
 from ripplerec.io.reading.roles import find_roles
 from ripplerec.io.reading.sources import Source, open_table
 from ripplerec.io.reading.table import Table, samples
@@ -96,7 +96,7 @@ def _require_overlap(ids: pl.Series, ours: str, known: Vocabulary, theirs: str) 
 
 def _read_columns(source: Source, roles: tuple[str, ...], what: str, options: ReadOptions) -> Table:
     """The distinct, complete rows. Columns go by their names, or else by their order."""
-    table = open_table(source, Shape(what, spellings(roles, options), "data"), options)
+    table = open_table(source, TableSpec(what, spellings(roles, options), "data"), options)
     columns = table.frame.columns
     found = find_roles(columns, roles, options, table.name, strict=False)
     others = [column for column in columns if column not in found.values()]

@@ -133,7 +133,7 @@ class Folder:
     unread: list[Path]
 
 
-def survey(folder: Path) -> Folder:
+def inspect_folder(folder: Path) -> Folder:
     """Tell a folder's events from its items, users and graph."""
     files = data_files(folder)
 

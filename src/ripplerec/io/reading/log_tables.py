@@ -13,7 +13,7 @@ from ripplerec.io.reading.columns import (
     spellings,
 )
 from ripplerec.io.reading.frames import from_sparse, is_sparse
-from ripplerec.io.reading.headers import Shape
+from ripplerec.io.reading.headers import TableSpec
 from ripplerec.io.reading.nesting import flatten
 from ripplerec.io.reading.orders import may_be_key
 from ripplerec.io.reading.records import decode_json_cells
@@ -29,9 +29,9 @@ def open_log(source: Source, options: ReadOptions, first: bool, live: bool) -> T
         has_scale = options.rating_scale not in (None, "none") if first else options.rating_col
         is_rated = has_scale or options.min_rating is not None
         source = from_sparse(source, "rating" if is_rated else "quantity")
-    shape = _shape(options, first)
-    table = open_table(source, shape, options)
-    return table if live else _with_json_cells(table, source, shape, options)
+    spec = _shape(options, first)
+    table = open_table(source, spec, options)
+    return table if live else _with_json_cells(table, source, spec, options)
 
 
 def open_orders(source: Source, options: ReadOptions) -> Table:
@@ -40,10 +40,12 @@ def open_orders(source: Source, options: ReadOptions) -> Table:
     def wanted(name: str) -> bool:
         return lines.wanted(name) or may_be_key(name)
 
-    return open_table(source, Shape("the orders", lines.names, "header", wanted=wanted), options)
+    return open_table(
+        source, TableSpec("the orders", lines.names, "header", wanted=wanted), options
+    )
 
 
-def _shape(options: ReadOptions, first: bool) -> Shape:
+def _shape(options: ReadOptions, first: bool) -> TableSpec:
     names, condition = spellings(EVENT_ROLES, options), (options.where or "").lower()
 
     def wanted(name: str) -> bool:
@@ -61,7 +63,7 @@ def _shape(options: ReadOptions, first: bool) -> Shape:
         amounts |= dict.fromkeys(spellings(("time",), options), pl.Float64)
         ids = spellings(("user", "session", "item", "basket"), options)
         amounts = {name: dtype for name, dtype in amounts.items() if name not in ids}
-    return Shape(
+    return TableSpec(
         "the events",
         names,
         in_doubt="data" if options.columns else "ask",
@@ -73,13 +75,13 @@ def _shape(options: ReadOptions, first: bool) -> Shape:
     )
 
 
-def _with_json_cells(table: Table, source: Source, shape: Shape, options: ReadOptions) -> Table:
+def _with_json_cells(table: Table, source: Source, spec: TableSpec, options: ReadOptions) -> Table:
     """Decoding is slow, so it is only for text that holds the items."""
-    names = [column for column in table.frame.columns if shape.item_fit(column)]
+    names = [column for column in table.frame.columns if spec.item_fit(column)]
     if not names:
         names = [column for column in table.header or () if plain(column) in _JSON_COLUMNS]
         if not set(names) <= set(table.frame.columns):
-            more = replace(shape, wanted=lambda name: name in names or shape.wanted(name))
+            more = replace(spec, wanted=lambda name: name in names or spec.wanted(name))
             table = open_table(source, more, options)
-    decode_json_cells(table, [name for name in names if name in table.frame], shape)
-    return flatten(table, shape)
+    decode_json_cells(table, [name for name in names if name in table.frame], spec)
+    return flatten(table, spec)

@@ -18,7 +18,7 @@ from ripplerec.io.reading.columns import (
     name_fits,
     plain,
 )
-from ripplerec.io.reading.groups import first_row_columns, starts_of
+from ripplerec.io.reading.runs import first_row_columns, starts_of
 from ripplerec.io.reading.table import Table, samples
 
 OF_THE_ORDER = ("user", "session", "time", "sequence")

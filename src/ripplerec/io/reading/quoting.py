@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from ripplerec.io.reading.byte_scan import Text
 from ripplerec.io.reading.dialects import Dialect
-from ripplerec.io.reading.survey import Text
 
 LINES = 1_000  # that are tried
 MAX_LINE = 2**20

@@ -13,7 +13,7 @@ from ripplerec.data.cells import CellError, shown
 from ripplerec.errors import InputError
 from ripplerec.io.reading.columns import name_fits
 from ripplerec.io.reading.frames import frame_table, to_frame
-from ripplerec.io.reading.headers import SAMPLE_ROWS, Shape
+from ripplerec.io.reading.headers import SAMPLE_ROWS, TableSpec
 from ripplerec.io.reading.nesting import (
     is_record,
     paths,
@@ -33,7 +33,7 @@ _RECORD_TEXT = re.compile(r'\s*\[?\s*\{\s*"[^"]*"\s*:')
 _ROW = "row number"  # keeps a row in which no field is wanted
 
 
-def read_json(content: bytes, name: str, shape: Shape) -> Table:
+def read_json(content: bytes, name: str, spec: TableSpec) -> Table:
     """JSON Lines, a list of objects, or an object that wraps such a list."""
     require_memory(len(content) * JSON_GROWTH, f"Reading {name}", SMALLER)
     content = content.removeprefix(b"\xef\xbb\xbf").strip()
@@ -43,21 +43,21 @@ def read_json(content: bytes, name: str, shape: Shape) -> Table:
         if listed and not re.search(rb'":\s*[\[{]', content):
             return frame_table(pl.read_json(content, infer_schema_length=None), name)
         if lines and len(list(paths(_schema(content, SAMPLE_ROWS)))) <= MAX_FIELDS:
-            return _read_lines(content, name, shape)
+            return _read_lines(content, name, spec)
     # Python's parser takes the NaN that Python writes, and it knows the line of a real fault.
     records = _parsed(content.splitlines() if lines else [content], name)
-    return records_table(_unwrapped(records), name, shape)
+    return records_table(_unwrapped(records), name, spec)
 
 
-def records_table(records: Sequence[Any], name: str, shape: Shape) -> Table:
+def records_table(records: Sequence[Any], name: str, spec: TableSpec) -> Table:
     if not all(isinstance(record, Mapping) for record in records):
         return frame_table(to_frame(records, name), name)
-    kept = [pruned_record(record, shape) for record in records]
+    kept = [pruned_record(record, spec) for record in records]
     _check_mixing(records, kept, name)
     if any(is_record(value) for record in kept for value in record.values()):
         text = "\n".join(json.dumps(record, default=str) for record in kept)
         try:
-            table = _read_lines(text.encode(), name, shape)
+            table = _read_lines(text.encode(), name, spec)
         except pl.exceptions.PolarsError as error:
             cause = str(error).partition("\n")[0][:200]
             raise InputError(f"Cannot read the nested records of {name}: {cause}.") from None
@@ -69,7 +69,7 @@ def records_table(records: Sequence[Any], name: str, shape: Shape) -> Table:
     return table
 
 
-def decode_json_cells(table: Table, names: list[str], shape: Shape) -> None:
+def decode_json_cells(table: Table, names: list[str], spec: TableSpec) -> None:
     """A database's JSON column, such as an order's lines, arrives as text."""
     for column in map(table.frame.get_column, names):
         cells = column.drop_nulls().head(SAMPLE_ROWS) if column.dtype == pl.String else ()
@@ -82,7 +82,7 @@ def decode_json_cells(table: Table, names: list[str], shape: Shape) -> None:
                     records.append({column.name: json.loads(text or "null"), _ROW: row})
                 except (json.JSONDecodeError, RecursionError):
                     raise CellError(column, row, "is not valid JSON, as other cells are.") from None
-        inner = replace(shape, wanted=lambda name: name == _ROW or shape.wanted(name))
+        inner = replace(spec, wanted=lambda name: name == _ROW or spec.wanted(name))
         decoded = records_table(records, table.name, inner).frame.drop(_ROW)
         table.frame = table.frame.drop(column.name).with_columns(decoded)
         table.tidy = False
@@ -101,9 +101,9 @@ def _schema(content: bytes, rows: int | None) -> pl.Schema:
     return pl.scan_ndjson(content, infer_schema_length=rows).collect_schema()
 
 
-def _read_lines(content: bytes, name: str, shape: Shape) -> Table:
+def _read_lines(content: bytes, name: str, spec: TableSpec) -> Table:
     schema = _schema(content, None)
-    wanted = pruned_schema(schema, shape) or schema
+    wanted = pruned_schema(schema, spec) or schema
     table = frame_table(pl.read_ndjson(content, schema=wanted), name)
     if wanted != schema:
         table.header = list(paths(schema))

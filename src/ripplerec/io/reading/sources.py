@@ -25,7 +25,7 @@ from ripplerec.io.reading.columns import UNNAMED, listing, plain
 from ripplerec.io.reading.delimited import Content, read_delimited, whole
 from ripplerec.io.reading.formats import read_parquet, read_workbook
 from ripplerec.io.reading.frames import frame_table, to_frame
-from ripplerec.io.reading.headers import Shape
+from ripplerec.io.reading.headers import TableSpec
 from ripplerec.io.reading.layouts import (
     KNOWN_FILES,
     KnownFile,
@@ -51,38 +51,38 @@ def is_path(source: Source) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
-def open_table(source: Source, shape: Shape, options: ReadOptions) -> Table:
+def open_table(source: Source, spec: TableSpec, options: ReadOptions) -> Table:
     if isinstance(source, Table):  # One that had to be looked at early.
         return source
     if url := as_url(source):
-        return _open_url(url, shape, options)
+        return _open_url(url, spec, options)
     if is_path(source):
         path = Path(source).expanduser()
         files = data_files(path) if path.is_dir() else [path]
     elif isinstance(source, list | tuple) and source and all(map(is_path, source)):
         files = [Path(path) for path in source]
     elif isinstance(source, list | tuple):
-        return flatten(records_table(source, shape.what, shape), shape)
+        return flatten(records_table(source, spec.what, spec), spec)
     else:
-        return flatten(frame_table(to_frame(source, shape.what), shape.what), shape)
+        return flatten(frame_table(to_frame(source, spec.what), spec.what), spec)
     # Spark leaves a part of no bytes for a task that had no rows.
     files = [file for file in files if not _is_empty(file)] if files[1:] else files
     if not files:
-        raise InputError(f"Every file of {shape.what} is empty.")
-    tables = [_read_file(file, shape, options) for file in files]
+        raise InputError(f"Every file of {spec.what} is empty.")
+    tables = [_read_file(file, spec, options) for file in files]
     return tables[0] if len(files) == 1 else _stacked(tables, files)
 
 
-def _open_url(url: Url, shape: Shape, options: ReadOptions) -> Table:
+def _open_url(url: Url, spec: TableSpec, options: ReadOptions) -> Table:
     from ripplerec.io.databases import read_query
     from ripplerec.io.reading.remote import download
 
     if url.kind != "objects":
-        return open_table(read_query(url), replace(shape, what=str(url)), options)
+        return open_table(read_query(url), replace(spec, what=str(url)), options)
     with TemporaryDirectory(prefix="ripplerec-") as scratch:
         files, copy, original = download(url, Path(scratch))
         try:
-            table = open_table(files, shape, options)
+            table = open_table(files, spec, options)
         except InputError as error:
             raise InputError(str(error).replace(copy, original)) from None
     table.name = url.name
@@ -94,11 +94,11 @@ def _is_empty(path: Path) -> bool:
     return path.is_file() and not path.stat().st_size
 
 
-def _read_file(path: Path, shape: Shape, options: ReadOptions) -> Table:
+def _read_file(path: Path, spec: TableSpec, options: ReadOptions) -> Table:
     known = KNOWN_FILES.get(path.name, KnownFile())
     encoding = options.encoding or known.encoding
     try:
-        table = flatten(_parse(path, shape, options, known.columns, encoding), shape)
+        table = flatten(_parse(path, spec, options, known.columns, encoding), spec)
     except UnicodeError as error:
         culprit = error.object[: error.end] if isinstance(error, UnicodeDecodeError) else b""
         raise InputError(
@@ -130,23 +130,23 @@ def _read_file(path: Path, shape: Shape, options: ReadOptions) -> Table:
 
 
 def _parse(
-    path: Path, shape: Shape, options: ReadOptions, columns: tuple[str, ...], encoding: str
+    path: Path, spec: TableSpec, options: ReadOptions, columns: tuple[str, ...], encoding: str
 ) -> Table:
     if _is_empty(path):
         raise InputError(f"{path} is empty.")
     inner, content = _unpacked(path)
     match format_of(inner):
         case "parquet":
-            return read_parquet(content, str(path), shape)
+            return read_parquet(content, str(path), spec)
         case "workbook":
-            return read_workbook(content, str(path), shape)
+            return read_workbook(content, str(path), spec)
         case "archive":
             raise InputError(f"{path} is an archive. Unpack it, and name the folder or file.")
     if encoding != "utf-8":
         content = whole(content).decode(encoding).encode()
     if format_of(inner) == "json":
-        return read_json(whole(content), str(path), shape)
-    return read_delimited(content, str(path), shape, options, columns)
+        return read_json(whole(content), str(path), spec)
+    return read_delimited(content, str(path), spec, options, columns)
 
 
 def _unpacked(path: Path) -> tuple[Path, Content]:

@@ -12,7 +12,7 @@ from ripplerec.data.options import ReadOptions
 from ripplerec.errors import counted
 from ripplerec.io.reading.columns import name_fits, plain
 from ripplerec.io.reading.dtypes import natural
-from ripplerec.io.reading.groups import first_row_columns, starts_of
+from ripplerec.io.reading.runs import first_row_columns, starts_of
 from ripplerec.io.reading.table import Table
 from ripplerec.io.times import parse_times
 

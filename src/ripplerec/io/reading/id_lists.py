@@ -9,7 +9,7 @@ from ripplerec.data.cells import role_ids
 from ripplerec.data.options import ReadOptions
 from ripplerec.errors import InputError
 from ripplerec.io.reading.columns import EVENT_ROLES, find_column, plain, spellings
-from ripplerec.io.reading.headers import Shape
+from ripplerec.io.reading.headers import TableSpec
 from ripplerec.io.reading.roles import find_roles, require_roles
 from ripplerec.io.reading.sources import Source, open_table
 
@@ -18,7 +18,9 @@ PAIR = ("user", "item")
 
 def read_pairs(source: Source, options: ReadOptions) -> pl.DataFrame:
     """`user` and `item` in input order. A row that lacks one of them stays, with a gap."""
-    table = open_table(source, Shape("the pairs", spellings(EVENT_ROLES, options), "data"), options)
+    table = open_table(
+        source, TableSpec("the pairs", spellings(EVENT_ROLES, options), "data"), options
+    )
     columns = table.frame.columns
     if not columns:
         return pl.DataFrame(schema=dict.fromkeys(PAIR, pl.String))
@@ -48,8 +50,8 @@ def _sessions_as_users(options: ReadOptions, columns: list[str]) -> ReadOptions:
 def read_ids(source: Source, role: str) -> pl.Series:
     """The ids in a file or table of users or items, in order."""
     options = ReadOptions()
-    shape = Shape(f"the {role}s", spellings([role], options) | {"id"}, "data", single=True)
-    table = open_table(source, shape, options)
+    spec = TableSpec(f"the {role}s", spellings([role], options) | {"id"}, "data", single=True)
+    table = open_table(source, spec, options)
     columns = table.frame.columns
     found = find_roles(columns, [role], options, table.name, strict=False).get(role)
     found = found or next((c for c in columns if plain(c) == "id" or len(columns) == 1), None)

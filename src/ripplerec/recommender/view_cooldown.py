@@ -31,7 +31,7 @@ def just_viewed(query: Query, hours: float) -> CSRPattern:
     return likes.keep(histories.seen.find(likes.owners, likes.indices) < 0)
 
 
-def without_echoes(
+def with_view_cooldown(
     make: Callable[[Query, ItemFilter, int], Lists],
     query: Query,
     item_filter: ItemFilter,

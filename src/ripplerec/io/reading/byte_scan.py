@@ -15,13 +15,13 @@ SCAN_BYTES = 2**24
 Text = bytes | mmap
 
 
-class Survey(NamedTuple):
+class ByteScan(NamedTuple):
     has_quotes: bool
     has_padded_numbers: bool  # such as 007, which must not become 7
     is_tidy: bool  # No cell is quoted, too long, escaped with an apostrophe, or padded with spaces.
 
 
-def survey_text(text: Text, separator: str) -> Survey:
+def scan_bytes(text: Text, separator: str) -> ByteScan:
     cells = np.frombuffer(text, np.uint8)[len(BOM_UTF8) * (text[:3] == BOM_UTF8) :]
     # The kernel looks at three bytes at a time, so pieces overlap by two, and both ends are
     # scanned as if a line break lay beyond them.
@@ -31,7 +31,7 @@ def survey_text(text: Text, separator: str) -> Survey:
     spread = each if len(cells) > SCAN_BYTES else map
     found = spread(lambda piece: find_oddities(piece, np.uint8(ord(separator))), pieces)
     quoted, padded, untidy = map(any, zip(*found, strict=True))
-    return Survey(quoted, padded, not (quoted or untidy or _may_have_long_line(text)))
+    return ByteScan(quoted, padded, not (quoted or untidy or _may_have_long_line(text)))
 
 
 def _may_have_long_line(text: Text) -> bool:
