@@ -129,3 +129,76 @@ def test_a_log_of_sessions_alone_goes_on_under_their_own_ids(tmp_path, flag):
     assert model.update(rr.logged_events(tmp_path / "m")).duplicates == 1
     model.forget("s-u0")
     assert rr.logged_events(tmp_path / "m").is_empty()
+
+
+VISIT = [{"session": "secret-visit", "item": f"i{n}", "time": T + 900 * n} for n in (1, 2, 3)]
+ANN, BOB = ({"session": "secret-visit", "user": user} for user in ("ann", "bob"))
+SHARED = [VISIT[0], ANN, VISIT[1], BOB, VISIT[2]]
+
+
+def nightly(tmp_path, rows, is_saved_later=False):
+    export = pl.concat([LOG, pl.DataFrame(rows)], how="diagonal_relaxed") if rows else LOG
+    if is_saved_later:
+        rr.fit(export, "probs").save(tmp_path / "m", force=True)
+    else:
+        rr.fit(export, "probs", onto=tmp_path / "m", force=True)
+    return rr.load(tmp_path / "m", live=True)
+
+
+def is_on_disk(tmp_path, text):
+    files = [path for path in (tmp_path / "m").rglob("*") if path.is_file()]
+    tables = [pl.read_parquet(file) for file in files if file.suffix == ".parquet"]
+    return any(text.encode() in f.read_bytes() for f in files) or any(
+        text in str(table.rows()) for table in tables
+    )
+
+
+@pytest.mark.parametrize("is_saved_later", [False, True])
+@pytest.mark.parametrize("rows", [VISIT, SHARED, [VISIT[0] | ANN, *VISIT[1:]]])
+def test_a_shared_session_counts_once_however_it_is_exported(tmp_path, rows, is_saved_later):
+    model = live(tmp_path)
+    for row in SHARED:
+        model.update([row], fresh=True)
+    assert model.update(VISIT).events == 0
+    model = nightly(tmp_path, rows, is_saved_later)
+    assert (steps_of(model, "ann"), steps_of(model, "bob")) == ([["i1"], ["i2"]], [["i3"]])
+    model.forget("ann")
+    model = nightly(tmp_path, rows, is_saved_later)
+    assert steps_of(model, "bob") == [["i3"]] and model.info()["events"] == len(LOG) + 1
+
+
+@pytest.mark.parametrize("route", ["post", "fit", "save", "rollback"])
+def test_a_forgotten_users_other_session_goes_too(tmp_path, route):
+    model = live(tmp_path)
+    model.update(VISIT, fresh=True)
+    named = [row | ANN for row in VISIT]
+    if route == "rollback":
+        nightly(tmp_path, named)
+        rr.rollback(tmp_path / "m")
+    model.forget("ann")
+    if route == "post":
+        done = model.update([ANN], fresh=True)
+        assert (done.forgotten, done.sign_ins) == (1, 0)
+    elif route != "rollback":
+        nightly(tmp_path, named, route == "save")
+    assert rr.load(tmp_path / "m").info()["events"] == len(LOG)
+    assert not is_on_disk(tmp_path, "secret")
+    assert post(nightly(tmp_path, VISIT), "i5", session="secret-visit").forgotten == 1
+    assert rr.load(tmp_path / "m").info()["events"] == len(LOG)
+
+
+def test_a_sign_in_is_reported_and_a_misspelt_item_is_not_one(tmp_path):
+    model = live(tmp_path)
+    done = model.update([ANN | {"time": T}], fresh=True)
+    assert (done.sign_ins, done.set_aside) == (1, 0) and "1 sign-in" in str(done)
+    assert model.update([ANN], fresh=True).sign_ins == 0
+    for others in ([], VISIT):
+        with pytest.raises(rr.InputError, match="itme"):
+            model.update([*others, BOB | {"itme": "i1"}], fresh=True)
+
+
+def test_a_split_by_session_tests_each_session_of_a_returning_user():
+    visits = [("ann", f"v{v}", f"i{n}", T + 9000 * v + n) for v in range(10) for n in range(3)]
+    log = pl.DataFrame(visits, ["user", "trip", "item", "time"], orient="row")
+    split = rr.split(rr.read(log, session_col="trip"), "session")
+    assert sorted(split.all_users.ids[split.users]) == ["v8#1", "v8#2", "v9#1", "v9#2"]

@@ -25,6 +25,15 @@ class SignIns:
         fitted, added = self._lookup
         return added.get(session) or fitted.get(session)
 
+    def later_users(self, sessions: pl.Series) -> list[dict[str, str]]:
+        """By session: the second user of those that have one, then the third, and so on."""
+        rows = self.table.filter(pl.col("session").is_in(sessions.implode()))
+        rows = rows.unique(maintain_order=True).with_columns(
+            n=pl.int_range(pl.len()).over("session")
+        )
+        turns = rows.filter(pl.col("n") > 0).partition_by("n", include_key=False)
+        return [dict(turn.iter_rows()) for turn in turns]
+
     def extended(self, rows: pl.DataFrame) -> "SignIns":
         fitted, added = self._lookup
         added, news = dict(added), []

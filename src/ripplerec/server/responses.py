@@ -87,6 +87,7 @@ class Updated(BaseModel):
     events: int = Field(description="Added to the log.")
     items: int
     users: int
+    sign_ins: int = Field(description="Times that a session got a new user.")
     duplicates: int = Field(description="Events whose ids were already used.")
     forgotten: int = Field(description="Rows about forgotten users, which were dropped.")
     set_aside: int = Field(description="Rows that say nothing of taste, such as returns.")

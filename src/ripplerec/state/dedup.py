@@ -4,21 +4,27 @@ An export is a table of events given to `fit` or `update`. The log is the model'
 """
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import polars as pl
 
+from ripplerec.data.anonymous import PREFIX
 from ripplerec.data.arrivals import PREVIOUS, placed, stamp
 from ripplerec.data.dataset import Dataset, index_log
 from ripplerec.data.events import CLOCK_TIMES_START, DISLIKED, GUEST, LIKED, Events
 from ripplerec.data.matching import SKEW, Coverage, Matcher, Side
 from ripplerec.data.options import ReadOptions
+from ripplerec.data.sign_ins import SignIns, no_sign_ins
 from ripplerec.data.steps import latest
 from ripplerec.errors import InputError
 from ripplerec.kernels.csr import Array
+from ripplerec.state.forgetting import are_forgotten
 from ripplerec.state.interactions import InteractionState
 from ripplerec.store.changes import ID, Change, merged_events
 from ripplerec.store.log import EventLog
+
+_ANONYMOUS = PREFIX + pl.col("session")
 
 
 def new_in_update(interactions: InteractionState, change: Change) -> Change:
@@ -27,6 +33,22 @@ def new_in_update(interactions: InteractionState, change: Change) -> Change:
         return change
     if change.is_fresh:
         return _not_in_the_fit(interactions, change)
+    change = _not_held(interactions, change)
+    if "session" not in change.table or (sign_ins := interactions.data.sign_ins) is None:
+        return change
+    # An anonymous row of a shared session may be held under any of its users.
+    for users in sign_ins.later_users(change.table["session"]):
+        owner = pl.col("session").replace_strict(users, default=None, return_dtype=pl.String)
+        log = change.table.with_columns(user=pl.when(pl.col("user") == _ANONYMOUS).then(owner))
+        asked = change._replace(table=log).keep(log["user"].is_not_null().to_list())
+        held = {*asked.keys} - {*_not_held(interactions, asked).keys}
+        change = change.keep([key not in held for key in change.keys])
+    return change
+
+
+def _not_held(interactions: InteractionState, change: Change) -> Change:
+    if not change.keys:
+        return change
     events = replace(_indexed(interactions, change.table), arrival=None)
     incoming = Side(events, Coverage.of(events))
     held = _with_open_steps(
@@ -64,16 +86,60 @@ def missing_events(export: InteractionState, change: Change) -> Change:
     if not change.keys:
         return change
     change = _with_feedback_of(change, export.data.options)
-    log = change.table
+    logged = _logged_side(export, change.table)
+    Matcher(logged, _exported_side(export, _match_candidates(export, logged.events))).match_all()
+    return change.keep(logged.is_free.tolist())
+
+
+def without_misplaced(export: InteractionState, changes: list[Change]) -> InteractionState:
+    """An export without the rows of shared sessions whose user only the log knows.
+
+    They would all go to the session's first user. The logged events take their place.
+    """
+    if not (shared := _shared_sessions(changes)):
+        return export
+    change = merged_events(changes)
+    change = change.keep(change.table["session"].is_in(shared).fill_null(False).to_list())
+    log, data = _with_feedback_of(change, export.data.options).table, export.settled.data
+    if log.is_empty():
+        return export
+    named = _logged_side(export, log)
+    unnamed = _logged_side(export, log.with_columns(user=_ANONYMOUS))
+    rows = np.flatnonzero(np.isin(data.events.pairs, np.append(named.pairs, unnamed.pairs)))
+    exported = _exported_side(export, data.events.take(rows))
+    Matcher(named, exported).match_all()
+    unnamed.is_free, was_free = named.is_free, exported.is_free.copy()
+    Matcher(unnamed, exported).match_all()
+    if not len(twins := rows[was_free & ~exported.is_free]):
+        return export
+    events = data.events.take(np.delete(np.arange(len(data.events)), twins))
+    return InteractionState.of(replace(data, events=events), export.retired, export.forgotten)
+
+
+def _shared_sessions(changes: list[Change]) -> list[str]:
+    """Those with logged events in which several users signed in, counting forgotten ones."""
+    tables = [change.table for change in changes if change.kind == "sign_ins"]
+    if not tables or "session" not in (log := merged_events(changes).table):
+        return []
+    sign_ins = SignIns(pl.concat([no_sign_ins().table, *tables]))
+    sessions = log["session"].drop_nulls().unique()
+    gone = {digest for change in changes if change.kind == "forget" for digest in change.table[ID]}
+    shared = [session for users in sign_ins.later_users(sessions) for session in users]
+    return [*shared, *compress(sessions, are_forgotten(PREFIX + sessions, gone) if gone else ())]
+
+
+def _logged_side(export: InteractionState, log: pl.DataFrame) -> Side:
     events = placed(_indexed(export, log), log, export.now)
     events = _with_open_steps(export, events, stamp(log, PREVIOUS, -CLOCK_TIMES_START))
-    logged = Side(events, Coverage.of(events))
-    logged.previous = stamp(log, PREVIOUS, -np.inf)
-    exported = Side(_match_candidates(export, events), export.data.coverage)
-    # The export's last event may be dated a little before its twin in the log.
-    exported.coverage = exported.coverage._replace(end=exported.coverage.end + SKEW)
-    Matcher(logged, exported).match_all()
-    return change.keep(logged.is_free.tolist())
+    side = Side(events, Coverage.of(events))
+    side.previous = stamp(log, PREVIOUS, -np.inf)
+    return side
+
+
+def _exported_side(export: InteractionState, events: Events) -> Side:
+    """The export's last event may be dated a little before its twin in the log."""
+    coverage = export.data.coverage
+    return Side(_with_orders_only(export, events), coverage._replace(end=coverage.end + SKEW))
 
 
 def missing_later_events(
@@ -136,8 +202,13 @@ def _match_candidates(interactions: InteractionState, events: Events) -> Events:
     held = interactions.events_of(users[users != GUEST])[0]
     if GUEST in users[:1]:
         held = Events.stack([held, *(part.take(part.user == GUEST) for part in interactions.parts)])
-    held = held.take(np.isin(held.pairs, events.pairs))
-    return replace(held, basket=None) if interactions.data.options.sessions_are_baskets else held
+    return _with_orders_only(interactions, held.take(np.isin(held.pairs, events.pairs)))
+
+
+def _with_orders_only(interactions: InteractionState, events: Events) -> Events:
+    return (
+        replace(events, basket=None) if interactions.data.options.sessions_are_baskets else events
+    )
 
 
 def _with_open_steps(

@@ -44,10 +44,14 @@ def erasure(data: Dataset, users: list[str]) -> Change:
 
 def with_sessions(data: Dataset, digests: set[str]) -> set[str]:
     """These digests, and those of the sessions in which their users signed in."""
-    if data.sign_ins is None:
+    if data.sign_ins is None or not digests:
         return digests
-    table = data.sign_ins.table
-    return digests | _of_sessions(table.filter(_is_gone(table["user"], digests))["session"])
+    return digests | sessions_of(data.sign_ins.table, digests)
+
+
+def sessions_of(sign_ins: pl.DataFrame, digests: Collection[str]) -> set[str]:
+    """The digests of the sessions in which these users sign in."""
+    return _of_sessions(sign_ins.filter(_is_gone(sign_ins["user"], digests))["session"])
 
 
 def erased(data: Dataset, digests: set[str]) -> Dataset:
@@ -82,7 +86,7 @@ def _of_sessions(sessions: Iterable[str]) -> set[str]:
     return {OF_A_SESSION + digest(PREFIX + session) for session in sessions}
 
 
-def _is_gone(users: pl.Series, digests: set[str]) -> pl.Series:
+def _is_gone(users: pl.Series, digests: Collection[str]) -> pl.Series:
     distinct = users.unique()
     gone = distinct.filter(pl.Series(are_forgotten(distinct, digests), dtype=pl.Boolean))
     return users.is_in(gone.implode())

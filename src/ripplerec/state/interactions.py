@@ -17,7 +17,7 @@ from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
 from ripplerec.kernels.csr import Array, locate, offsets
 from ripplerec.saved import saved
 from ripplerec.state.attribute_rows import padded, with_rows
-from ripplerec.state.forgetting import erased, with_sessions, without_users
+from ripplerec.state.forgetting import erased, sessions_of, with_sessions, without_users
 from ripplerec.state.recent import Recent
 from ripplerec.store.changes import ID, NAME, Change
 
@@ -138,6 +138,11 @@ class InteractionState:
 
     def without_forgotten(self, change: Change) -> Change:
         return without_users(change, self._forgotten)
+
+    def sessions_to_forget(self, sign_ins: Change) -> Change:
+        """The change that erases the new sessions in which forgotten users sign in."""
+        digests = sessions_of(sign_ins.table, self._forgotten) - self._forgotten
+        return Change.of_ids("forget", sorted(digests))
 
     def for_training(self) -> "InteractionState":
         """With all events inside the dataset, and the figures about items counted afresh."""

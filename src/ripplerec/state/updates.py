@@ -36,9 +36,11 @@ class Update:
     forgotten: int = 0  # rows about forgotten users
     set_aside: int = 0  # rows that are not events, such as impressions
     summary: tuple[str, ...] = ()  # how the input was read
+    sign_ins: int = 0  # times that a session got a new user
 
     def __str__(self) -> str:
         others = (
+            ("recorded {}", self.sign_ins, "sign-in"),
             ("described {}", self.items, "item"),
             ("described {}", self.users, "user"),
             ("skipped {} that the model already held", self.duplicates, "event"),
@@ -65,7 +67,7 @@ class Incoming:
 
         self.changes: list[Change] = []
         self.summary: list[str] = []
-        self.set_aside = self.forgotten = self.n_events = 0
+        self.set_aside = self.forgotten = self.n_events = self.n_sign_ins = 0
         if items is not None:
             self._describe(snapshot, "items", items)
         if users is not None:
@@ -78,6 +80,7 @@ class Incoming:
             rows = pl.DataFrame([c.cast(pl.String) if c.name in ID_ROLES else c for c in rows])
             if log.sign_ins is not None:
                 self.changes.append(Change.of("sign_ins", log.sign_ins))
+                self.bare_sign_ins = log.bare_sign_ins
             elif "session" in rows and has_bare_sessions(snapshot.data.options):
                 # The log outlives this model, and the next one may have users too.
                 rows = rows.with_columns(user=PREFIX + pl.col("session"))
@@ -92,21 +95,27 @@ class Incoming:
             for a, b in zip(self.changes, changes, strict=True)
             if a.kind != "sign_ins"
         )
+        erasures = []
         if changes and (events := changes[-1]).kind == "events":
             self.n_events = len(events.keys)
             if len(changes) > 1 and changes[-2].kind == "sign_ins":
+                if len(changes[-2].keys) < len(self.changes[-2].keys):
+                    erasures.append(interactions.sessions_to_forget(self.changes[-2]))
+                    bare = Change.of("sign_ins", self.bare_sign_ins)
+                    self.forgotten += len(bare.keys) - len(
+                        interactions.without_forgotten(bare).keys
+                    )
                 changes[-2] = _keyed(interactions, changes[-2])
-                interactions = interactions.applied(changes[-2])
+                before, interactions = interactions, interactions.applied(changes[-2])
+                self.n_sign_ins = _count_sign_ins(interactions) - _count_sign_ins(before)
             changes[-1] = _still_new(interactions, events)
-        return changes
+        return changes + [erasure for erasure in erasures if erasure.keys]
 
     def report(self, sizes: list[int]) -> Update:
-        added = {change.kind: size for change, size in zip(self.changes, sizes, strict=True)}
+        added = {change.kind: size for change, size in zip(self.changes, sizes, strict=False)}
         events, items, users = added.get("events", 0), added.get("items", 0), added.get("users", 0)
-        duplicates = self.n_events - events
-        return Update(
-            events, items, users, duplicates, self.forgotten, self.set_aside, tuple(self.summary)
-        )
+        skipped = self.n_events - events, self.forgotten, self.set_aside
+        return Update(events, items, users, *skipped, tuple(self.summary), self.n_sign_ins)
 
     def _describe(self, snapshot: Snapshot, kind: Literal["items", "users"], source: Any) -> None:
         from ripplerec.io.reading import read_attributes
@@ -123,6 +132,10 @@ class Incoming:
             self.summary.append(
                 f"The model was fitted without attributes of {kind}: refit to use them in scores."
             )
+
+
+def _count_sign_ins(interactions: InteractionState) -> int:
+    return len(sign_ins.table) if (sign_ins := interactions.data.sign_ins) else 0
 
 
 def _keyed(interactions: InteractionState, change: Change) -> Change:

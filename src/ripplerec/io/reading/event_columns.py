@@ -11,8 +11,10 @@ from ripplerec.errors import InputError
 from ripplerec.io.reading.cell_scores import CellScores, Listed
 from ripplerec.io.reading.columns import (
     EVENT_ROLES,
+    RARE,
     UNNAMED,
     USUAL,
+    VAGUE,
     flagged,
     is_none,
     listing,
@@ -140,4 +142,6 @@ def _basket_stand_in(roles: dict[str, str], options: ReadOptions, first: bool) -
         return None
     if name_fits(steps := roles.get("sequence", "")).get("basket", 0) >= USUAL:
         return steps
-    return roles["session"] if "session" in plain(roles.get("session", "")) else None
+    # A cookie or a device outlasts a visit, so what it groups was not chosen together.
+    is_lasting = name_fits(roles.get("session", "")).get("session") in (RARE, VAGUE)
+    return None if is_lasting else roles.get("session")

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
@@ -12,7 +12,6 @@ from ripplerec.data.cells import CellError, as_floats, as_text, parse_ids, role_
 from ripplerec.data.filters import columns_in
 from ripplerec.data.numbers import parse_numbers
 from ripplerec.data.options import ID_ROLES, ReadOptions
-from ripplerec.data.sign_ins import no_sign_ins
 from ripplerec.data.steps import step_numbers
 from ripplerec.errors import InputError, counted
 from ripplerec.io.reading.blanks import blanked, find_blank_id
@@ -31,9 +30,16 @@ from ripplerec.io.reading.headerless import name_columns
 from ripplerec.io.reading.item_lists import OF_EACH_ITEM, find_separator, split_items
 from ripplerec.io.reading.log_tables import open_log, open_orders
 from ripplerec.io.reading.orders import carry_order_fields, join_orders
-from ripplerec.io.reading.sessions import find_sign_ins, users_of_sessions
+from ripplerec.io.reading.sessions import (
+    among_events,
+    find_sign_ins,
+    require_known_fields,
+    users_of_sessions,
+)
 from ripplerec.io.reading.sources import Source, is_path
 from ripplerec.io.reading.table import Table
+
+_NO_ITEM = "with no item"
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,7 @@ class Log:
     options: ReadOptions  # with what this log has settled
     from_text: bool = False  # if so, integer ids stand for their text. Only in a first log.
     sign_ins: pl.DataFrame | None = None  # session and user, if the source has both
+    bare_sign_ins: pl.DataFrame = field(default_factory=pl.DataFrame)  # the rows with no item
 
 
 def read_log(
@@ -70,7 +77,7 @@ def read_log(
         return Log(empty, (), Counter(), options)
     live = not first and isinstance(source, list) and not is_path(source[0])
     table = open_log(source, options, first, live)
-    reader = _LogReader(table, options, first, live)
+    reader = _LogReader(table, options, first, source if live else None)
     with table.locating_errors():
         if orders is not None:
             reader.join(open_orders(orders, options))
@@ -78,12 +85,14 @@ def read_log(
 
 
 class _LogReader:
-    def __init__(self, table: Table, options: ReadOptions, first: bool, live: bool) -> None:
+    def __init__(self, table: Table, options: ReadOptions, first: bool, records: Any) -> None:
         self.table, self.options, self.first = table, options, first
-        self.live = live  # events that a program sends one by one, each with its own fields
+        self.records = records  # events that a program sends one by one, each with its own fields
+        self.live = records is not None
         self.notes: list[str] = []
         self.roles: dict[str, str] = {}
         self.sign_ins: pl.DataFrame | None = None
+        self.bare_sign_ins = pl.DataFrame()
         if table.header is None:
             self._settle(columns=name_columns(table, options, first))
 
@@ -131,9 +140,8 @@ class _LogReader:
         )
         summary = [f"Read {counted(rows, 'row')} from {table.name}.", f"Columns: {used}."]
         summary += table.losses() + self.notes
-        return Log(
-            log, tuple(summary), table.set_aside, self.options, table.from_text, self.sign_ins
-        )
+        sign_ins = self.sign_ins, self.bare_sign_ins
+        return Log(log, tuple(summary), table.set_aside, self.options, table.from_text, *sign_ins)
 
     def _settle(self, **found: Any) -> None:
         news = {name: value for name, value in found.items() if value}
@@ -189,7 +197,7 @@ class _LogReader:
     def _ids(self) -> dict[str, pl.Series]:
         """Items come first: a row of totals has none, and its "Total" is not a user."""
         table, roles, numeric, whole = self.table, self.roles, {}, {}
-        itemless = table.frame.clear()
+        logins = None
         for role in ID_ROLES:
             if role not in roles:
                 continue
@@ -200,13 +208,12 @@ class _LogReader:
                 self.notes.append(f"Check the {role} ids: {doubt}")
             table.put(ids)
             if role == "item" and ids.has_nulls():
-                itemless = table.frame.filter(ids.is_null())
-                table.drop(ids.is_null(), "with no item")
+                logins = self._drop_itemless(ids.is_null())
         if "user" not in roles:
             numeric["user"], whole["user"] = numeric["session"], whole["session"]
         self._settle(numeric_ids=numeric, whole_ids=whole)
 
-        users = self._users(itemless)
+        users = self._users(logins)
         if users.has_nulls():
             nobody = users.is_null()
             if "basket" in roles:
@@ -216,24 +223,41 @@ class _LogReader:
         others = ("item", "basket") if self.first else ("item", "basket", "session")
         return {"user": users} | {role: self._column(role) for role in others if role in roles}
 
-    def _users(self, itemless: pl.DataFrame) -> pl.Series:
-        """A row with no item is no event, but it may show who signed in."""
+    def _drop_itemless(self, itemless: pl.Series) -> pl.DataFrame | None:
+        """A row with no item is no event. Returns those that sign in, with their `place`."""
+        table, roles, logins = self.table, self.roles, None
+        if {"session", "user"} <= roles.keys():
+            rows = table.frame.filter(itemless)
+            ids = {r: role_ids(rows[roles[r]], r, self.options).values for r in ("session", "user")}
+            logins = pl.DataFrame(ids | {"place": table.places[itemless.to_numpy()]}).drop_nulls()
+        table.drop(itemless, _NO_ITEM)
+        if logins is None or logins.is_empty():
+            return None
+        if self.live:
+            for place in logins["place"]:
+                require_known_fields(self.records[place], roles, self.options)
+        table.set_aside -= Counter({_NO_ITEM: len(logins)})
+        self.notes.append(f"Took {counted(len(logins), 'row')} with no item as signing in.")
+        return logins
+
+    def _users(self, logins: pl.DataFrame | None) -> pl.Series:
         if "session" not in self.roles:
             return self._column("user")
         rows = pl.DataFrame({"session": self._column("session")})
         if "user" in self.roles:
             rows = rows.with_columns(user=self._column("user"))
-            logins = itemless.drop_nulls([self.roles[role] for role in rows.columns])
-            ids = {r: role_ids(logins[self.roles[r]], r, self.options).values for r in rows.columns}
-            sign_ins = self.sign_ins = find_sign_ins(rows, pl.DataFrame(ids))
+            if logins is not None:
+                self.bare_sign_ins = logins.drop("place").cast(pl.String)
+                rows = among_events(logins, rows.with_columns(place=self.table.places))
+            self.sign_ins = find_sign_ins(rows)
         elif has_bare_sessions(self.options):
             self.notes.append("With no user column, each session counts as an anonymous user.")
             return rows["session"]
         else:
-            rows, sign_ins = rows.with_columns(user=pl.lit(None, pl.String)), no_sign_ins().table
-        users, note = users_of_sessions(rows, sign_ins)
+            rows = rows.with_columns(user=pl.lit(None, pl.String))
+        users, note = users_of_sessions(rows)
         self.notes += [note] if note else []
-        return users
+        return users if logins is None else users.filter(rows["is_event"])
 
     def _values(self) -> dict[str, pl.Series]:
         values: dict[str, pl.Series] = {}
