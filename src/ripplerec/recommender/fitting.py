@@ -7,7 +7,7 @@ from ripplerec.kernels.threads import using_threads
 from ripplerec.models.model import Model, Run
 from ripplerec.models.registry import DEFAULT, as_model
 from ripplerec.recommender.recommender import Recommender
-from ripplerec.state.dedup import changes_missing_from
+from ripplerec.state.dedup import changes_missing_from, without_misplaced
 from ripplerec.state.editing import editing
 from ripplerec.state.interactions import InteractionState
 from ripplerec.state.loading import Origin, read_model
@@ -84,6 +84,7 @@ def fit(
             with editing(folder) as editor:
                 old = model_to_replace(folder, editor.manifest)
                 changes, position = editor.log.read()
+            interactions = without_misplaced(interactions, changes)
             origin = Origin(folder, editor.manifest, position, export=interactions)
             interactions = interactions.applied(
                 *changes_missing_from(interactions, changes)

@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager, suppress
 from itertools import compress
 
 from ripplerec.errors import ModelFileError, warn
-from ripplerec.state.forgetting import are_forgotten
+from ripplerec.state.forgetting import are_forgotten, with_sessions
 from ripplerec.state.loading import read_model
 from ripplerec.state.replay import replay, without_forgotten_users
 from ripplerec.store.changes import ID, Change
@@ -45,6 +45,9 @@ class Editor:
         if pending:
             self._write_manifest(self._without(pending, generations), self.manifest.position)
             generations = self.manifest.generations
+            if self.log.forgotten(after=end):  # One generation knew of more sessions of theirs.
+                self.switch(generations, must_erase)
+                return
             users = self.log.users()
             if not self.log.erase([*compress(users, are_forgotten(users, pending))]):
                 message = (
@@ -72,11 +75,16 @@ class Editor:
                     if not cleaned:
                         raise
                     continue  # A damaged spare cannot be cleaned, so it goes.
+                self._forget_sessions(with_sessions(snapshot.data, digests) - digests)
                 generation = self.folder.rewrite(
                     generation, without_forgotten_users(replay(snapshot, forget))
                 )
             cleaned.append(generation)
         return cleaned
+
+    def _forget_sessions(self, digests: set[str]) -> None:
+        with self.log.transaction():
+            self.log.append(Change.of_ids("forget", digests))
 
     def _mend_restored_log(self) -> None:
         """A fit starts from the log, so it must hold the decisions that the model remembers."""

@@ -9,9 +9,10 @@ from ripplerec.state.dedup import (
     interactions_of,
     missing_later_events,
     new_in_update,
+    without_misplaced,
 )
 from ripplerec.state.editing import Editor, editing
-from ripplerec.state.forgetting import without_users
+from ripplerec.state.forgetting import with_sessions, without_users
 from ripplerec.state.loading import Origin
 from ripplerec.state.replay import replay, without_forgotten_users
 from ripplerec.state.safeguards import (
@@ -51,9 +52,15 @@ def save(
             )
             for change in logged:
                 editor.log.append(change)
+            # An export may show forgotten users in sessions that the log took for anonymous.
+            shown = with_sessions(snapshot.data, gone) | {*snapshot.interactions.forgotten}
+            editor.log.append(Change.of_ids("forget", shown - gone))
             position = editor.log.end()
 
         generations, must_erase = manifest.generations, any(c.kind == "forget" for c in ours)
+        if origin is None:
+            export = without_misplaced(snapshot.interactions, theirs)
+            snapshot = replace(snapshot, interactions=export)
         if is_new:
             whole = replay(
                 snapshot, *_missing_from_snapshot(snapshot, editor, origin, theirs, ours, logged)
