@@ -43,7 +43,7 @@ def _may_undo(events: Events) -> bool:
 
 
 def _netted(events: Events, indptr: Array) -> Events:
-    """Apply returns and low ratings to the stances and quantities of events that are sorted."""
+    """Apply returns and low ratings to the feedback and quantities of events that are sorted."""
     if not _may_undo(events):
         return events
     places, pairs = contested_events(indptr, events.item, events.feedback)
