@@ -86,7 +86,7 @@ def sequence_tails(
         np.minimum.at(cuts, users[hidden_steps], steps.times[hidden_steps])
         hidden = data.events.column("time") >= cuts[data.events.user]
         holdouts.append(Holdout(~hidden, hidden, "next", hidden_steps))
-        if sum(len(holdout.steps) for holdout in holdouts) > 0.8 * wanted:
+        if sum(len(holdout.steps) for holdout in holdouts) > 0.55 * wanted:
             break
     return holdouts
 

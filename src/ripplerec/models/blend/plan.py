@@ -47,7 +47,8 @@ class Plan(NamedTuple):
                 reported: Task = "time" if _users_return(data, periods[0]) else "next"
                 return Plan(periods, "time", steps, reported)
             if steps.before.any():
-                return Plan(sequence_tails(data, steps, WANTED_STEPS, rng), "next", steps, "next")
+                wanted = int(WANTED_STEPS / steps.mean_size**0.5)  # A basket teaches more.
+                return Plan(sequence_tails(data, steps, wanted, rng), "next", steps, "next")
         return Plan(_enough(random_folds(data, rng), WANTED), "random")
 
 
