@@ -167,7 +167,7 @@ def test_a_shared_session_counts_once_however_it_is_exported(tmp_path, rows, is_
     assert steps_of(model, "bob") == [["i3"]] and model.info()["events"] == len(LOG) + 1
 
 
-@pytest.mark.parametrize("route", ["post", "fit", "save", "rollback"])
+@pytest.mark.parametrize("route", ["post", "post an item", "fit", "save", "rollback"])
 def test_a_forgotten_users_other_session_goes_too(tmp_path, route):
     model = live(tmp_path)
     model.update(VISIT, fresh=True)
@@ -176,8 +176,8 @@ def test_a_forgotten_users_other_session_goes_too(tmp_path, route):
         nightly(tmp_path, named)
         rr.rollback(tmp_path / "m")
     model.forget("ann")
-    if route == "post":
-        done = model.update([ANN], fresh=True)
+    if route.startswith("post"):
+        done = model.update([ANN if route == "post" else named[0]], fresh=True)
         assert (done.forgotten, done.sign_ins) == (1, 0)
     elif route != "rollback":
         nightly(tmp_path, named, route == "save")
@@ -202,3 +202,28 @@ def test_a_split_by_session_tests_each_session_of_a_returning_user():
     log = pl.DataFrame(visits, ["user", "trip", "item", "time"], orient="row")
     split = rr.split(rr.read(log, session_col="trip"), "session")
     assert sorted(split.all_users.ids[split.users]) == ["v8#1", "v8#2", "v9#1", "v9#2"]
+
+
+@pytest.mark.parametrize(
+    ("asked", "cause"),
+    [
+        ({"session": ["s-u0", "s-u1"]}, "one id"),
+        ({"session": " "}, "empty"),
+        ({"histories": [["i1", "i2"]]}, "by id"),
+        ({"histories": [{"item": "i1"}]}, "no user column.*'session'"),
+        ({"histories": [{"user": "a", "item": "i1", "step": "x"}]}, "'x'.*numeric 'step'"),
+    ],
+)
+def test_a_request_that_would_be_misread_is_refused_without_flags(asked, cause):
+    with pytest.raises(rr.InputError, match=cause) as refusal:
+        rr.fit(STEPS, "probs").recommend(**asked)
+    assert "--" not in str(refusal.value)
+
+
+def test_forgetting_a_bare_session_says_how_to_erase_it(tmp_path):
+    model = live(tmp_path)
+    post(model, "i1", session="x")
+    for session, advice in (("x", "forget 'session:x'"), ("s-u0", "forget its user")):
+        with pytest.warns(rr.RipplerecWarning, match=advice):
+            assert model.forget(session) == 0
+    assert model.forget("session:x") == 1 and model.info()["events"] == len(LOG)

@@ -19,6 +19,13 @@ def _flag(name: str, metavar: str, help: str, panel: str | None = PANEL) -> obje
     return Option(name, metavar=metavar, help=help, rich_help_panel=panel)
 
 
+def _one(sessions: Texts) -> str | None:
+    """Typer would keep the last of a repeated flag, and say nothing."""
+    if sessions and len(sessions) > 1:
+        raise InputError("Give --session once. For several, repeat --user session:ID.")
+    return sessions[0] if sessions else None
+
+
 History = Annotated[
     Texts,
     _flag(
@@ -28,9 +35,7 @@ History = Annotated[
         None,
     ),
 ]
-Session = Annotated[
-    str | None, _flag("--session", "ID", "A session whose events the model has.", None)
-]
+Session = Annotated[Texts, _flag("--session", "ID", "A session whose events the model has.", None)]
 Dislikes = Annotated[
     Texts, _flag("--dislike", "ID", "An item that they dislike. Repeatable.", None)
 ]
@@ -108,7 +113,7 @@ def recommend(
     if strangers := [key for key in named if known.find(interactions.user_id(key)) < 0]:
         tell(f"Unknown users get the list for a stranger: {listed(strangers)}.")
     with using_threads(threads):
-        emit(recommender.batches(session=session, histories=histories, **request), output)
+        emit(recommender.batches(session=_one(session), histories=histories, **request), output)
 
 
 @takes_filters()
@@ -178,7 +183,7 @@ def explain(
     if user is None and session is None and not history and not attribute:
         raise InputError("Say whom to explain it for, with --user, --session or --history.")
     request: dict[str, Any] = {
-        "session": session,
+        "session": _one(session),
         "history": history,
         "dislikes": dislike,
         "attributes": key_values("--attribute", attribute) or None,

@@ -1,6 +1,6 @@
 """Whom a request is about: known users, sessions, strangers, or histories given on the spot."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -143,6 +143,10 @@ def _is_anonymous(snapshot: Snapshot, key: str) -> bool:
 
 
 def _session_user(snapshot: Snapshot, session: Id | None) -> str:
+    if isinstance(session, Iterable) and not isinstance(session, str):
+        raise InputError("session takes one id. For several, name users like 'session:42'.")
+    if not key_of(session):
+        raise InputError("The session's id is empty.")
     key = snapshot.data.options.key("session", key_of(session))
     return snapshot.interactions.user_id(PREFIX + key)
 

@@ -1,5 +1,6 @@
 """Many visitors' histories, given for one request and never stored."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -11,14 +12,23 @@ from ripplerec.data.dataset import Dataset, index_log
 from ripplerec.data.events import CLOCK_TIMES_START, LIKED, SEEN
 from ripplerec.data.steps import ending_at, latest
 from ripplerec.data.vocabulary import UNKNOWN, Vocabulary, key_of
-from ripplerec.errors import listed, warn
+from ripplerec.errors import InputError, listed, warn
 from ripplerec.kernels.csr import Array
 from ripplerec.recommender.ids import keys_of
 from ripplerec.state.snapshot import Snapshot
 
+# The reader's advice names the flags of a fit, which a request for lists does not take.
+_FLAG_ADVICE = re.compile(r"(?<=\.) [A-Z](?:(?!\. ).)* --[a-z].*?\.(?= |$)")
+_LAYOUT = (
+    "Histories are read like the model's log. They need a header with its column names, or with "
+    "'user' or 'session', 'item', and 'time' or a numeric 'step'."
+)
+
 
 def read_visitors(snapshot: Snapshot, source: Any) -> Dataset:
     """A user for each visitor, in the order given, with events on the model's items and clock."""
+    if isinstance(source, list | tuple) and any(isinstance(row, list | tuple) for row in source):
+        raise InputError("histories takes a table, or each visitor's items by id: {'a': [...]}.")
     data = snapshot.data
     ids, log = (
         _of_mapping(snapshot, source) if _is_by_visitor(source) else _of_log(snapshot, source)
@@ -59,7 +69,12 @@ def _of_mapping(snapshot: Snapshot, histories: Mapping[Any, Any]) -> tuple[pl.Se
 def _of_log(snapshot: Snapshot, source: Any) -> tuple[pl.Series, pl.DataFrame]:
     from ripplerec.io.reading import read_log
 
-    log = read_log(source, snapshot.data.options, loosely=True).table.drop_nulls("user")
+    try:
+        log = read_log(source, snapshot.data.options, loosely=True).table.drop_nulls("user")
+    except InputError as error:
+        if (problem := _FLAG_ADVICE.sub("", str(error))) == str(error):
+            raise
+        raise InputError(f"{problem} {_LAYOUT}") from None
     if log["user"].dtype == pl.String:  # A session keeps its own id, unless a user has the same.
         bare = log["user"].str.strip_prefix(PREFIX)
         if bare.n_unique() == log["user"].n_unique():

@@ -198,8 +198,11 @@ class Event(Row):
         if isinstance(row, dict):
             people = [name for name in ("user", "session") if row.get(name) is not None]
             if not people or (len(people) == 1 and row.get("item") is None):
+                nobody = PydanticCustomError("missing", "An event needs a user or session")
                 missing = InitErrorDetails(
-                    type="missing", loc=("item" if people else "user",), input=row
+                    type="missing" if people else nobody,
+                    loc=("item" if people else "user",),
+                    input=row,
                 )
                 raise ValidationError.from_exception_data(cls.__name__, [missing])
         return row

@@ -10,7 +10,8 @@ import polars as pl
 from ripplerec.data.anonymous import PREFIX, has_bare_sessions
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.sign_ins import SignIns
-from ripplerec.data.vocabulary import blanked
+from ripplerec.data.vocabulary import UNKNOWN, blanked
+from ripplerec.errors import warn
 from ripplerec.store.changes import Change
 
 OF_A_SESSION = "+"  # marks the digest of a session that was forgotten along with its user
@@ -37,6 +38,7 @@ def without_users(change: Change, digests: Collection[str]) -> Change:
 
 def erasure(data: Dataset, users: list[str]) -> Change:
     """The change that forgets these users, and the sessions in which they signed in."""
+    _warn_of_sessions(data, users)
     digests = {*map(digest, users)}
     own = users if has_bare_sessions(data.options) else []
     return Change.of_ids("forget", sorted(with_sessions(data, digests) | _of_sessions(own)))
@@ -80,6 +82,15 @@ def erased(data: Dataset, digests: set[str]) -> Dataset:
         user_attributes=attributes,
         summary=(),  # It may quote an id.
     )
+
+
+def _warn_of_sessions(data: Dataset, users: list[str]) -> None:
+    """A session's id, given as a user's, erases nothing."""
+    for key in (key for key in users if data.users.find(key) == UNKNOWN):
+        if data.sign_ins and data.sign_ins.owners(key.removeprefix(PREFIX)):
+            warn(f"{key!r} is a session that signed in. To erase its events, forget its user.")
+        elif data.users.find(PREFIX + key) != UNKNOWN:
+            warn(f"{key!r} is a session, not a user. To erase it, forget {PREFIX + key!r}.")
 
 
 def _of_sessions(sessions: Iterable[str]) -> set[str]:

@@ -12,6 +12,7 @@ from ripplerec.data.cells import CellError, as_floats, as_text, parse_ids, role_
 from ripplerec.data.filters import columns_in
 from ripplerec.data.numbers import parse_numbers
 from ripplerec.data.options import ID_ROLES, ReadOptions
+from ripplerec.data.sign_ins import no_sign_ins
 from ripplerec.data.steps import step_numbers
 from ripplerec.errors import InputError, counted
 from ripplerec.io.reading.blanks import blanked, find_blank_id
@@ -55,7 +56,9 @@ class Log:
     options: ReadOptions  # with what this log has settled
     from_text: bool = False  # if so, integer ids stand for their text. Only in a first log.
     sign_ins: pl.DataFrame | None = None  # session and user, if the source has both
-    bare_sign_ins: pl.DataFrame = field(default_factory=pl.DataFrame)  # the rows with no item
+    bare_sign_ins: pl.DataFrame = field(
+        default_factory=lambda: no_sign_ins().table
+    )  # the rows with no item
 
 
 def read_log(
@@ -92,7 +95,7 @@ class _LogReader:
         self.notes: list[str] = []
         self.roles: dict[str, str] = {}
         self.sign_ins: pl.DataFrame | None = None
-        self.bare_sign_ins = pl.DataFrame()
+        self.bare_sign_ins = no_sign_ins().table
         if table.header is None:
             self._settle(columns=name_columns(table, options, first))
 
