@@ -1,6 +1,6 @@
 """What a log's cells say for or against a column in a role, going by a sample of its rows."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -11,6 +11,7 @@ from ripplerec.data.numbers import try_numbers
 from ripplerec.data.options import ReadOptions
 from ripplerec.io.reading.columns import RARE, USUAL, VAGUE, name_fits, plain
 from ripplerec.io.reading.event_types import are_event_words, has_event_types, return_word
+from ripplerec.io.reading.unnamed import ISO_DATE, looks_like
 from ripplerec.io.times import CLOCK
 
 BLOCKS, BLOCK_ROWS = 4, 500  # Runs of rows keep an order's lines together.
@@ -29,6 +30,7 @@ class CellScores:
         self.frame, self.options, self.listed = frame, options, listed
         self._against: dict[tuple[str, str], str] = {}  # by role and column
         self._cells: dict[str, pl.Series] = {}
+        self._unclear: list[tuple[str, str]] = []  # role and column
 
     def weigh(
         self, role: str, fits: Mapping[str, float], found: Mapping[str, str]
@@ -44,6 +46,24 @@ class CellScores:
             scores[column] *= factor
             self._against[role, column] = reason
         return scores
+
+    def fits_by_cells(
+        self, role: str, columns: Sequence[str], found: Mapping[str, str]
+    ) -> dict[str, float]:
+        """The one column that plainly holds the events' times or types, whatever its name."""
+        free = [c for c in columns if c in self.frame and c not in found.values()]
+        alike = [
+            c for c in free if not name_fits(c) and looks_like(role, self.cells(c), self.options)
+        ]
+        owners = [
+            found[r] for r in ("item", "user" if "user" in found else "session") if r in found
+        ]
+        varies = {c: [self._varies_within(c, owner) for owner in owners] for c in alike}
+        alike = [column for column in alike if False not in varies[column]]
+        if len(alike) == 1 and all(varies[alike[0]]) and self._is_plainly(role, alike[0]):
+            return {alike[0]: VAGUE / 2}  # Any name that says something counts for more.
+        self._unclear += [(role, column) for column in alike]
+        return {}
 
     def break_tie(self, role: str, first: str, second: str) -> str | None:
         """Of two equally good columns, one to take if they tell the same story."""
@@ -69,8 +89,14 @@ class CellScores:
 
     def explain(self, roles: Mapping[str, str]) -> Iterator[str]:
         """Why columns whose names fit at least as well were passed over."""
+        for role, column in self._unclear:
+            if role not in roles:
+                yield (
+                    f"{shown(column)} was not used, but may hold the events' {role}s. "
+                    f"If so, pass --{role}-col {shown(column)}."
+                )
         for (role, column), reason in self._against.items():
-            fit, chosen = name_fits(column)[role], roles.get(role)
+            fit, chosen = name_fits(column).get(role, 0), roles.get(role)
             rival = name_fits(chosen).get(role, 0) if chosen else RARE
             if column not in roles.values() and fit >= rival and fit > VAGUE:
                 taken = f"The {role} is {shown(chosen)}, not" if chosen else f"The {role} is not"
@@ -175,6 +201,31 @@ class CellScores:
                     return role
         return None
 
+    def _is_plainly(self, role: str, name: str) -> bool:
+        """Whether it can be read with no flag. Mostly blank, it tells of only some events."""
+        if self.cells(name).count() < 0.9 * len(self._sample):
+            return False
+        if role == "time":
+            return bool(self.cells(name).str.contains(ISO_DATE).all())
+        return are_event_words(_text(self.frame[name].unique()), self.options)
+
+    def _varies_within(self, name: str, owner: str) -> bool | None:
+        """Whether one id's rows differ here, as a birth date does not. None if too few repeat."""
+        rows = self._rows_of_some(owner)
+        pairs = pl.DataFrame({"id": _text(rows[owner]), "cell": _text(rows[name])}).drop_nulls()
+        ids = pairs["id"].n_unique()
+        if len(pairs) - ids < ENOUGH:
+            return None
+        # A launch date that was put right once gives an item a second value, and no more.
+        return pairs.n_unique() > 1.25 * ids or (None if pairs.n_unique() > ids else False)
+
+    def _rows_of_some(self, key: str) -> pl.DataFrame:
+        """Rows of the first few ids. In a large log, the sample would seldom hold an id twice."""
+        rows = self.frame.head(10**6)
+        if not rows[key].dtype.is_nested():
+            rows = rows.filter(rows[key].is_in(rows[key].drop_nulls().head(100).implode()))
+        return rows.head(BLOCKS * BLOCK_ROWS)
+
     def _never_repeats(self, name: str) -> bool:
         cells, column = self.cells(name).drop_nulls(), self.frame[name]
         if len(cells) < max(ENOUGH, len(self._sample) / 2) or cells.is_duplicated().any():
@@ -218,12 +269,9 @@ class CellScores:
 
     def _names_items(self, name: str, item: str) -> bool:
         """An item keeps its name. A review's headline and a customer's name vary with the row."""
-        ids = self.frame[item]
-        if ids.dtype.is_nested():
+        if self.frame[item].dtype.is_nested():
             return False
-        # In a large catalogue, the sample alone would seldom hold an item twice.
-        rows = self.frame.head(10**6).filter(pl.col(item).is_in(ids.head(100).implode()))
-        rows = rows.head(BLOCKS * BLOCK_ROWS)
+        rows = self._rows_of_some(item)
         pairs = pl.DataFrame({"item": rows[item], "name": _text(rows[name])}).drop_nulls()
         counts = pairs.group_by("item", "name").len().group_by("item").agg(pl.col("len").max())
         return 2 * (int(counts["len"].sum()) - len(counts)) >= len(pairs) - len(counts)

@@ -94,6 +94,9 @@ def read_delimited(
     start = find_start(rows, spec, name)
     if not start.has_header and len(columns) == len(start.columns):
         start = start._replace(columns=list(columns), has_header=True)
+    if spec.glance:
+        top = [dict(zip(start.columns, row, strict=False)) for row in rows[start.row :]]
+        spec.glance(start.columns, lambda column: [row.get(column) for row in top])
     wanted = [c for c in start.columns if spec.wanted(c) or not start.has_header] or start.columns
     height = size_of(content) / len(sample.encode()) * len(sample.splitlines())
     require_room(height, len(wanted), name, size_of(content))

@@ -112,6 +112,10 @@ def has_event_types(column: pl.Series, options: ReadOptions, *ids: pl.Series) ->
     return bool(ids) and all(map(varies_within, ids))
 
 
+def is_event_word(text: str, options: ReadOptions) -> bool:
+    return _meaning(text, options) is not None
+
+
 def are_event_words(cells: pl.Series, options: ReadOptions) -> bool:
     """Whether all values are known types, and they differ in meaning."""
     meanings = {_meaning(text, options) for text in distinct(cells)}

@@ -24,6 +24,8 @@ def read_parquet(content: Content, name: str, spec: TableSpec) -> Table:
         schema = scan.collect_schema()
         header = schema.names()
         check_width(len(header), name)
+        if spec.glance:
+            spec.glance([*paths(schema)], lambda column: _top(scan, schema, column))
         useful = pruned_schema(schema, spec)
         wanted = [c for c in header if c in useful or c.startswith("column_")] or header
         require_room(scan.select(pl.len()).collect().item(), len(wanted), name)
@@ -32,6 +34,14 @@ def read_parquet(content: Content, name: str, spec: TableSpec) -> Table:
     if len(wanted) < len(header):
         table.header = [RECBOLE_TYPE.sub("", column) for column in paths(schema)]
     return table
+
+
+def _top(scan: pl.LazyFrame, schema: pl.Schema, column: str) -> list[str | None]:
+    """The first cells of a column of words or dates, as text."""
+    if schema.get(column) not in (pl.String, pl.Categorical, pl.Enum, pl.Date, pl.Datetime):
+        return []
+    cells = scan.select(pl.nth(schema.names().index(column))).head(SAMPLE_ROWS).collect()
+    return cells.to_series().cast(pl.String).to_list()
 
 
 def _scan_parquet(file: IO[bytes]) -> pl.LazyFrame:

@@ -33,6 +33,8 @@ class TableSpec:
     known: Vocabulary | None = None  # ids that give a row of data away
     wanted: Callable[[str], bool] = lambda name: True  # the columns worth loading
     wanted_inside: Callable[[str], bool] | None = None  # the fields of records, if not by that rule
+    # Is shown the columns and a way to get their first cells, before `wanted` is asked.
+    glance: Callable[[Sequence[str], Callable[[str], Sequence[Any]]], None] | None = None
     item_col: str | None = None
     single: bool = False  # whether one column is a whole table
     is_log: bool = False

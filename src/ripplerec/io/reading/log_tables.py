@@ -19,6 +19,7 @@ from ripplerec.io.reading.orders import may_be_key
 from ripplerec.io.reading.records import decode_json_cells
 from ripplerec.io.reading.sources import Source, open_table
 from ripplerec.io.reading.table import Table
+from ripplerec.io.reading.unnamed import Glance
 
 # Columns with no role of their own, whose text may be JSON with fields that have one.
 _JSON_COLUMNS = frozenset(["lines", "lineitems", "orderitems", "properties", "eventproperties"])
@@ -48,9 +49,11 @@ def open_orders(source: Source, options: ReadOptions) -> Table:
 def _shape(options: ReadOptions, first: bool) -> TableSpec:
     names, condition = spellings(EVENT_ROLES, options), (options.where or "").lower()
 
+    glance = Glance(options)
+
     def wanted(name: str) -> bool:
         field = name.rpartition(".")[2]
-        named = plain(name) in names or plain(field) in names
+        named = name in glance.picked or plain(name) in names or plain(field) in names
         return (
             named or name.lower() in condition or not name_fits(name).keys().isdisjoint(EVENT_ROLES)
         )
@@ -68,6 +71,7 @@ def _shape(options: ReadOptions, first: bool) -> TableSpec:
         names,
         in_doubt="data" if options.columns else "ask",
         wanted=wanted,
+        glance=glance if first else None,
         item_col=options.item_col,
         is_log=True,
         sheet=options.sheet if first else None,

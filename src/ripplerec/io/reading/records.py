@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -52,6 +52,8 @@ def read_json(content: bytes, name: str, spec: TableSpec) -> Table:
 def records_table(records: Sequence[Any], name: str, spec: TableSpec) -> Table:
     if not all(isinstance(record, Mapping) for record in records):
         return frame_table(to_frame(records, name), name)
+    if spec.glance:
+        spec.glance(*_columns_of(records[:SAMPLE_ROWS]))
     kept = [pruned_record(record, spec) for record in records]
     _check_mixing(records, kept, name)
     if any(is_record(value) for record in kept for value in record.values()):
@@ -97,12 +99,20 @@ def _check_mixing(records: Sequence[Any], kept: list[dict[str, Any]], name: str)
                 raise InputError(f"{name}, row {number}, column {shown(key)}: the cell is a dict.")
 
 
+def _columns_of(top: Sequence[Mapping[str, Any]]) -> tuple[list[str], Callable[[str], list[Any]]]:
+    columns = [*dict.fromkeys(path for record in top for path in record_paths(record))]
+    return columns, lambda column: [record.get(column) for record in top]
+
+
 def _schema(content: bytes, rows: int | None) -> pl.Schema:
     return pl.scan_ndjson(content, infer_schema_length=rows).collect_schema()
 
 
 def _read_lines(content: bytes, name: str, spec: TableSpec) -> Table:
     schema = _schema(content, None)
+    if spec.glance:
+        top = pl.read_ndjson(content, schema=schema, n_rows=SAMPLE_ROWS)
+        spec.glance(*_columns_of(top.to_dicts()))
     wanted = pruned_schema(schema, spec) or schema
     table = frame_table(pl.read_ndjson(content, schema=wanted), name)
     if wanted != schema:

@@ -14,6 +14,7 @@ from ripplerec.io.reading.columns import (
     listing,
     name_fits,
 )
+from ripplerec.io.reading.unnamed import unnamed_roles
 
 TIE = 0.98  # A score this close to the best is as good.
 
@@ -47,9 +48,12 @@ def find_roles(
                 f"{source} has no column {shown(name)} (--{role}-col). {listing(columns)}"
             )
     # The session goes first, because it would otherwise stand in for a missing user.
+    unnamed = unnamed_roles(columns, options) if cells else []
     for role in sorted(open_roles, key=lambda role: role != "session"):
         free = (column for column in columns if column not in found.values())
         fits = {column: fit for column in free if (fit := name_fits(column).get(role))}
+        if cells and role in unnamed:
+            fits |= cells.fits_by_cells(role, columns, found)
         if fits and (column := _best(role, fits, found, source, cells)):
             found[role] = column
     return {role: found[role] for role in roles if role in found}
