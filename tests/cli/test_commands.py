@@ -107,6 +107,7 @@ def test_upkeep_from_update_to_rollback(cli, tmp_path):
         ("recommend m --max-per brand=some", "whole number"),
         ("recommend m -o nowhere/a.csv", "nowhere"),
         ("similar m nope", "no item 'nope'"),
+        ("recommend m --session a --session b", "--session once"),
         ("explain m --item P001", "--user, --session or --history"),
         ("update m", "--items or --users"),
     ],

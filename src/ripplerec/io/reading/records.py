@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from io import BytesIO
+from itertools import islice
 from typing import Any
 
 import polars as pl
@@ -110,9 +112,8 @@ def _schema(content: bytes, rows: int | None) -> pl.Schema:
 
 def _read_lines(content: bytes, name: str, spec: TableSpec) -> Table:
     schema = _schema(content, None)
-    if spec.glance:
-        top = pl.read_ndjson(content, schema=schema, n_rows=SAMPLE_ROWS)
-        spec.glance(*_columns_of(top.to_dicts()))
+    if spec.glance:  # As a frame, every row would have room for every other row's keys.
+        spec.glance(*_columns_of(_parsed([*islice(BytesIO(content), SAMPLE_ROWS)], name)))
     wanted = pruned_schema(schema, spec) or schema
     table = frame_table(pl.read_ndjson(content, schema=wanted), name)
     if wanted != schema:

@@ -43,6 +43,6 @@ class Glance:
         self._has_looked, roles = True, unnamed_roles(columns, self.options)
         for column in (column for column in columns if roles and not name_fits(column)):
             texts = (str(cell).strip() for cell in top(column) if cell is not None)
-            cells = pl.Series([text for text in texts if 0 < len(text) < 50], dtype=pl.String)
-            if any(looks_like(role, cells, self.options) for role in roles):
+            cells = [text for text in texts if 0 < len(text) < 50 and not text.isdigit()]
+            if cells and any(looks_like(role, pl.Series(cells), self.options) for role in roles):
                 self.picked.add(column)
