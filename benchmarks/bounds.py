@@ -43,7 +43,7 @@ def lgcnhs() -> Iterator[Row]:
 
 def blend() -> Iterator[Row]:
     model = rr.Blend(holdout="random")
-    steps, learned = "blend.peers.PEER_STEPS", "blend.model.LISTS"
+    steps, learned = "blend.user_knn.NEIGHBOR_STEPS", "blend.model.LISTS"
     yield lists("none", model, {steps: ALL})
     yield lists("similar users from about a twentieth", model, {steps: 4000})
     yield lists("the networks learn from a tenth of the users", model, {steps: ALL, learned: 600})

@@ -77,11 +77,11 @@ class FeatureConfig:
     neighbors: int
     ranks: tuple[int, ...]
     span: float | None  # seconds; None without a clock
-    ordered: bool
+    ordered: bool  # whether the log has times or steps, even if the task ignores them
     rated: bool
     repeats: bool
     ease: bool  # whether EASE is solved whole, or for each item's neighbours
-    next_step: bool  # whether that is the main task, which is then worth its costlier signals
+    next_step: bool  # whether the next step is the main task, and so worth its costlier signals
     network: bool  # whether there are steps enough to train the sequence network
     # These two need no events, so they are computed once.
     content: tuple[Signal, ...] = ()
@@ -94,6 +94,7 @@ class FeatureConfig:
         rank = min(int(size) // 6, FACTOR_CELLS // data.n_items)
         ease = bool(degrees[-EASE_ITEMS:].sum() > EASE_COVER * degrees.sum())
         span = _range(data.events.column("time")[data.events.liked])
+        next_step = plan.main_task == "next"
         config = FeatureConfig(
             seed,
             plan.task,
@@ -105,10 +106,8 @@ class FeatureConfig:
             rated=_range(histories.ratings) > 0,
             repeats=bool(np.sum(histories.counts > 1) > SOME_REPEATS * len(histories.counts)),
             ease=ease,
-            next_step=plan.reported == "next",
-            network=plan.reported == "next"
-            and plan.steps is not None
-            and suits_network(plan.steps, data.n_items),
+            next_step=next_step,
+            network=bool(next_step and plan.steps and suits_network(plan.steps, data.n_items)),
         )
         if data.user_attributes is not None and (features := Features.of_users(data)).width:
             encoded = features.encode(data.user_attributes)

@@ -137,7 +137,7 @@ class Blend(Model):
             )
             for task, (parts, validation_set) in _examples(builder, data, plan, cut, modes):
                 examples.extend(parts)
-                if task == plan.reported or labelled:
+                if task == plan.main_task or labelled:
                     validation_sets.append(validation_set)
             advance(1)
 
@@ -152,7 +152,7 @@ class Blend(Model):
         return (
             pipeline,
             TrainingSet.drain(examples),
-            Report(validation_sets, labelled, plan.task if labelled else plan.reported),
+            Report(validation_sets, labelled, plan.task if labelled else plan.main_task),
         )
 
     def _learn(
@@ -188,5 +188,5 @@ def _examples(
             yield cut.task, builder.on_lists(LISTS // n_cuts // len(modes), repeats)
         if plan.steps is not None:
             fewer = max(int(SIDE_LIKES / plan.steps.mean_size), SIDE_PREFIXES)
-            n_lists = (PREFIXES if plan.reported == "next" else fewer) // n_cuts // len(modes)
+            n_lists = (PREFIXES if plan.main_task == "next" else fewer) // n_cuts // len(modes)
             yield "next", builder.on_prefixes(data, plan.steps, cut.steps, n_lists, repeats)

@@ -24,7 +24,7 @@ TaskSetting = Literal["auto", "time", "next", "random"]
 
 WANTED = 100_000  # hidden events; a small log is cut several times to get near this
 WANTED_STEPS = 60_000  # the same, where single steps are predicted
-# A period's score says little unless known users account for this share of its events.
+# The coming period is the main task only if known users account for this share of its events.
 RETURNING = 0.5
 
 
@@ -34,7 +34,7 @@ class Plan(NamedTuple):
     holdouts: list[Holdout]
     task: Task
     steps: Steps | None = None  # of the whole log, unless the task ignores order
-    reported: Task = "random"  # the task whose held-out score the user is told
+    main_task: Task = "random"  # "time" teaches next steps too, and either may matter more
 
     @staticmethod
     def of(data: Dataset, setting: TaskSetting, rng: np.random.Generator) -> "Plan":
@@ -44,8 +44,8 @@ class Plan(NamedTuple):
             steps = Steps.of(data.events, data.n_users)
             if setting != "next" and has_clock(data):
                 periods = _enough(latest_periods(data, steps), 2 * WANTED)
-                reported: Task = "time" if _users_return(data, periods[0]) else "next"
-                return Plan(periods, "time", steps, reported)
+                main_task: Task = "time" if _users_return(data, periods[0]) else "next"
+                return Plan(periods, "time", steps, main_task)
             if steps.before.any():
                 wanted = int(WANTED_STEPS / steps.mean_size**0.5)  # A basket teaches more.
                 return Plan(sequence_tails(data, steps, wanted, rng), "next", steps, "next")
