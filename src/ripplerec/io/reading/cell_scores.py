@@ -36,7 +36,8 @@ class CellScores:
         self, role: str, fits: Mapping[str, float], found: Mapping[str, str]
     ) -> dict[str, float]:
         """Each column's score: the fit of its name, less whatever its cells say against it."""
-        scores = {column: fit for column, fit in fits.items() if column in self.frame}
+        loaded = {*self.frame.columns}
+        scores = {column: fit for column, fit in fits.items() if column in loaded}
         if not self.frame.height:
             return {column: fit for column, fit in scores.items() if fit > VAGUE}
         doubts = [(c, doubt) for c in scores for doubt in self._doubts(role, c, fits[c], found)]
@@ -51,7 +52,8 @@ class CellScores:
         self, role: str, columns: Sequence[str], found: Mapping[str, str]
     ) -> dict[str, float]:
         """The one column that plainly holds the events' times or types, whatever its name."""
-        free = [c for c in columns if c in self.frame and c not in found.values()]
+        unused = {*self.frame.columns} - {*found.values()}
+        free = [column for column in columns if column in unused]
         alike = [
             c for c in free if not name_fits(c) and looks_like(role, self.cells(c), self.options)
         ]

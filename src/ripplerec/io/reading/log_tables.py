@@ -87,5 +87,6 @@ def _with_json_cells(table: Table, source: Source, spec: TableSpec, options: Rea
         if not set(names) <= set(table.frame.columns):
             more = replace(spec, wanted=lambda name: name in names or spec.wanted(name))
             table = open_table(source, more, options)
-    decode_json_cells(table, [name for name in names if name in table.frame], spec)
+    loaded = {*table.frame.columns}
+    decode_json_cells(table, [name for name in names if name in loaded], spec)
     return flatten(table, spec)
