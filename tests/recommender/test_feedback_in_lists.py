@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import ripplerec as rr
-from ripplerec.splitting.labelled import has_both_labels
+from ripplerec.splitting.labelled import is_label_task
 
 DAY, START = 86_400, 1_700_000_000
 RNG = random.Random(0)
@@ -107,5 +107,5 @@ def test_a_few_labels_do_not_change_the_task(unlabelled, ones, zeros, is_the_tas
     labels = [None] * unlabelled + [1] * ones + [0] * zeros
     rows = pl.int_range(len(labels), eager=True)
     data = rr.read(pl.DataFrame({"user": rows % 40, "item": rows // 40, "label": labels}))
-    assert has_both_labels(data.events) == is_the_task
+    assert is_label_task(data.events) == is_the_task
     assert rr.split(data).method == ("nrh" if is_the_task else "user")

@@ -7,7 +7,7 @@ from ripplerec.data.options import ReadOptions
 from ripplerec.kernels.csr import Array
 
 # Goes before a session's id in a log that has users too, as both are often numbered from 1.
-PREFIX = "session:"
+SESSION_PREFIX = "session:"
 
 
 def has_only_sessions(options: ReadOptions) -> bool:
@@ -16,7 +16,7 @@ def has_only_sessions(options: ReadOptions) -> bool:
 
 
 def has_bare_sessions(options: ReadOptions) -> bool:
-    """Whether sessions go without PREFIX: the log has nothing else, or names them as its users."""
+    """Whether sessions go lack the prefix: the log has nothing else, or names them as its users."""
     if options.has_column("session"):
         return has_only_sessions(options)
     return "session" in (options.user_col or "").lower()
@@ -26,4 +26,4 @@ def are_anonymous(users: pl.Series) -> Array:
     """For each user id of a log that has users, whether it stands for a session."""
     if users.dtype != pl.String:
         return np.zeros(len(users), bool)
-    return users.str.starts_with(PREFIX).fill_null(False).to_numpy()
+    return users.str.starts_with(SESSION_PREFIX).fill_null(False).to_numpy()

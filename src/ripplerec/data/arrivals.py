@@ -27,7 +27,7 @@ def lacks_times(log: pl.DataFrame) -> bool:
     return "time" not in log or log["time"].has_nulls()
 
 
-def stamped(log: pl.DataFrame, now: float | None, previous: Array) -> pl.DataFrame:
+def with_arrival_stamps(log: pl.DataFrame, now: float | None, previous: Array) -> pl.DataFrame:
     """A clean log that `lacks_times`, with its stamps."""
     stamps = [round(time.time(), 3)] * len(log), [now] * len(log), previous
     return log.hstack(
@@ -35,21 +35,21 @@ def stamped(log: pl.DataFrame, now: float | None, previous: Array) -> pl.DataFra
     )
 
 
-def placed(events: Events, log: pl.DataFrame, now: float | None) -> Events:
+def with_imputed_times(events: Events, log: pl.DataFrame, now: float | None) -> Events:
     """The indexed `events` of a log, each with a time, for a model whose present is `now`."""
     times = events.column("time")
     if now is None:  # A few dated events would only mislead a model of a log without times.
         return replace(events, time=None, arrival=None)
     if not (is_undated := np.isnan(times)).any():
         return replace(events, arrival=None)
-    arrival, earliest = stamp(log, ARRIVAL, np.inf), stamp(log, NOT_BEFORE, now)
+    arrival, earliest = stamp_column(log, ARRIVAL, np.inf), stamp_column(log, NOT_BEFORE, now)
     is_soon = arrival <= np.maximum(earliest, now) + LONGEST_SILENCE
     moments = np.where(is_soon, np.maximum(arrival, earliest), earliest)
     times, arrival = np.where(is_undated, moments, times), np.where(is_undated, arrival, np.nan)
     return replace(events, time=times, arrival=arrival)
 
 
-def caught_up(events: Events) -> Events:
+def with_deferred_arrivals(events: Events) -> Events:
     """For a fit: once many events are deferred, the present has truly moved on to them."""
     if events.time is None or events.arrival is None:
         return events
@@ -59,7 +59,7 @@ def caught_up(events: Events) -> Events:
     return replace(events, time=np.where(is_deferred, events.arrival, events.time))
 
 
-def stamp(log: pl.DataFrame, name: str, gap: float) -> Array:
+def stamp_column(log: pl.DataFrame, name: str, gap: float) -> Array:
     if name not in log:
         return np.full(len(log), gap)
     return log[name].cast(pl.Float64).fill_null(gap).to_numpy()

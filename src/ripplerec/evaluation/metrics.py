@@ -11,7 +11,7 @@ from ripplerec.kernels.topk import Ranking
 from ripplerec.metrics import diversity
 from ripplerec.metrics.accuracy import PER_USER, f1, hits
 from ripplerec.metrics.classification import accuracy, auc, best_threshold
-from ripplerec.splitting.labelled import has_both_labels
+from ripplerec.splitting.labelled import is_label_task
 from ripplerec.splitting.split import Split
 
 
@@ -64,7 +64,7 @@ def label_metrics(
         return rows.column("label"), score(rows)
 
     labels, scores = scored(test)
-    if train.valid is not None and has_both_labels(train.valid):
+    if train.valid is not None and is_label_task(train.valid):
         threshold = best_threshold(*scored(train.valid))
     else:
         threshold = float(np.quantile(scores, 1 - train.events.liked.mean()))

@@ -22,7 +22,7 @@ from ripplerec.metrics.diversity import exposure, genre_diversity, hamming, nove
 from ripplerec.models.model import Model, Run
 from ripplerec.recommender.fitting import fit
 from ripplerec.recommender.recommender import Recommender
-from ripplerec.splitting.labelled import has_both_labels
+from ripplerec.splitting.labelled import is_label_task
 from ripplerec.splitting.split import Split
 from ripplerec.state.interactions import InteractionState
 from ripplerec.state.manager import SnapshotManager
@@ -108,7 +108,7 @@ def classification(recommender: Recommender, split: Split) -> dict[str, float]:
         pairs = {"user": split.all_users.ids[rows.user], "item": split.all_items.ids[rows.item]}
         return recommender.score(pl.DataFrame(pairs))["score"].to_numpy()
 
-    return label_metrics(score, split.train, split.test) if has_both_labels(split.test) else {}
+    return label_metrics(score, split.train, split.test) if is_label_task(split.test) else {}
 
 
 def genre_rows(data: Dataset) -> CSRPattern | None:

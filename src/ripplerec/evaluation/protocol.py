@@ -12,7 +12,7 @@ from ripplerec.data.types import TableSource
 from ripplerec.errors import InputError, suggestion
 from ripplerec.io.reading import Source, read, read_log
 from ripplerec.models.model import Model
-from ripplerec.splitting.labelled import has_both_labels, labelled_split
+from ripplerec.splitting.labelled import is_label_task, labelled_split
 from ripplerec.splitting.sequential import basket_split, given_sessions, last_split, session_split
 from ripplerec.splitting.split import Split
 from ripplerec.splitting.strategies import (
@@ -176,7 +176,7 @@ def _resolved(data: Dataset, method: str, share: float | None, at: object) -> st
 
 def _default_method(data: Dataset, share: float | None, at: object) -> str:
     if data.now is None and not at:
-        labelled = has_both_labels(data.events) and share is None and data.valid is None
+        labelled = is_label_task(data.events) and share is None and data.valid is None
         return "nrh" if labelled else "user"
     if has_only_sessions(data.options) and _count_steps(data) > data.n_users:
         return "session"

@@ -30,7 +30,7 @@ from ripplerec.metrics.accuracy import PER_USER
 from ripplerec.models.model import Model, settings_table
 from ripplerec.models.registry import MODELS, as_model, make_model
 from ripplerec.recommender.fitting import fit
-from ripplerec.splitting.labelled import has_both_labels
+from ripplerec.splitting.labelled import is_label_task
 from ripplerec.splitting.split import Split
 
 if TYPE_CHECKING:
@@ -187,7 +187,7 @@ def tune(
         )
     inner = validation_split(outer)
     require_testable(inner, k, "validation rows")
-    labelled = ["auc"] if has_both_labels(inner.test) else []
+    labelled = ["auc"] if is_label_task(inner.test) else []
     metric = measure or metric or [*labelled, "ndcg"][0]
     require_metric(metric, [*PER_USER, *labelled])
     given = model.model_dump(mode="json", exclude_unset=True)

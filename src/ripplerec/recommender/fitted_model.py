@@ -18,7 +18,7 @@ from ripplerec.recommender.ids import keys_of
 from ripplerec.state.forgetting import erasure
 from ripplerec.state.info import describe
 from ripplerec.state.manager import SnapshotManager
-from ripplerec.state.updates import Incoming, Update
+from ripplerec.state.updates import PendingUpdate, Update
 from ripplerec.store.changes import Change, Kind
 
 
@@ -52,7 +52,7 @@ class FittedModel:
     @property
     def data(self) -> Dataset:
         """All the data that the model holds, updates included."""
-        return self.manager.snapshot.interactions.settled.data
+        return self.manager.snapshot.interactions.compacted.data
 
     @property
     def items(self) -> pl.DataFrame:
@@ -100,8 +100,8 @@ class FittedModel:
         Added 1 event.
         """
         events, items, users = with_queries(events, items, users, query, items_query, users_query)
-        incoming = Incoming(self.manager.snapshot, events, items, users, fresh, orders)
-        return incoming.report(self.manager.record(incoming.decide))
+        pending = PendingUpdate(self.manager.snapshot, events, items, users, fresh, orders)
+        return pending.report(self.manager.record(pending.decide))
 
     def retire(self, items: Ids) -> None:
         """Keep items out of every list, through later fits too, until they are restored.

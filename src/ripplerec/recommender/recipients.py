@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from ripplerec.data.anonymous import PREFIX, are_anonymous, has_only_sessions
+from ripplerec.data.anonymous import SESSION_PREFIX, are_anonymous, has_only_sessions
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.events import DISLIKED, LIKED, SEEN, Events
 from ripplerec.data.query import Query
@@ -139,7 +139,7 @@ def _is_anonymous(snapshot: Snapshot, key: str) -> bool:
     data = snapshot.data
     if has_only_sessions(data.options):
         return data.sign_ins is None or key not in data.sign_ins.table["user"]
-    return key.startswith(PREFIX)
+    return key.startswith(SESSION_PREFIX)
 
 
 def _session_user(snapshot: Snapshot, session: Id | None) -> str:
@@ -148,7 +148,7 @@ def _session_user(snapshot: Snapshot, session: Id | None) -> str:
     if not key_of(session):
         raise InputError("The session's id is empty.")
     key = snapshot.data.options.key("session", key_of(session))
-    return snapshot.interactions.user_id(PREFIX + key)
+    return snapshot.interactions.user_id(SESSION_PREFIX + key)
 
 
 def _after_session(snapshot: Snapshot, session: Id, extra: Events | None) -> Events | None:

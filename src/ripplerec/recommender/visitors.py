@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from ripplerec.data.anonymous import PREFIX
+from ripplerec.data.anonymous import SESSION_PREFIX
 from ripplerec.data.dataset import Dataset, index_log
 from ripplerec.data.events import CLOCK_TIMES_START, LIKED, SEEN
 from ripplerec.data.steps import ending_at, latest
@@ -76,7 +76,7 @@ def _of_log(snapshot: Snapshot, source: Any) -> tuple[pl.Series, pl.DataFrame]:
             raise
         raise InputError(f"{problem} {_LAYOUT}") from None
     if log["user"].dtype == pl.String:  # A session keeps its own id, unless a user has the same.
-        bare = log["user"].str.strip_prefix(PREFIX)
+        bare = log["user"].str.strip_prefix(SESSION_PREFIX)
         if bare.n_unique() == log["user"].n_unique():
             is_all = "session" in log and bare.equals(log["session"].cast(pl.String))
             log = log.with_columns(user=log["session"] if is_all else bare)

@@ -15,7 +15,7 @@ from weakref import WeakKeyDictionary
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ripplerec.data.anonymous import PREFIX
+from ripplerec.data.anonymous import SESSION_PREFIX
 from ripplerec.data.vocabulary import key_of
 from ripplerec.errors import RipplerecError
 from ripplerec.recommender.recommender import Recommender
@@ -77,7 +77,7 @@ class ListBatcher:
 
     def session_user(self, session: str) -> str:
         options = self._service.recommender.manager.snapshot.data.options
-        return PREFIX + options.key("session", key_of(session))
+        return SESSION_PREFIX + options.key("session", key_of(session))
 
     async def of(self, user: str, key: BatchKey) -> Records:
         with self._queue:

@@ -27,7 +27,7 @@ def labelled_split(data: Dataset, seed: int = 0) -> LabelledSplit:
     A log without labels gets them first: its likes, and as many sampled negatives.
     """
     rng = np.random.default_rng(seed)
-    rows = data.events if has_both_labels(data.events) else with_negatives(data, rng)
+    rows = data.events if is_label_task(data.events) else with_negatives(data, rng)
     rows = rows.take(rows.is_labelled)
     # A pair's repeats stay together, so that none of them gives another away.
     pairs = CSRPattern.of(rows.user, rows.item, data.n_users)
@@ -36,7 +36,7 @@ def labelled_split(data: Dataset, seed: int = 0) -> LabelledSplit:
     part = np.minimum(places // held, 2)
     has_history = np.isin(rows.user, rows.user[(part == 2) & (rows.label == 1)])
     test, valid, train = (rows.take(has_history & (part == number)) for number in range(3))
-    if not has_both_labels(test):
+    if not is_label_task(test):
         raise InputError(f"{len(rows):,} labelled rows are too few for a test with both labels.")
     return LabelledSplit(data.with_events(train, valid), test)
 
@@ -77,7 +77,7 @@ def sample_untouched(
     return np.repeat(np.arange(len(counts), dtype=np.int32), counts), np.concatenate(columns)
 
 
-def has_both_labels(events: Events) -> bool:
+def is_label_task(events: Events) -> bool:
     """Whether telling label 1 from label 0 is what these events are about.
 
     A few labelled events among many purchases do not change the task, nor a few 0s among the 1s.

@@ -9,8 +9,8 @@ from itertools import compress
 import numpy as np
 import polars as pl
 
-from ripplerec.data.anonymous import PREFIX
-from ripplerec.data.arrivals import PREVIOUS, placed, stamp
+from ripplerec.data.anonymous import SESSION_PREFIX
+from ripplerec.data.arrivals import PREVIOUS, stamp_column, with_imputed_times
 from ripplerec.data.dataset import Dataset, index_log
 from ripplerec.data.events import CLOCK_TIMES_START, DISLIKED, GUEST, LIKED, Events
 from ripplerec.data.matching import SKEW, Coverage, Matcher, Side
@@ -24,7 +24,7 @@ from ripplerec.state.interactions import InteractionState
 from ripplerec.store.changes import ID, Change, merged_events
 from ripplerec.store.log import EventLog
 
-_ANONYMOUS = PREFIX + pl.col("session")
+_ANONYMOUS = SESSION_PREFIX + pl.col("session")
 
 
 def new_in_update(interactions: InteractionState, change: Change) -> Change:
@@ -100,7 +100,7 @@ def without_misplaced(export: InteractionState, changes: list[Change]) -> Intera
         return export
     change = merged_events(changes)
     change = change.keep(change.table["session"].is_in(shared).fill_null(False).to_list())
-    log, data = _with_feedback_of(change, export.data.options).table, export.settled.data
+    log, data = _with_feedback_of(change, export.data.options).table, export.compacted.data
     if log.is_empty():
         return export
     named = _logged_side(export, log)
@@ -125,14 +125,17 @@ def _shared_sessions(changes: list[Change]) -> list[str]:
     sessions = log["session"].drop_nulls().unique()
     gone = {digest for change in changes if change.kind == "forget" for digest in change.table[ID]}
     shared = [session for users in sign_ins.later_users(sessions) for session in users]
-    return [*shared, *compress(sessions, are_forgotten(PREFIX + sessions, gone) if gone else ())]
+    return [
+        *shared,
+        *compress(sessions, are_forgotten(SESSION_PREFIX + sessions, gone) if gone else ()),
+    ]
 
 
 def _logged_side(export: InteractionState, log: pl.DataFrame) -> Side:
-    events = placed(_indexed(export, log), log, export.now)
-    events = _with_open_steps(export, events, stamp(log, PREVIOUS, -CLOCK_TIMES_START))
+    events = with_imputed_times(_indexed(export, log), log, export.now)
+    events = _with_open_steps(export, events, stamp_column(log, PREVIOUS, -CLOCK_TIMES_START))
     side = Side(events, Coverage.of(events))
-    side.previous = stamp(log, PREVIOUS, -np.inf)
+    side.previous = stamp_column(log, PREVIOUS, -np.inf)
     return side
 
 
@@ -169,7 +172,9 @@ def interactions_of(events: Change) -> InteractionState:
     """Logged events alone, to match others against."""
     data = Dataset.of_log(events.table)
     now = data.now or np.fmax.reduce(data.events.column("arrival"), initial=0)
-    return InteractionState.of(data.with_events(placed(data.events, events.table, now or None)))
+    return InteractionState.of(
+        data.with_events(with_imputed_times(data.events, events.table, now or None))
+    )
 
 
 def _with_feedback_of(change: Change, options: ReadOptions) -> Change:

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import polars as pl
 
-from ripplerec.data.anonymous import PREFIX
+from ripplerec.data.anonymous import SESSION_PREFIX
 from ripplerec.data.arrivals import ARRIVAL, NOT_BEFORE, STAMPS
 from ripplerec.data.events import CLOCK_TIMES_START
 from ripplerec.data.sign_ins import no_sign_ins
@@ -79,7 +79,7 @@ def _with_signed_in_users(table: pl.DataFrame, sign_ins: list[pl.DataFrame]) -> 
     session = pl.col("session").cast(pl.String)
     owner = session.replace_strict(owners["session"], owners["user"], default=None)
     table = table.with_columns(
-        user=pl.when(pl.col("user") == PREFIX + session).then(owner).otherwise("user")
+        user=pl.when(pl.col("user") == SESSION_PREFIX + session).then(owner).otherwise("user")
     )
     return table if table["user"].count() else table.drop("user")
 

@@ -7,7 +7,7 @@ from hashlib import sha256
 import numpy as np
 import polars as pl
 
-from ripplerec.data.anonymous import PREFIX, has_bare_sessions
+from ripplerec.data.anonymous import SESSION_PREFIX, has_bare_sessions
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.sign_ins import SignIns
 from ripplerec.data.vocabulary import UNKNOWN, blanked
@@ -61,7 +61,7 @@ def erased(data: Dataset, digests: set[str]) -> Dataset:
     ids = data.users.ids.cast(pl.String)
     gone = np.array([*are_forgotten(ids, digests), False])  # The last place is the guests' -1.
     if has_bare_sessions(data.options):
-        gone[:-1] |= are_forgotten(PREFIX + ids, digests)
+        gone[:-1] |= are_forgotten(SESSION_PREFIX + ids, digests)
     if data.sign_ins is not None:
         table = data.sign_ins.table
         data = replace(data, sign_ins=SignIns(table.filter(~_is_gone(table["user"], digests))))
@@ -87,14 +87,14 @@ def erased(data: Dataset, digests: set[str]) -> Dataset:
 def _warn_of_sessions(data: Dataset, users: list[str]) -> None:
     """A session's id, given as a user's, erases nothing."""
     for key in (key for key in users if data.users.find(key) == UNKNOWN):
-        if data.sign_ins and data.sign_ins.owners(key.removeprefix(PREFIX)):
+        if data.sign_ins and data.sign_ins.owners(key.removeprefix(SESSION_PREFIX)):
             warn(f"{key!r} is a session that signed in. To erase its events, forget its user.")
-        elif data.users.find(PREFIX + key) != UNKNOWN:
-            warn(f"{key!r} is a session, not a user. To erase it, forget {PREFIX + key!r}.")
+        elif data.users.find(SESSION_PREFIX + key) != UNKNOWN:
+            warn(f"{key!r} is a session, not a user. To erase it, forget {SESSION_PREFIX + key!r}.")
 
 
 def _of_sessions(sessions: Iterable[str]) -> set[str]:
-    return {OF_A_SESSION + digest(PREFIX + session) for session in sessions}
+    return {OF_A_SESSION + digest(SESSION_PREFIX + session) for session in sessions}
 
 
 def _is_gone(users: pl.Series, digests: Collection[str]) -> pl.Series:

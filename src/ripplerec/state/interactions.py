@@ -7,8 +7,8 @@ from functools import cached_property, reduce
 import numpy as np
 import polars as pl
 
-from ripplerec.data.anonymous import PREFIX, has_bare_sessions
-from ripplerec.data.arrivals import caught_up, placed
+from ripplerec.data.anonymous import SESSION_PREFIX, has_bare_sessions
+from ripplerec.data.arrivals import with_deferred_arrivals, with_imputed_times
 from ripplerec.data.dataset import Dataset, index_log
 from ripplerec.data.events import GUEST, Events
 from ripplerec.data.histories import Histories
@@ -35,7 +35,7 @@ class InteractionState:
     retired: tuple[str, ...] = ()  # item ids
     forgotten: tuple[str, ...] = ()  # digests
     recent: Recent | None = None
-    # For a user's index, the anonymous users whose events are theirs now. `settled` moves those.
+    # For a user's index, the anonymous users whose events are theirs now. `compacted` moves those.
     joined: Mapping[int, tuple[int, ...]] | None = None
 
     @staticmethod
@@ -78,7 +78,7 @@ class InteractionState:
         return [self.data.events, *([self.recent.events] if self.recent else [])]
 
     @cached_property
-    def settled(self) -> "InteractionState":
+    def compacted(self) -> "InteractionState":
         """The same facts, with the recent events inside the dataset, each under its own user."""
         if self.recent is None and not self.joined:
             return self
@@ -93,9 +93,9 @@ class InteractionState:
         A session stands for whoever has signed in: the latest `now`, or else the first.
         """
         is_bare = self._has_bare_sessions
-        if not (is_bare or key.startswith(PREFIX)):
+        if not (is_bare or key.startswith(SESSION_PREFIX)):
             return key
-        session, sign_ins = key.removeprefix(PREFIX), self.data.sign_ins
+        session, sign_ins = key.removeprefix(SESSION_PREFIX), self.data.sign_ins
         if owners := sign_ins and sign_ins.owners(session):
             return owners.latest if now else owners.first
         return session if is_bare else key
@@ -146,8 +146,8 @@ class InteractionState:
 
     def for_training(self) -> "InteractionState":
         """With all events inside the dataset, and the figures about items counted afresh."""
-        data = self.settled.data
-        if (events := caught_up(data.events)) is not data.events:
+        data = self.compacted.data
+        if (events := with_deferred_arrivals(data.events)) is not data.events:
             data = replace(data, events=events)
         return InteractionState.of(data, self.retired, self.forgotten)
 
@@ -226,7 +226,9 @@ class InteractionState:
         }
         grown = self._grown(**ids)
         data = grown.data
-        events = placed(index_log(log, data.users, data.items, data.baskets), log, self.now)
+        events = with_imputed_times(
+            index_log(log, data.users, data.items, data.baskets), log, self.now
+        )
         now = None if self.now is None else max(self.now, float(events.column("time").max()))
         if "name" in log and data.n_items > self.data.n_items:
             names = log.select(pl.col("name").alias(NAME), pl.col("item").alias(ID)).filter(
@@ -247,7 +249,7 @@ class InteractionState:
             return self
         moves: dict[int, str] = {}
         for session, user in table.iter_rows():
-            key = session if self._has_bare_sessions else PREFIX + session
+            key = session if self._has_bare_sessions else SESSION_PREFIX + session
             if not before.owners(session) and key != user:
                 moves.setdefault(self.data.users.find(key), user)
         moves.pop(UNKNOWN, None)
@@ -281,10 +283,10 @@ class InteractionState:
     def _without_users(self, digests: set[str]) -> "InteractionState":
         if not digests:
             return self
-        settled, digests = self.settled, with_sessions(self.data, digests)
+        compacted, digests = self.compacted, with_sessions(self.data, digests)
         forgotten = tuple(sorted({*self.forgotten, *digests}))
-        if (data := erased(settled.data, digests)).events is settled.data.events:
-            return replace(settled, data=data, forgotten=forgotten)
+        if (data := erased(compacted.data, digests)).events is compacted.data.events:
+            return replace(compacted, data=data, forgotten=forgotten)
         return InteractionState.of(data, self.retired, forgotten)
 
 

@@ -11,7 +11,9 @@ from ripplerec.state.interactions import InteractionState
 TICK = 0.001  # seconds between two events of one user that arrive together
 
 
-def following_on(interactions: InteractionState, log: pl.DataFrame, is_fresh: bool) -> pl.DataFrame:
+def with_ordered_stamps(
+    interactions: InteractionState, log: pl.DataFrame, is_fresh: bool
+) -> pl.DataFrame:
     """A stamped log, with each user's undated rows after all that the model holds of them.
 
     Fresh events are a stream, so each follows the one before. The rows of a file are one step.

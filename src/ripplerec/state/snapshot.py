@@ -122,4 +122,4 @@ class Snapshot:
 
     def for_saving(self) -> "Snapshot":
         fit = replace(self.fit, similar_items=self.similar_items)
-        return replace(self, fit=fit, interactions=self.interactions.settled)
+        return replace(self, fit=fit, interactions=self.interactions.compacted)

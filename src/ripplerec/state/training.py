@@ -6,7 +6,7 @@ from ripplerec.data.features import Features
 from ripplerec.models.cold_start.content import Content
 from ripplerec.models.cold_start.new_items import PreviousCatalogue, arrival_times
 from ripplerec.models.model import Model, Run
-from ripplerec.splitting.labelled import has_both_labels
+from ripplerec.splitting.labelled import is_label_task
 from ripplerec.state.attribute_notes import attribute_notes
 from ripplerec.state.interactions import InteractionState
 from ripplerec.state.safeguards import require_no_collapse
@@ -29,7 +29,7 @@ def train(
     run.notes += attribute_notes(data, features) + unlisted.notes(data)
 
     scorer = model.fit(data, run)
-    has_labels, content = has_both_labels(data.events), None
+    has_labels, content = is_label_task(data.events), None
     if features.width or data.triples is not None:
         # A probability learned from labels covers items without likes too, so it is kept.
         is_warm = (data.item_degrees > 0) | has_labels

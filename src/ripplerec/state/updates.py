@@ -6,14 +6,14 @@ from typing import Any, Literal
 
 import polars as pl
 
-from ripplerec.data.anonymous import PREFIX, has_bare_sessions
-from ripplerec.data.arrivals import lacks_times, stamped
+from ripplerec.data.anonymous import SESSION_PREFIX, has_bare_sessions
+from ripplerec.data.arrivals import lacks_times, with_arrival_stamps
 from ripplerec.data.options import ID_ROLES
 from ripplerec.data.sign_ins import SignIns
 from ripplerec.errors import counted
 from ripplerec.state.dedup import new_in_update, previous_times
 from ripplerec.state.interactions import InteractionState
-from ripplerec.state.ordering import following_on
+from ripplerec.state.ordering import with_ordered_stamps
 from ripplerec.state.snapshot import Snapshot
 from ripplerec.store.changes import ID, NAME, Change
 
@@ -50,7 +50,7 @@ class Update:
         return "; ".join([f"Added {counted(self.events, 'event')}", *told]) + "."
 
 
-class Incoming:
+class PendingUpdate:
     """Input that has been read and checked, so that applying it cannot fail halfway."""
 
     def __init__(
@@ -83,7 +83,7 @@ class Incoming:
                 self.bare_sign_ins = log.bare_sign_ins
             elif "session" in rows and has_bare_sessions(snapshot.data.options):
                 # The log outlives this model, and the next one may have users too.
-                rows = rows.with_columns(user=PREFIX + pl.col("session"))
+                rows = rows.with_columns(user=SESSION_PREFIX + pl.col("session"))
             self.changes.append(Change.of("events", rows, fresh))
 
     def decide(self, snapshot: Snapshot) -> list[Change]:
@@ -105,7 +105,7 @@ class Incoming:
                     self.forgotten += len(bare.keys) - len(
                         interactions.without_forgotten(bare).keys
                     )
-                changes[-2] = _keyed(interactions, changes[-2])
+                changes[-2] = _with_sign_in_keys(interactions, changes[-2])
                 before, interactions = interactions, interactions.applied(changes[-2])
                 self.n_sign_ins = _count_sign_ins(interactions) - _count_sign_ins(before)
             changes[-1] = _still_new(interactions, events)
@@ -138,7 +138,7 @@ def _count_sign_ins(interactions: InteractionState) -> int:
     return len(sign_ins.table) if (sign_ins := interactions.data.sign_ins) else 0
 
 
-def _keyed(interactions: InteractionState, change: Change) -> Change:
+def _with_sign_in_keys(interactions: InteractionState, change: Change) -> Change:
     """The log holds a sign-in once, unless the user comes back after another one."""
     known, keys = interactions.data.sign_ins, []
     for key, session, user in zip(change.keys, *change.table, strict=True):
@@ -156,14 +156,18 @@ def _still_new(interactions: InteractionState, events: Change) -> Change:
     events = new_in_update(interactions, events)
     if not events.keys or not lacks_times(log := events.table):
         return events
-    log = stamped(log, interactions.now, previous_times(interactions, log))
-    return events._replace(table=following_on(interactions, log, events.is_fresh))
+    log = with_arrival_stamps(log, interactions.now, previous_times(interactions, log))
+    return events._replace(table=with_ordered_stamps(interactions, log, events.is_fresh))
 
 
 def _under_latest_users(sign_ins: SignIns, log: pl.DataFrame) -> pl.DataFrame:
     """An anonymous event that happens now is by whoever last signed in during its session."""
     users = log["user"].to_list()
     for row, session in enumerate(log["session"].to_list()):
-        if session and users[row] == PREFIX + session and (owners := sign_ins.owners(session)):
+        if (
+            session
+            and users[row] == SESSION_PREFIX + session
+            and (owners := sign_ins.owners(session))
+        ):
             users[row] = owners.latest
     return log.with_columns(user=pl.Series(users, dtype=pl.String))

@@ -15,11 +15,11 @@ from ripplerec.errors import InputError, counted
 from ripplerec.io.reading.columns import (
     PREFIXED,
     VAGUE,
+    columns_hint,
     find_column,
     is_none,
-    listing,
     name_fits,
-    plain,
+    plain_name,
     spellings,
 )
 from ripplerec.io.reading.dtypes import conformed, natural
@@ -128,7 +128,7 @@ class ItemsTable:
 
 def _open(source: Source, known: Vocabulary, options: ReadOptions, role: str) -> Table:
     def wanted_inside(path: str) -> bool:
-        *records, field = map(plain, path.split("."))
+        *records, field = map(plain_name, path.split("."))
         common = not _COMMON_NAMES.isdisjoint([field, *records[-1:]])
         return (
             common
@@ -148,7 +148,7 @@ def _is_key(column: str, role: str, options: ReadOptions) -> bool:
     fits = name_fits(column)
     if fits.get("name", 0) > VAGUE:
         return False
-    return plain(column) in ("id", plain(given)) or fits.get(role, 0) >= PREFIXED
+    return plain_name(column) in ("id", plain_name(given)) or fits.get(role, 0) >= PREFIXED
 
 
 def conform(
@@ -171,7 +171,7 @@ def _new_key(table: Table, keys: list[str], like: pl.DataFrame | None) -> str | 
     others = [column for column in table.frame.columns if not find_column(column, attributes)]
     named = [column for column in others if column in keys]
     if not others:
-        raise InputError(f"{table.name} has no column of ids. {listing(table.frame.columns)}")
+        raise InputError(f"{table.name} has no column of ids. {columns_hint(table.frame.columns)}")
     return named[0] if named else others[0] if len(others) == 1 or like is None else None
 
 

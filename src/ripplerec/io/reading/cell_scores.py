@@ -9,7 +9,7 @@ import polars as pl
 from ripplerec.data.cells import GAPS_AND_NAN, CellError, as_text, shown
 from ripplerec.data.numbers import try_numbers
 from ripplerec.data.options import ReadOptions
-from ripplerec.io.reading.columns import RARE, USUAL, VAGUE, name_fits, plain
+from ripplerec.io.reading.columns import RARE, USUAL, VAGUE, name_fits, plain_name
 from ripplerec.io.reading.event_types import are_event_words, has_event_types, return_word
 from ripplerec.io.reading.unnamed import ISO_DATE, looks_like
 from ripplerec.io.times import CLOCK
@@ -144,7 +144,7 @@ class CellScores:
         elif role == "type" and fit <= VAGUE:
             if not are_event_words(_text(column.unique()), self.options):
                 yield 0, "holds other words"
-        elif role == "type" and plain(name.rpartition(".")[2]) == "type":
+        elif role == "type" and plain_name(name.rpartition(".")[2]) == "type":
             ids = (self.frame[found[role]] for role in ("item", "user") if role in found)
             if not has_event_types(column, self.options, *ids):
                 yield 0, "holds no known event types"

@@ -138,7 +138,7 @@ _RECORDS |= dict.fromkeys(("product", "variant"), ("item", "name", "quantity")) 
 
 
 @lru_cache(maxsize=4096)
-def plain(name: str) -> str:
+def plain_name(name: str) -> str:
     """A name without what varies between exports: "Customer ID" and "customer_id" are one."""
     name = RECBOLE_TYPE.sub("", name.strip())
     return re.sub(r"(?<=.)\(.*\)$|[\W_]", "", name.casefold())
@@ -147,7 +147,7 @@ def plain(name: str) -> str:
 @lru_cache(maxsize=4096)
 def name_fits(name: str) -> dict[str, float]:
     """How much a name says for each role that it fits at all."""
-    *records, field = [plain(part) for part in re.split(r"[./]", name)]
+    *records, field = [plain_name(part) for part in re.split(r"[./]", name)]
     record = records[-1].removesuffix("s") if records else ""
     words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)
     endings = {"".join(words[start:]).lower() for start in range(1, len(words))}
@@ -156,7 +156,7 @@ def name_fits(name: str) -> dict[str, float]:
     fits = {}
     for role in _NAMES:
         scores = _scores(role)
-        fit = scores.get(plain(name), PREFIXED * bool(endings & _SUFFIXES.get(role, set())))
+        fit = scores.get(plain_name(name), PREFIXED * bool(endings & _SUFFIXES.get(role, set())))
         if records:  # A field of a record: `customer.id`, `properties.sku`.
             alone = scores.get(field, 0) * (role in _RECORDS.get(record, (role,)))
             fit = max(fit, max(scores.get(record + field, 0), alone) * 0.95 ** len(records))
@@ -172,7 +172,7 @@ def _scores(role: str) -> dict[str, float]:
     return {name: score for score, names in sorted(_NAMES[role].items()) for name in names}
 
 
-def flagged(role: str, options: ReadOptions) -> str | None:
+def named_column(role: str, options: ReadOptions) -> str | None:
     return getattr(options, f"{role}_col", None)
 
 
@@ -183,7 +183,7 @@ def is_none(name: str) -> bool:
 
 def spellings(roles: Sequence[str], options: ReadOptions) -> frozenset[str]:
     """The plain names that give away a column of one of these roles."""
-    given = {plain(name) for role in roles if (name := flagged(role, options))}
+    given = {plain_name(name) for role in roles if (name := named_column(role, options))}
     usual = _telling_names(tuple(roles))
     return usual if given <= usual else usual | given
 
@@ -195,17 +195,17 @@ def _telling_names(roles: tuple[str, ...]) -> frozenset[str]:
 
 def is_called(column: str, name: str) -> bool:
     """Whether a user may mean this column by `name`. A field needs no `record.` in front."""
-    return plain(name) in (plain(column), plain(column.rpartition(".")[2]))
+    return plain_name(name) in (plain_name(column), plain_name(column.rpartition(".")[2]))
 
 
 def find_column(name: str, columns: Sequence[str]) -> str | None:
     """The column that a user means by `name`."""
     if name in columns:
         return name
-    whole = next((column for column in columns if plain(column) == plain(name)), None)
+    whole = next((column for column in columns if plain_name(column) == plain_name(name)), None)
     return whole or next((column for column in columns if is_called(column, name)), None)
 
 
-def listing(columns: Sequence[str]) -> str:
+def columns_hint(columns: Sequence[str]) -> str:
     more = ", ..." if len(columns) > 20 else ""
     return f"Its columns are: {', '.join(map(shown, columns[:20])) or 'none'}{more}."

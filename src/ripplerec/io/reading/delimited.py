@@ -16,7 +16,7 @@ import polars as pl
 from ripplerec.data.options import ReadOptions
 from ripplerec.errors import InputError
 from ripplerec.io.reading.byte_scan import ByteScan, Text, scan_bytes
-from ripplerec.io.reading.columns import plain
+from ripplerec.io.reading.columns import plain_name
 from ripplerec.io.reading.dialects import Dialect, find_dialect
 from ripplerec.io.reading.headers import (
     SAMPLE_ROWS,
@@ -132,10 +132,10 @@ def _number_types(
     cells = zip(*(row for row in rows[start.row :] if len(row) >= len(start.columns)), strict=False)
     tops = {name: top for name, top in zip(start.columns, cells, strict=False) if any(top)}
     integers = [name for name, top in tops.items() if all(map(_INTEGER.fullmatch, top))]
-    floats = [n for n in tops if plain(n) in amounts and all(map(_DECIMAL.fullmatch, tops[n]))]
+    floats = [n for n in tops if plain_name(n) in amounts and all(map(_DECIMAL.fullmatch, tops[n]))]
     if scan.has_padded_numbers:
         integers = []
-    return {name: amounts[plain(name)] for name in floats} | dict.fromkeys(integers, pl.Int64)
+    return {name: amounts[plain_name(name)] for name in floats} | dict.fromkeys(integers, pl.Int64)
 
 
 def _read_regular(

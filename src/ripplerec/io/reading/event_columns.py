@@ -15,11 +15,11 @@ from ripplerec.io.reading.columns import (
     UNNAMED,
     USUAL,
     VAGUE,
-    flagged,
+    columns_hint,
     is_none,
-    listing,
     name_fits,
-    plain,
+    named_column,
+    plain_name,
 )
 from ripplerec.io.reading.roles import find_roles, require_roles
 from ripplerec.io.reading.table import Table
@@ -55,10 +55,10 @@ def later_roles(table: Table, options: ReadOptions, live: bool, loosely: bool) -
     if live:
         _allow_bare_sign_ins(table, options)
     header = _header(table)
-    unused = set() if live else set(map(plain, options.unused_columns))
+    unused = set() if live else set(map(plain_name, options.unused_columns))
     # A column that the first log did not use gets no role now, unless its name is beyond doubt.
     certain = set(EVENT_ROLES) - {"type", "name"}
-    offered = [c for c in header if plain(c) not in unused or c in certain]
+    offered = [c for c in header if plain_name(c) not in unused or c in certain]
     asked = replace(options, time_col=None) if loosely and options.has_steps else options
     roles = _roles(table, offered, asked, None)
     own, other = ("sequence", "time") if options.has_steps else ("time", "sequence")
@@ -68,11 +68,11 @@ def later_roles(table: Table, options: ReadOptions, live: bool, loosely: bool) -
         _merge_plain_names(table, roles)
     if live or loosely:
         return Choice(roles, options, [])
-    known = unused | set(map(plain, roles.values()))
-    new = [c for c in header if plain(c) not in known and not UNNAMED.fullmatch(c)]
+    known = unused | set(map(plain_name, roles.values()))
+    new = [c for c in header if plain_name(c) not in known and not UNNAMED.fullmatch(c)]
     notes = []
     for role in EVENT_ROLES:
-        before = flagged(role, options)
+        before = named_column(role, options)
         if role in roles or role == "name" or before is None or is_none(before):
             continue
         # Without a renamed column of types or quantities, views and returns would be purchases.
@@ -123,7 +123,7 @@ def _roles(
         raise InputError(
             f"{table.name} has no user column. Name it with --user-col, or join it with --orders. "
             f"To learn from the orders alone, pass --session-col {shown(roles['basket'])}. "
-            + listing(_header(table))
+            + columns_hint(_header(table))
         )
     require_roles(roles, (person, "item"), _header(table), table.name)
     if roles[person] == roles["item"]:
@@ -136,7 +136,9 @@ def _roles(
 def _basket_stand_in(roles: dict[str, str], options: ReadOptions, first: bool) -> str | None:
     """With no column of its own, the basket is a step that is named like one, or else a session."""
     if not first:
-        shared = (r for r in ("sequence", "session") if flagged(r, options) == options.basket_col)
+        shared = (
+            r for r in ("sequence", "session") if named_column(r, options) == options.basket_col
+        )
         return roles.get(next(shared, "")) if options.has_column("basket") else None
     if options.basket_col is not None:
         return None

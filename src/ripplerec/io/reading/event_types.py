@@ -9,7 +9,7 @@ import polars as pl
 from ripplerec.data.cells import CellError, as_text, distinct, translate
 from ripplerec.data.options import ReadOptions
 from ripplerec.errors import InputError, suggestion
-from ripplerec.io.reading.columns import plain
+from ripplerec.io.reading.columns import plain_name
 from ripplerec.kernels.csr import Array
 from ripplerec.kernels.histories import DISLIKED, LIKED, RETURNED, SEEN
 
@@ -74,14 +74,14 @@ _ROOTS = {form: word for word in _WORDS for form in _forms(word)} | {w: w for w 
 
 def _root(text: str) -> str:
     """The usual word of which a type is a form, or else the type's plain spelling."""
-    name = plain(text)
+    name = plain_name(text)
     bare = (name.replace(noun, "", 1) for noun in _OBJECTS)
     return next((_ROOTS[form] for form in (name, *bare) if form in _ROOTS), name)
 
 
 def _meaning(text: str, options: ReadOptions) -> Meaning | None:
     """A flag covers every form of the word that it names, unless another names this very one."""
-    name, root = plain(text), _root(text)
+    name, root = plain_name(text), _root(text)
     meaning = _WORDS.get(root)
     if meaning and meaning.is_return and options.returns in (None, "ignore"):
         meaning = Meaning(0)
@@ -89,7 +89,7 @@ def _meaning(text: str, options: ReadOptions) -> Meaning | None:
     if options.owned_events:
         owns = root in map(_root, options.owned_events)
     weights = options.event_weights
-    given = [x for key, x in weights.items() if plain(key) == name]
+    given = [x for key, x in weights.items() if plain_name(key) == name]
     given += [x for key, x in weights.items() if _root(key) == root]
     if given or (owns and meaning is None):
         return Meaning(given[0] if given else 1, owns)
@@ -130,9 +130,9 @@ def return_word(cells: pl.Series) -> str | None:
 
 def check_type_names(column: pl.Series, options: ReadOptions) -> None:
     """A misspelt type in a flag would silently leave the real one at its default."""
-    present = {plain(text) for text in distinct(as_text(column))}
+    present = {plain_name(text) for text in distinct(as_text(column))}
     for name in (*options.event_weights, *options.owned_events):
-        if plain(name) not in present and _root(name) not in _WORDS:
+        if plain_name(name) not in present and _root(name) not in _WORDS:
             raise InputError(f"No event has the type {name!r}. {suggestion(name, present)}")
 
 
@@ -158,7 +158,7 @@ def parse_types(column: pl.Series, options: ReadOptions) -> tuple[Array, Array, 
         if (meaning := _meaning(text, options)) is None:
             problem = "is not a known event type. Weigh it with --event-weight TYPE=X"
             raise CellError(column, texts == text, f"{problem}, or pass --type-col none.")
-        numbers[text], told[plain(text)] = len(meanings), str(meaning)
+        numbers[text], told[plain_name(text)] = len(meanings), str(meaning)
         meanings.append(meaning)
     codes = translate(texts, numbers.get, pl.Int32)
     if untyped := codes.null_count():

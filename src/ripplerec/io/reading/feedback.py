@@ -15,7 +15,7 @@ from ripplerec.data.cells import GAPS, CellError, as_text, translate
 from ripplerec.data.options import ReadOptions
 from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
 from ripplerec.errors import InputError, counted
-from ripplerec.io.reading.columns import plain
+from ripplerec.io.reading.columns import plain_name
 from ripplerec.io.reading.event_types import (
     check_type_names,
     parse_types,
@@ -63,7 +63,7 @@ def read_feedback(
         if is_open and describes_items(values["rating"], values["item"]):
             options = replace(options, rating_scale=UNJUDGED)
             notes.append("Each item has one rating in all its rows, so none is read as a dislike.")
-        options = _settled(options, values, plain(roles.get("quantity", "")))
+        options = _settled(options, values, plain_name(roles.get("quantity", "")))
     if "type" in roles:
         if first:
             check_type_names(table.frame[roles["type"]], options)

@@ -11,7 +11,7 @@ import polars as pl
 from ripplerec.data.cells import GAPS
 from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
 from ripplerec.errors import InputError
-from ripplerec.io.reading.columns import RECBOLE_TYPE, USUAL, is_called, name_fits, plain
+from ripplerec.io.reading.columns import RECBOLE_TYPE, USUAL, is_called, name_fits, plain_name
 from ripplerec.io.reading.table import Part, Table
 
 SAMPLE_ROWS = 200
@@ -53,7 +53,7 @@ class TableSpec:
 
     def hits(self, row: Row) -> int:
         """How many cells of a row are column names."""
-        return len(self.names.intersection(plain(cell) for cell in row if len(cell) < 100))
+        return len(self.names.intersection(plain_name(cell) for cell in row if len(cell) < 100))
 
     def is_data(self, row: Row) -> bool:
         if self.known is not None and any(self.known.find(cell) != UNKNOWN for cell in row):

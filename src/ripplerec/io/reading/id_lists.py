@@ -8,7 +8,7 @@ from ripplerec.data.anonymous import has_only_sessions
 from ripplerec.data.cells import role_ids
 from ripplerec.data.options import ReadOptions
 from ripplerec.errors import InputError
-from ripplerec.io.reading.columns import EVENT_ROLES, find_column, plain, spellings
+from ripplerec.io.reading.columns import EVENT_ROLES, find_column, plain_name, spellings
 from ripplerec.io.reading.headers import TableSpec
 from ripplerec.io.reading.roles import find_roles, require_roles
 from ripplerec.io.reading.sources import Source, open_table
@@ -54,7 +54,7 @@ def read_ids(source: Source, role: str) -> pl.Series:
     table = open_table(source, spec, options)
     columns = table.frame.columns
     found = find_roles(columns, [role], options, table.name, strict=False).get(role)
-    found = found or next((c for c in columns if plain(c) == "id" or len(columns) == 1), None)
+    found = found or next((c for c in columns if plain_name(c) == "id" or len(columns) == 1), None)
     if found is None:
         raise InputError(f"{table.name} must have one {role} on each line, or a column {role!r}.")
     with table.locating_errors():

@@ -10,7 +10,7 @@ from ripplerec.data.options import ReadOptions
 from ripplerec.data.triples import Triples
 from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
 from ripplerec.errors import InputError, counted
-from ripplerec.io.reading.columns import listing, spellings
+from ripplerec.io.reading.columns import columns_hint, spellings
 from ripplerec.io.reading.headers import TableSpec
 from ripplerec.io.reading.roles import find_roles
 from ripplerec.io.reading.sources import Source, open_table
@@ -103,7 +103,7 @@ def _read_columns(source: Source, roles: tuple[str, ...], what: str, options: Re
     if len(found) < len(roles) and len(columns) != len(roles):
         raise InputError(
             f"{table.name} must have the columns {', '.join(roles)}, by name or in that order with "
-            f"no others. {listing(columns)}"
+            f"no others. {columns_hint(columns)}"
         )
     chosen = {role: found.get(role) or others.pop(0) for role in roles}
     with table.locating_errors():

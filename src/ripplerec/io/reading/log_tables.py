@@ -9,7 +9,7 @@ from ripplerec.data.options import ReadOptions
 from ripplerec.io.reading.columns import (
     EVENT_ROLES,
     name_fits,
-    plain,
+    plain_name,
     spellings,
 )
 from ripplerec.io.reading.frames import from_sparse, is_sparse
@@ -53,7 +53,7 @@ def _shape(options: ReadOptions, first: bool) -> TableSpec:
 
     def wanted(name: str) -> bool:
         field = name.rpartition(".")[2]
-        named = name in glance.picked or plain(name) in names or plain(field) in names
+        named = name in glance.picked or plain_name(name) in names or plain_name(field) in names
         return (
             named or name.lower() in condition or not name_fits(name).keys().isdisjoint(EVENT_ROLES)
         )
@@ -83,7 +83,7 @@ def _with_json_cells(table: Table, source: Source, spec: TableSpec, options: Rea
     """Decoding is slow, so it is only for text that holds the items."""
     names = [column for column in table.frame.columns if spec.item_fit(column)]
     if not names:
-        names = [column for column in table.header or () if plain(column) in _JSON_COLUMNS]
+        names = [column for column in table.header or () if plain_name(column) in _JSON_COLUMNS]
         if not set(names) <= set(table.frame.columns):
             more = replace(spec, wanted=lambda name: name in names or spec.wanted(name))
             table = open_table(source, more, options)

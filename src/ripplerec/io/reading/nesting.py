@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from ripplerec.io.reading.columns import STAND_IN, name_fits, plain
+from ripplerec.io.reading.columns import STAND_IN, name_fits, plain_name
 from ripplerec.io.reading.headers import TableSpec
 from ripplerec.io.reading.table import Table
 
@@ -113,16 +113,18 @@ def _list_of_lines(frame: pl.DataFrame, spec: TableSpec) -> str | None:
 
 def _list_of_variants(frame: pl.DataFrame) -> str | None:
     lists = (column.name for column in frame if holds_records(column.dtype))
-    return next((name for name in lists if plain(name) in ("variants", "variations", "skus")), None)
+    return next(
+        (name for name in lists if plain_name(name) in ("variants", "variations", "skus")), None
+    )
 
 
 def _join_twins(table: Table, lines: str, spec: TableSpec) -> None:
     """A view may name one `sku` where an order lists several. Both are the same column."""
     others = table.frame.drop(lines)
     for field in _fields(table.frame[lines], spec):
-        last = plain(field.name.rpartition(".")[2])
+        last = plain_name(field.name.rpartition(".")[2])
         for outer in others:
-            same = plain(outer.name.rpartition(".")[2]) == last and name_fits(outer.name)
+            same = plain_name(outer.name.rpartition(".")[2]) == last and name_fits(outer.name)
             plain_cells = not (outer.dtype.is_nested() or field.dtype.is_nested())
             if same and plain_cells and not (outer.is_not_null() & field.is_not_null()).any():
                 field = pl.select(pl.coalesce(outer, field)).to_series()

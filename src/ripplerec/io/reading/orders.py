@@ -12,11 +12,11 @@ from ripplerec.io.reading.columns import (
     AMOUNTS,
     EVENT_ROLES,
     VAGUE,
+    columns_hint,
     find_column,
-    flagged,
-    listing,
     name_fits,
-    plain,
+    named_column,
+    plain_name,
 )
 from ripplerec.io.reading.runs import first_row_columns, starts_of
 from ripplerec.io.reading.table import Table, samples
@@ -75,7 +75,7 @@ def join_orders(lines: Table, orders: Table, options: ReadOptions) -> tuple[str,
         (a, b): int(ours[a].is_in(theirs[b].drop_nulls().implode()).sum())
         * name_fits(a).get("basket", VAGUE)
         * name_fits(b).get("basket", VAGUE)
-        * (2 if plain(a) == plain(b) else 1)
+        * (2 if plain_name(a) == plain_name(b) else 1)
         for a in ours
         for b in theirs
     }
@@ -83,7 +83,7 @@ def join_orders(lines: Table, orders: Table, options: ReadOptions) -> tuple[str,
         told = [
             f"{table.name} has {samples(next(iter(keys.values())))}."
             if keys
-            else f"{table.name} has no order number. {listing(table.header or [])}"
+            else f"{table.name} has no order number. {columns_hint(table.header or [])}"
             for table, keys in ((lines, ours), (orders, theirs))
         ]
         raise InputError(f"--orders matches no line. {' '.join(told)} See --basket-col.")
@@ -112,7 +112,8 @@ def may_be_key(name: str) -> bool:
     """Whether a column of a table of orders may be their number, as `entity_id` may."""
     fits = name_fits(name)
     return "basket" in fits or (
-        fits.keys().isdisjoint(EVENT_ROLES) and plain(name).endswith(("id", "number", "no", "key"))
+        fits.keys().isdisjoint(EVENT_ROLES)
+        and plain_name(name).endswith(("id", "number", "no", "key"))
     )
 
 
@@ -129,7 +130,7 @@ def _keys(table: Table, options: ReadOptions, of_orders: bool) -> dict[str, pl.S
 
 def _is_order_field(column: str, options: ReadOptions) -> bool:
     """An order's own count of items, or its name, must not pass for a line's."""
-    named = [flagged(role, options) or "" for role in (*OF_THE_ORDER, *OF_THE_LINE, "type")]
+    named = [named_column(role, options) or "" for role in (*OF_THE_ORDER, *OF_THE_LINE, "type")]
     if any(find_column(name, [column]) for name in named):
         return True
     fits = name_fits(column).keys()

@@ -8,11 +8,11 @@ from ripplerec.errors import InputError
 from ripplerec.io.reading.cell_scores import CellScores
 from ripplerec.io.reading.columns import (
     VAGUE,
+    columns_hint,
     find_column,
-    flagged,
     is_none,
-    listing,
     name_fits,
+    named_column,
 )
 from ripplerec.io.reading.unnamed import unnamed_roles
 
@@ -36,7 +36,7 @@ def find_roles(
     found: dict[str, str] = {}
     open_roles = []
     for role in roles:
-        name = flagged(role, options)
+        name = named_column(role, options)
         if name is not None and (column := find_column(name, columns)):
             found[role] = column
         elif name is not None and is_none(name):
@@ -45,7 +45,7 @@ def find_roles(
             open_roles.append(role)
         else:
             raise InputError(
-                f"{source} has no column {shown(name)} (--{role}-col). {listing(columns)}"
+                f"{source} has no column {shown(name)} (--{role}-col). {columns_hint(columns)}"
             )
     # The session goes first, because it would otherwise stand in for a missing user.
     unnamed = unnamed_roles(columns, options) if cells else []
@@ -91,5 +91,5 @@ def require_roles(
         if role not in found:
             raise InputError(
                 f"{source} has no {role} column. Call it {role!r}, or name it with --{role}-col. "
-                + listing(columns)
+                + columns_hint(columns)
             )

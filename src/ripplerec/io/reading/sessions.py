@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from ripplerec.data.anonymous import PREFIX
+from ripplerec.data.anonymous import SESSION_PREFIX
 from ripplerec.data.cells import shown
 from ripplerec.data.options import ReadOptions
 from ripplerec.errors import InputError
@@ -59,4 +59,4 @@ def users_of_sessions(rows: pl.DataFrame) -> tuple[pl.Series, str | None]:
         f"Sessions with no user count as anonymous users: {strangers.n_unique():,}. "
         f"Rows that joined the user of their session: {joined.count() - users.count():,}."
     )
-    return joined.fill_null(PREFIX + sessions) if len(strangers) else joined, note
+    return joined.fill_null(SESSION_PREFIX + sessions) if len(strangers) else joined, note

@@ -21,7 +21,7 @@ from ripplerec.data.cells import CellError, shown
 from ripplerec.data.options import ReadOptions
 from ripplerec.errors import InputError
 from ripplerec.io.formulas import unescape_formulas
-from ripplerec.io.reading.columns import UNNAMED, listing, plain
+from ripplerec.io.reading.columns import UNNAMED, columns_hint, plain_name
 from ripplerec.io.reading.delimited import Content, read_delimited, whole
 from ripplerec.io.reading.formats import read_parquet, read_workbook
 from ripplerec.io.reading.frames import frame_table, to_frame
@@ -214,18 +214,19 @@ def _drop_filler(table: Table) -> None:
 def _stacked(tables: list[Table], files: list[Path]) -> Table:
     """The parts of one table, whose columns may differ in order and case."""
     first, folder = tables[0], Path(os.path.commonpath([file.absolute() for file in files]))
-    names = {plain(column): column for column in first.frame.columns}
+    names = {plain_name(column): column for column in first.frame.columns}
     stack = Table(
         first.frame, f"{folder.name} ({len(files)} files)", [], first.header, first.declared
     )
     frames, places, height = [], [], 0
     for table, file in zip(tables, files, strict=True):
-        if sorted(map(plain, table.frame.columns)) != sorted(names):
+        if sorted(map(plain_name, table.frame.columns)) != sorted(names):
             raise InputError(
                 f"{table.name} does not have the columns of {first.name}, so they are not parts of "
-                f"one table. Name the file to read. {listing(table.header or table.frame.columns)}"
+                "one table. Name the file to read. "
+                + columns_hint(table.header or table.frame.columns)
             )
-        frame = table.frame.rename({c: names[plain(c)] for c in table.frame.columns})
+        frame = table.frame.rename({c: names[plain_name(c)] for c in table.frame.columns})
         frames.append(_with_partition_keys(frame, file.absolute().relative_to(folder)))
         places.append(height + table.places)
         height += table.parts[0].height

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from ripplerec.data.options import ReadOptions
-from ripplerec.io.reading.columns import VAGUE, flagged, name_fits
+from ripplerec.io.reading.columns import VAGUE, name_fits, named_column
 from ripplerec.io.reading.event_types import is_event_word
 
 ISO_DATE = r"^\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.]* ?(?:Z|UTC|[+-][\d:]+)?)?$"
@@ -17,7 +17,7 @@ def unnamed_roles(columns: Sequence[str], options: ReadOptions) -> list[str]:
     """The roles that cells alone may fill, as no flag and no name speaks for them."""
     named = {role for column in columns for role, fit in name_fits(column).items() if fit > VAGUE}
     roles = () if options.columns else ("time", "type")
-    return [role for role in roles if role not in named and flagged(role, options) is None]
+    return [role for role in roles if role not in named and named_column(role, options) is None]
 
 
 def looks_like(role: str, cells: pl.Series, options: ReadOptions) -> bool:

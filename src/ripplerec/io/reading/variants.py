@@ -10,7 +10,7 @@ from ripplerec.data.attributes import TEXT_NAMES
 from ripplerec.data.cells import CellError, as_text, shown, tidy
 from ripplerec.data.options import ReadOptions
 from ripplerec.errors import counted
-from ripplerec.io.reading.columns import name_fits, plain
+from ripplerec.io.reading.columns import name_fits, plain_name
 from ripplerec.io.reading.dtypes import natural
 from ripplerec.io.reading.runs import first_row_columns, starts_of
 from ripplerec.io.reading.table import Table
@@ -52,9 +52,13 @@ def _by_position(cells: pl.DataFrame, name: str | None) -> tuple[pl.Series, list
 
 def _by_reference(frame: pl.DataFrame, key: str) -> tuple[pl.Series, list[str]] | None:
     flat = [column for column in frame if not column.dtype.is_nested()]
-    ids = [c for c in flat if c.name == key or plain(c.name) == "id" or "item" in name_fits(c.name)]
+    ids = [
+        c
+        for c in flat
+        if c.name == key or plain_name(c.name) == "id" or "item" in name_fits(c.name)
+    ]
     for column in flat:
-        if not re.fullmatch(r"(post)?parent(id|sku|productid|itemid)?", plain(column.name)):
+        if not re.fullmatch(r"(post)?parent(id|sku|productid|itemid)?", plain_name(column.name)):
             continue
         wanted = as_text(column).str.strip_prefix("id:")
         rows = {
@@ -74,14 +78,14 @@ def _by_reference(frame: pl.DataFrame, key: str) -> tuple[pl.Series, list[str]] 
 def spread_properties(table: Table, key: str, options: ReadOptions) -> list[str]:
     """Turn rows of id, property and value into a column for each property."""
     others = [column for column in table.frame.columns if column != key]
-    values = [column for column in others if _VALUE.fullmatch(plain(column))]
-    names = [column for column in others if _PROPERTY.fullmatch(plain(column))]
+    values = [column for column in others if _VALUE.fullmatch(plain_name(column))]
+    names = [column for column in others if _PROPERTY.fullmatch(plain_name(column))]
     times = [column for column in others if "time" in name_fits(column)]
     if len(values) != 1 or len(names) != 1:
         return []
     frame = table.frame.with_columns(tidy(table.frame[names[0]]), as_text(table.frame[values[0]]))
     # Unless some id has several, `name` and `value` may be the item's own.
-    is_plain = plain(names[0]) != "name" and len(others) <= 2 + len(times)
+    is_plain = plain_name(names[0]) != "name" and len(others) <= 2 + len(times)
     if not is_plain and frame[[key, names[0]]].n_unique() == frame[key].n_unique():
         return []
     if times:  # A log of changes, in which the latest value counts.

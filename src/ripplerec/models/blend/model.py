@@ -23,7 +23,7 @@ from ripplerec.models.blend.training_set import TrainingSet
 from ripplerec.models.model import Model, Run, Span, setting
 from ripplerec.progress import track
 from ripplerec.splitting.holdouts import Holdout, Task
-from ripplerec.splitting.labelled import has_both_labels
+from ripplerec.splitting.labelled import is_label_task
 
 # The most examples that the rankers train on, however large the log.
 LISTS = 30_000
@@ -116,7 +116,7 @@ class Blend(Model):
         self, data: Dataset, config: FeatureConfig, plan: Plan, run: Run, rng: np.random.Generator
     ) -> tuple[FeaturePipeline, TrainingSet, Report]:
         """The whole log's signals, and the training and validation examples of its holdouts."""
-        labelled, cuts = has_both_labels(data.events), plan.holdouts
+        labelled, cuts = is_label_task(data.events), plan.holdouts
         validation_users = rng.random(data.n_users) < VALIDATION_SHARE
         # Whether each kind of list may hold repeats. A labelled log has no lists.
         modes = [] if labelled else [False, True] if config.repeats else [False]

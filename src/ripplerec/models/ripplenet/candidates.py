@@ -10,7 +10,7 @@ from ripplerec.data.events import GUEST, Events
 from ripplerec.kernels.csr import Array, offsets
 from ripplerec.kernels.histories import group_by_owner
 from ripplerec.metrics.classification import auc
-from ripplerec.splitting.labelled import has_both_labels
+from ripplerec.splitting.labelled import is_label_task
 from ripplerec.splitting.validation import Validation
 
 PADDING = -1
@@ -97,7 +97,7 @@ class ValidationRows:
     def of(data: Dataset, seed: int) -> "ValidationRows":
         share = min(HELD_SHARE, MAX_VALIDATION_ROWS / max(len(data.events), 1))
         validation, rng = Validation.of(data, seed, share), np.random.default_rng(seed)
-        labelled = has_both_labels(data.events) and has_both_labels(validation.held)
+        labelled = is_label_task(data.events) and is_label_task(validation.held)
         if labelled:
             held = Candidates.of_labelled(validation.held, rng, MAX_VALIDATION_ROWS)
         else:

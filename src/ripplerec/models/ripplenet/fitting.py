@@ -17,7 +17,7 @@ from ripplerec.models.ripplenet.portraits import StaticPortraits
 from ripplerec.models.ripplenet.sets import RippleSets
 from ripplerec.models.ripplenet.settings import RippleModel
 from ripplerec.models.ripplenet.weights import NetworkConfig, Weights
-from ripplerec.splitting.labelled import has_both_labels
+from ripplerec.splitting.labelled import is_label_task
 from ripplerec.training.loop import Schedule, train
 from ripplerec.training.sampling import Negatives, batches
 from ripplerec.training.session import generator, session
@@ -67,7 +67,7 @@ def training_rows(data: Dataset, rng: np.random.Generator) -> Candidates:
     """The labelled rows, or else the likes, which get their negatives batch by batch."""
     data.require_likes()
     likes = data.histories.likes.rows
-    if has_both_labels(data.events):
+    if is_label_task(data.events):
         return Candidates.of_labelled(data.events, rng)
     ones = np.ones(len(likes.indices), np.int8)
     return Candidates.of(likes.owners, likes.indices, ones, rng, MAX_WIDTH // 2)
@@ -89,7 +89,7 @@ class TrainingSet:
         likes = data.histories.likes.rows
         self.seeds = network.sampler.seeds(likes)
         self.negatives, self.width = None, rows.items.shape[1]
-        if not has_both_labels(data.events):
+        if not is_label_task(data.events):
             self.negatives = Negatives(likes.union(data.histories.seen), data.n_items, device)
             self.width *= 1 + model.negatives
         # |Y|, in which a like's sampled negatives count as one row
