@@ -161,3 +161,11 @@ def test_health_and_metrics_tell_the_generation_and_the_traffic(client, library)
     assert samples["ripplerec_request_seconds_count", "recommend_for_user"] == 3
     assert samples["ripplerec_model_events",] == library.info()["events"]
     assert "C001" not in text
+
+
+def test_a_whole_id_may_end_in_point_zero(model, connect):
+    log = [{"user": n % 5, "item": n % 7} for n in range(30)]
+    rr.fit(log, "probs", onto=model, force=True)
+    client = connect()
+    assert client.get("/users/1.0/history").json()["total"] == 6
+    assert client.get("/items/2.0/similar").json() == client.get("/items/2/similar").json()

@@ -236,3 +236,17 @@ def test_windows_is_refused_before_any_work(tmp_path, sales, monkeypatch):
     with pytest.raises(rr.RipplerecError, match="WSL"):
         rr.fit(sales, "popular", onto=tmp_path / "m")
     assert not any(tmp_path.iterdir())
+
+
+def test_a_failed_save_leaves_no_event_under_another_user(folder, monkeypatch):
+    model = rr.load(folder)
+    model.refit()
+    for number in range(3):  # The last leaves spare room in the buffer of recent events.
+        model.update([{"user": "C001", "item": f"own{number}"}], fresh=True)
+    rr.load(folder, live=True).update([{"user": "C002", "item": "P001"}], fresh=True)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(folder_module.ModelFolder, "write", lambda *_: 1 / 0)
+        model.save(folder)
+    model.update([{"user": "C004", "item": "private"}], fresh=True)
+    owners = [u for u in ("C002", "C004") if "private" not in model.recommend(u, k=1000)["item"]]
+    assert owners == ["C004"]

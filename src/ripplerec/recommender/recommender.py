@@ -409,7 +409,7 @@ class Recommender(FittedModel):
         """
         snapshot, k = self.manager.snapshot, checked_k(k)
         index, data = int(item_indices(snapshot, key_of(item))[0]), snapshot.data
-        if key_of(item) in snapshot.interactions.retired:
+        if str(data.items.ids[index]) in snapshot.interactions.retired:
             raise InputError(f"The item {item!r} is retired. Restore it first.")
         sent = (
             CSRPattern.empty(0)

@@ -32,7 +32,8 @@ def find_users(recommender: Recommender, params: SearchQuery) -> Json:
 def history(recommender: Recommender, user: str, k: int) -> Json:
     """The items that a user likes, latest first."""
     snapshot = recommender.manager.snapshot
-    if (index := snapshot.data.users.find(snapshot.interactions.user_id(user))) == UNKNOWN:
+    key = snapshot.interactions.user_id(snapshot.data.options.key("user", user))
+    if (index := snapshot.data.users.find(key)) == UNKNOWN:
         raise HttpError(404, f"The model has no user {user[:60]!r}.", "user")
     histories = snapshot.interactions.histories(np.array([index], np.int32))
     items, times = histories.likes.indices, histories.last_times

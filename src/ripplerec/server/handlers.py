@@ -49,8 +49,11 @@ class Keywords:
         }
 
     def known(self, items: list[Any]) -> list[Any]:
-        catalogue = self._snapshot.data.items
-        self._unknown |= {item: None for item in items if catalogue.find(item) == UNKNOWN}
+        data = self._snapshot.data
+        found = map(data.items.find, keys_of(items, "item", data.options))
+        self._unknown |= {
+            item: None for item, at in zip(items, found, strict=True) if at == UNKNOWN
+        }
         return [item for item in items if item not in self._unknown]
 
     def with_unknown_items(self, answer: Json) -> Json:

@@ -18,20 +18,24 @@ class Recent(NamedTuple):
     buffer: Events
     size: int
     places: dict[int, list[int]]  # each user's places in the buffer
+    written: list[int]  # one number: how far any version has filled the buffer
 
     @staticmethod
     def of(events: Events) -> "Recent":
-        return Recent(events.take(slice(0, 0)), 0, {}).extended(events)
+        return Recent(events.take(slice(0, 0)), 0, {}, [0]).extended(events)
 
     @property
     def events(self) -> Events:
         return self.buffer.take(slice(0, self.size))
 
     def extended(self, events: Events) -> "Recent":
+        if self.written[0] != self.size:  # Another version went on from here, as in a failed save.
+            return Recent.of(Events.stack([self.events, events]))
         buffer, size = self.buffer, self.size + len(events)
         given = [name for name in OPTIONAL if getattr(events, name) is not None]
         if size > len(buffer) or any(getattr(buffer, name) is None for name in given):
             buffer = Events.stack([self.events, events] * 2)  # The second half is spare room.
+        self.written[0] = size
         for name, column in vars(buffer).items():
             if column is not None:
                 column[self.size : size] = (
@@ -39,7 +43,7 @@ class Recent(NamedTuple):
                 )
         for place, user in enumerate(events.user.tolist(), self.size):
             self.places.setdefault(user, []).append(place)
-        return Recent(buffer, size, self.places)
+        return Recent(buffer, size, self.places, self.written)
 
     def of_users(self, users: Array) -> tuple[Events, Array] | None:
         """These users' events, and the position in `users` that each belongs to."""
