@@ -39,7 +39,8 @@ def arrivals(model: str) -> Iterator[dict]:
     split = lgcnhs_split(rr.read(DATA / "ml-100k" / "u.data", rating_scale="none"))
     train, rows = split.train, np.flatnonzero(split.users % 10 == 0)
     late = train.events.take(train.events.user % 10 == 0)
-    rec = rr.fit(train.with_events(train.events.take(train.events.user % 10 != 0)), model)
+    early = train.with_events(train.events.take(train.events.user % 10 != 0))
+    rec = rr.fit(early, rr.Blend(holdout="random") if model == "blend" else model)  # as the split
     log = {"user": train.users.ids[late.user], "item": train.items.ids[late.item]}
     rec.update(pl.DataFrame(log | {"rating": late.rating, "time": late.time}))
 
