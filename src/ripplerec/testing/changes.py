@@ -37,7 +37,7 @@ class ChangeContract(Fitted):
 
     def test_a_new_user_is_scored_like_a_bare_history(self, live: Recommender) -> None:
         history = bought(USERS[0])
-        live.update([{"user": "new", "item": item} for item in history])
+        live.update([{"user": "new", "item": item} for item in history], fresh=True)  # in order
         assert_same_lists(
             *(
                 table.drop("user")
