@@ -54,7 +54,7 @@ if TYPE_CHECKING:
     from ripplerec.models.spreading import ProbS as ProbS
     from ripplerec.recommender.cluster import recommend_on_ray as recommend_on_ray
     from ripplerec.recommender.fitting import fit as fit
-    from ripplerec.recommender.fitting import load as load
+    from ripplerec.recommender.loading import load as load
     from ripplerec.recommender.reasons import Explanation as Explanation
     from ripplerec.recommender.recommender import Recommender as Recommender
     from ripplerec.splitting.split import Split as Split
@@ -101,7 +101,7 @@ else:
         "ProbS": "models.spreading",
         "recommend_on_ray": "recommender.cluster",
         "fit": "recommender.fitting",
-        "load": "recommender.fitting",
+        "load": "recommender.loading",
         "Explanation": "recommender.reasons",
         "Recommender": "recommender.recommender",
         "Split": "splitting.split",

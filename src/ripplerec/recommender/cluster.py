@@ -16,8 +16,8 @@ from ripplerec.io.urls import as_url
 from ripplerec.keywords import passed_on, suggests_keywords
 from ripplerec.progress import hidden
 from ripplerec.recommender.batches import batch_size
-from ripplerec.recommender.fitting import load
 from ripplerec.recommender.ids import keys_of
+from ripplerec.recommender.loading import load
 from ripplerec.recommender.recipients import Recipients, pairs_table
 from ripplerec.recommender.recommender import Recommender
 from ripplerec.state.manager import SnapshotManager

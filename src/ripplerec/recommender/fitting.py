@@ -1,4 +1,4 @@
-"""The two ways to get a recommender: fit one, or load one."""
+"""Fitting a model, alone or onto a saved one."""
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.types import FilePath, Ids, SparseMatrix, TableSource
@@ -10,8 +10,8 @@ from ripplerec.recommender.recommender import Recommender
 from ripplerec.state.dedup import changes_missing_from, without_misplaced
 from ripplerec.state.editing import editing
 from ripplerec.state.interactions import InteractionState
-from ripplerec.state.loading import Origin, read_model
-from ripplerec.state.manager import LiveSnapshotManager, SnapshotManager
+from ripplerec.state.loading import Origin
+from ripplerec.state.manager import SnapshotManager
 from ripplerec.state.safeguards import (
     model_to_replace,
     require_enough_events,
@@ -102,38 +102,6 @@ def fit(
         if onto is not None:
             recommender.save(onto, force=force)
     return recommender
-
-
-def load(path: FilePath, *, live: bool = False) -> Recommender:
-    """Open a saved model, with all that has been logged since it was fitted.
-
-    Parameters
-    ----------
-    path
-        The model's folder.
-    live
-        Write each change to the folder's log before the call returns, and let `refresh` take in
-        those of other processes. Otherwise changes stay in memory until `save`.
-
-    Returns
-    -------
-    Recommender
-        The model, ready for requests.
-
-    Raises
-    ------
-    ModelFileError
-        If the model is missing, damaged or from a newer release.
-
-    Examples
-    --------
-    >>> rr.load("shop.model")
-    Recommender(blend, 400 users, 241 items)
-    """
-    folder = ModelFolder(path)
-    return Recommender(
-        LiveSnapshotManager(folder) if live else SnapshotManager(*read_model(folder))
-    )
 
 
 def _unused_data_notes(model: Model, data: Dataset) -> list[str]:

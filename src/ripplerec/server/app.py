@@ -10,7 +10,7 @@ from fastapi import FastAPI
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from ripplerec import __version__
-from ripplerec.recommender.fitting import load
+from ripplerec.recommender.loading import load
 from ripplerec.server import explorer, reads, responses, status, writes
 from ripplerec.server.guard import Guard
 from ripplerec.server.limits import MAX_BODY_BYTES

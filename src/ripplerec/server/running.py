@@ -20,7 +20,7 @@ from uvicorn.supervisors import Multiprocess
 
 from ripplerec import process
 from ripplerec.errors import InputError, without_passwords
-from ripplerec.recommender.fitting import load
+from ripplerec.recommender.loading import load
 from ripplerec.server.app import create_app
 from ripplerec.server.guard import is_loopback
 from ripplerec.server.stalls import WatchedProtocol

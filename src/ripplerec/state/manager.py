@@ -13,7 +13,6 @@ from ripplerec.state.editing import editing, needs_repair
 from ripplerec.state.loading import Origin, read_model
 from ripplerec.state.replay import replay
 from ripplerec.state.snapshot import Snapshot
-from ripplerec.state.training import retrain
 from ripplerec.store.changes import Change
 from ripplerec.store.folder import ModelFolder
 
@@ -52,6 +51,8 @@ class SnapshotManager:
         """Take in what others wrote. Only a live model does."""
 
     def refit(self, device: str, force: bool) -> None:
+        from ripplerec.state.training import retrain
+
         with self._writing:
             self.snapshot = retrain(self.snapshot, device, force)
             if self.origin:

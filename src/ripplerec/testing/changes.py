@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from ripplerec.recommender.fitting import load
+from ripplerec.recommender.loading import load
 from ripplerec.recommender.recommender import Recommender
 from ripplerec.testing.fixtures import USERS, Fitted, assert_same_lists, bought, shop
 

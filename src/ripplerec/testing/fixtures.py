@@ -12,7 +12,8 @@ from ripplerec.data.dataset import Dataset
 from ripplerec.data.simulated import Shop, simulated_shop
 from ripplerec.io.reading import read
 from ripplerec.models.model import Model
-from ripplerec.recommender.fitting import fit, load
+from ripplerec.recommender.fitting import fit
+from ripplerec.recommender.loading import load
 from ripplerec.recommender.recommender import Recommender
 from ripplerec.state.manager import SnapshotManager
 

@@ -1,0 +1,39 @@
+"""Opening a saved model. It is apart from fitting, so that a short command imports less."""
+
+from ripplerec.data.types import FilePath
+from ripplerec.recommender.recommender import Recommender
+from ripplerec.state.loading import read_model
+from ripplerec.state.manager import LiveSnapshotManager, SnapshotManager
+from ripplerec.store.folder import ModelFolder
+
+
+def load(path: FilePath, *, live: bool = False) -> Recommender:
+    """Open a saved model, with all that has been logged since it was fitted.
+
+    Parameters
+    ----------
+    path
+        The model's folder.
+    live
+        Write each change to the folder's log before the call returns, and let `refresh` take in
+        those of other processes. Otherwise changes stay in memory until `save`.
+
+    Returns
+    -------
+    Recommender
+        The model, ready for requests.
+
+    Raises
+    ------
+    ModelFileError
+        If the model is missing, damaged or from a newer release.
+
+    Examples
+    --------
+    >>> rr.load("shop.model")
+    Recommender(blend, 400 users, 241 items)
+    """
+    folder = ModelFolder(path)
+    return Recommender(
+        LiveSnapshotManager(folder) if live else SnapshotManager(*read_model(folder))
+    )
