@@ -29,9 +29,10 @@ def lacks_times(log: pl.DataFrame) -> bool:
 
 def with_arrival_stamps(log: pl.DataFrame, now: float | None, previous: Array) -> pl.DataFrame:
     """A clean log that `lacks_times`, with its stamps."""
-    stamps = [round(time.time(), 3)] * len(log), [now] * len(log), previous
+    moments = round(time.time(), 3), np.nan if now is None else now, previous
+    stamps = (np.full(len(log), moment, np.float64) for moment in moments)
     return log.hstack(
-        pl.DataFrame(stamps, dict.fromkeys(STAMPS, pl.Float64), orient="col").fill_nan(None)
+        [pl.Series(n, s, nan_to_null=True) for n, s in zip(STAMPS, stamps, strict=True)]
     )
 
 
@@ -62,4 +63,5 @@ def with_deferred_arrivals(events: Events) -> Events:
 def stamp_column(log: pl.DataFrame, name: str, gap: float) -> Array:
     if name not in log:
         return np.full(len(log), gap)
-    return log[name].cast(pl.Float64).fill_null(gap).to_numpy()
+    stamps = log[name].cast(pl.Float64).to_numpy()
+    return np.where(np.isnan(stamps), gap, stamps)

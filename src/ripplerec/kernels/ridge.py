@@ -7,7 +7,8 @@ from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
 from ripplerec.kernels.threads import in_blocks
 
 STEPS = 12  # at most
-TOLERANCE = 1e-3  # the residual to stop at, as a share of the first
+# The residual to stop at, as a share of the first. On Gowalla, 1e-5 takes 40% longer.
+TOLERANCE = 1e-3
 
 
 def ridge_weights(

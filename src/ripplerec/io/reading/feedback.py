@@ -205,7 +205,7 @@ def _keep_returns(table: Table, first: bool) -> list[str]:
 
 def without_stray_returns(log: pl.DataFrame, known: Vocabulary) -> pl.DataFrame:
     """A later log without the returns that a first would lose: none may bring in a new item."""
-    if RETURNED not in log["feedback"]:
+    if RETURNED not in log["feedback"].to_numpy():
         return log
     return log.filter(~_stray_returns(log) | pl.Series(known.index(log["item"]) != UNKNOWN))
 
