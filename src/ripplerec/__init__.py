@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from ripplerec.errors import ModelFileError as ModelFileError
     from ripplerec.errors import RipplerecError as RipplerecError
     from ripplerec.errors import RipplerecWarning as RipplerecWarning
+    from ripplerec.errors import StoreError as StoreError
     from ripplerec.errors import UnknownIdError as UnknownIdError
     from ripplerec.evaluation.compare import evaluate as evaluate
     from ripplerec.evaluation.protocol import split as split
@@ -71,6 +72,7 @@ else:
         "ModelFileError": "errors",
         "RipplerecError": "errors",
         "RipplerecWarning": "errors",
+        "StoreError": "errors",
         "UnknownIdError": "errors",
         "evaluate": "evaluation.compare",
         "split": "evaluation.protocol",

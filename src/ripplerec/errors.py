@@ -126,6 +126,18 @@ class ModelFileError(RipplerecError):
     """
 
 
+class StoreError(RipplerecError):
+    """A model's database that is down, or refuses. It says nothing of the model's soundness.
+
+    Examples
+    --------
+    >>> try:
+    ...     shop = rr.load("shop.model")
+    ... except rr.StoreError as error:
+    ...     print(f"Try again later. {error}")
+    """
+
+
 class RipplerecWarning(UserWarning):
     """The call went through, but left something out that the user should hear of.
 
