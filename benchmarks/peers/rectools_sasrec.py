@@ -19,8 +19,7 @@ from rectools.models import SASRecModel
 from benchmarks.harness import peak_gib, seconds
 
 K = 10
-CHECK_EVERY = 2  # epochs
-PATIENCE = 5  # checks
+PATIENCE = 10  # epochs
 
 
 def dataset(sequences: list[list[int]], without_last: int) -> Dataset:
@@ -65,11 +64,12 @@ def main(path: str, length: str, dropout: str, cap: str) -> None:
     )
     best, stale, trained, epochs, start = -1.0, 0, 0.0, 0, time.perf_counter()
     while not epochs or (stale < PATIENCE and trained < float(cap)):
-        trained += seconds(lambda: model.fit_partial(train, CHECK_EVERY, CHECK_EVERY))
-        epochs, stale = epochs + CHECK_EVERY, stale + 1
+        trained += seconds(lambda: model.fit_partial(train, 1, 1))
+        epochs, stale = epochs + 1, stale + 1
         if (score := accuracy(model, train, valid)["ndcg"]) > best:
             best, stale, weights = score, 0, deepcopy(model.torch_model.state_dict())
             cost = {"epochs": epochs, "fit": trained}  # Only what led to the best model counts.
+        print(f"Epoch {epochs}, {trained:.0f} s: validation NDCG {score:.4f}", file=sys.stderr)
     model.torch_model.load_state_dict(weights)
     found = accuracy(model, dataset(sequences, without_last=1), test) | cost
     whole = {"converged": stale >= PATIENCE, "whole": time.perf_counter() - start}
