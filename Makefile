@@ -10,7 +10,7 @@ demo: .venv/run.stamp
 docs: .venv/docs.stamp
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
-test: .venv/dev.stamp programs docs
+test: .venv/dev.stamp programs .venv/node_modules/axe-core docs
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy
@@ -20,6 +20,7 @@ test: .venv/dev.stamp programs docs
 # The tests drive a real browser, database and proxy. Their S3 server is a Python package.
 MISSING = $(strip \
 	$(if $(shell command -v chromium),,chromium) \
+	$(if $(shell command -v npm),,npm) \
 	$(if $(shell command -v initdb)$(wildcard /usr/lib/postgresql/*/bin/initdb),,postgresql) \
 	$(if $(shell command -v nginx)$(wildcard /usr/sbin/nginx),,nginx-light))
 
@@ -32,6 +33,10 @@ else
 	@echo "Some tests will be skipped. On Debian, run: sudo apt-get install $(MISSING)"
 endif
 endif
+
+# axe checks the pages' accessibility. Without npm, those tests are skipped.
+.venv/node_modules/axe-core: | .venv/run.stamp programs
+	-npm install --silent --no-save --ignore-scripts --prefix .venv axe-core@4.14.1
 
 # The core tests on the lowest versions that pyproject.toml allows. `make lowest PINNED=torch`
 # takes torch's version from requirements.txt instead, as an old one is several GB.

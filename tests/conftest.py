@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.browser import browser  # noqa: F401 (a fixture)
+
 # Test processes share the cores, where torch's threads would spin waiting for each other.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
