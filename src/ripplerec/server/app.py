@@ -27,7 +27,10 @@ ERRORS: dict[int | str, dict[str, Any]] = {
 
 
 def create_app(
-    model: str | os.PathLike[str], tokens: Tokens | None = None, access_log: bool = False
+    model: str | os.PathLike[str],
+    tokens: Tokens | None = None,
+    access_log: bool = False,
+    image_origins: tuple[str, ...] = (),
 ) -> FastAPI:
     """The server of a model folder, as an ASGI application."""
     service = Service(load(model, live=True))
@@ -52,6 +55,7 @@ def create_app(
         lifespan=watching,
     )
     app.state.service, app.state.metrics = service, metrics
+    app.state.image_origins = image_origins
     for routes in (status, reads, writes, explorer):
         app.include_router(routes.router, responses=ERRORS)
     # The last one added is the first to see a request.
