@@ -12,6 +12,7 @@ from typing import Any
 import polars as pl
 
 from ripplerec.data.comparisons import Token, columns_first, quoted, unchained, with_membership
+from ripplerec.data.filter_mistakes import cause_of, mistake, stray
 from ripplerec.errors import InputError, warn
 
 MAX_LENGTH = 4_000
@@ -67,8 +68,7 @@ def sql_filter(
         condition = pl.sql_expr(" ".join(_rebuilt(tokens, schema)))
         trial = pl.DataFrame(schema=dict(schema)).clear(1).select(condition)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        cause = str(error).partition("\n")[0][:200]
-        raise _refusal(f"cannot be used: {cause}", list(schema)) from None
+        raise _refusal(f"cannot be used: {cause_of(error)}", list(schema)) from None
     if trial.dtypes != [pl.Boolean] or not condition.meta.eq(condition.meta.undo_aliases()):
         raise _refusal("must be a condition, such as price < 10", list(schema))
     return condition.fill_null(False)
@@ -124,6 +124,8 @@ def _check_truth(column: pl.Series, operand: Token) -> None:
 def _parsed(text: str, columns: list[str], separators: Mapping[str, str]) -> list[Token]:
     tokens = _tokens(text, columns)
     _check_cost(tokens)
+    if problem := mistake(tokens):
+        raise InputError(f"--where {problem}.")
     _check_cost(tokens := unchained(tokens))
     return with_membership(columns_first(tokens), separators)
 
@@ -159,7 +161,7 @@ def _tokens(text: str, columns: list[str]) -> list[Token]:
                 raise _refusal(problem, columns)
             kind, value = "column", column
         elif kind == "other":
-            raise _refusal(f"has a stray {value!r}", columns)
+            raise InputError(f"--where {stray(value)}.")
         tokens.append(Token(kind, value))
     return tokens
 
