@@ -1,6 +1,7 @@
 """`ripplerec evaluate`."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -22,11 +23,12 @@ from ripplerec.cli.splitting import (
     require_writable,
 )
 from ripplerec.errors import InputError, suggestion
+from ripplerec.invocation import masked
 
 if TYPE_CHECKING:
-    from ripplerec.evaluation.report.page import Table
     from ripplerec.evaluation.results import Evaluation
     from ripplerec.models.model import Model
+    from ripplerec.report.tables import Table
 
 MODELS_ABREAST = 5
 
@@ -94,15 +96,12 @@ def evaluate(
     """Compare models with each other, and with best-sellers, on events that they never saw."""
     from ripplerec.evaluation.compare import DEFAULT_MODELS
     from ripplerec.evaluation.groups import item_groups, user_groups
-    from ripplerec.evaluation.report import require_plotting
     from ripplerec.evaluation.tuning import read_tuned, require_optuna
     from ripplerec.io.writing import FORMATS, checked_target
 
     named = models or ([] if settings or lists else DEFAULT_MODELS)
     entrants = [*_models(list(named), parse_settings(set_)), *map(read_tuned, settings or ())]
     require_writable(report, ".html", ".htm")
-    if report is not None:
-        require_plotting()
     if tune_seconds is not None:
         require_optuna()
     require_writable(json, ".json")
@@ -132,7 +131,7 @@ def evaluate(
         result.to_json(json, by_user or (), by_item or ())
         tell(f"Wrote {json}.")
     if report is not None:
-        result.report(report, by_user, by_item)
+        replace(result, source=masked(events)).report(report, by_user, by_item)
         tell(f"Wrote {report}.")
 
 

@@ -22,6 +22,7 @@ from ripplerec.evaluation.protocol import (
 )
 from ripplerec.evaluation.results import Evaluation
 from ripplerec.evaluation.tuning import Tuned, require_optuna, search_space, tune
+from ripplerec.invocation import masked
 from ripplerec.kernels.threads import using_threads
 from ripplerec.metrics.accuracy import PER_USER
 from ripplerec.models.model import Model, Run
@@ -125,7 +126,7 @@ def evaluate(
                 raise
             failures[name] = str(error)
             warn(f"Left out {name}: {error}")
-    return Evaluation(splits, outcomes, k, metric, comparison.seeds, failures)
+    return Evaluation(splits, outcomes, k, metric, comparison.seeds, failures, _name_of(data))
 
 
 class Comparison(NamedTuple):
@@ -204,10 +205,7 @@ def _with_names(models: list[Model]) -> dict[str, Model]:
 def _outside_outcomes(lists: Lists, splits: list[Split], k: int) -> dict[str, list[ModelResult]]:
     if not isinstance(lists, Mapping):
         sources = _as_list(lists)
-        names = [
-            os.fspath(source) if isinstance(source, str | os.PathLike) else f"lists {number}"
-            for number, source in enumerate(sources, 1)
-        ]
+        names = [_name_of(source) or f"lists {number}" for number, source in enumerate(sources, 1)]
         lists = dict(zip(names, sources, strict=True))
     if lists and len(splits) > 1:
         raise InputError("Ready-made lists belong to one split, so they cannot be used with folds.")
@@ -217,6 +215,11 @@ def _outside_outcomes(lists: Lists, splits: list[Split], k: int) -> dict[str, li
         outcomes[name] = [outcome := of_lists(items, splits[0])]
         outcome.notes = notes
     return outcomes
+
+
+def _name_of(source: object) -> str:
+    """A file's name or a URL, without its password. Data in memory has none."""
+    return masked(os.fspath(source)) if isinstance(source, str | os.PathLike) else ""
 
 
 def _as_list(given: Any) -> list[Any]:

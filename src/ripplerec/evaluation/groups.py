@@ -10,7 +10,7 @@ import polars as pl
 
 from ripplerec.data.attributes import item_kinds, magnitudes, tokens, user_kinds
 from ripplerec.data.dataset import Dataset
-from ripplerec.errors import InputError, suggestion
+from ripplerec.errors import InputError, counted, suggestion
 from ripplerec.kernels.csr import Array
 
 ACTIVITY, POPULARITY = "activity", "popularity"
@@ -29,7 +29,7 @@ def user_groups(data: Dataset, by: str, tested: Array) -> pl.DataFrame:
     names = {}
     for number in np.unique(band):
         low, high = likes[band == number].min(), likes[band == number].max()
-        names[number] = f"{low:,} to {high:,} likes" if low < high else f"{low:,} liked"
+        names[number] = f"{low:,} to {high:,} likes" if low < high else counted(low, "like")
     group = pl.Series(band).replace_strict(names, return_dtype=pl.Enum(list(names.values())))
     return pl.DataFrame({"row": tested.astype(np.int32), "group": group})
 

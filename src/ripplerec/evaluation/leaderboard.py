@@ -29,6 +29,7 @@ class Leaderboard:
     metric: str
     seeds: Sequence[int]
     failures: dict[str, str]
+    source: str = ""  # the name of the log, if it is known
 
     @cached_property
     def per_user(self) -> pl.DataFrame:
@@ -61,6 +62,11 @@ class Leaderboard:
         """Accuracy for the users who appear only in the test. They are in no other table."""
         rows = self.per_user.filter("newcomer").group_by("model")
         return self._ordered(rows.agg(pl.len().alias("users"), pl.col(*PER_USER).mean()))
+
+    @property
+    def n_scored(self) -> int:
+        """The test events that the figures rest on: each tested user's distinct likes to find."""
+        return sum(len(split.truth.indices) for split in self.splits)
 
     def values(self, model: str, metric: str | None = None) -> Array:
         """A model's metric for each tested user, in the same order for every model."""

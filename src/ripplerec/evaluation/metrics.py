@@ -6,6 +6,7 @@ import numpy as np
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.events import Events
+from ripplerec.evaluation.statistics import auc_margin
 from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.kernels.topk import Ranking
 from ripplerec.metrics import diversity
@@ -68,4 +69,8 @@ def label_metrics(
         threshold = best_threshold(*scored(train.valid))
     else:
         threshold = float(np.quantile(scores, 1 - train.events.liked.mean()))
-    return {"auc": auc(labels, scores), "accuracy": accuracy(labels, scores, threshold)}
+    return {
+        "auc": auc(labels, scores),
+        "auc_margin": auc_margin(labels, scores, test.user[test.is_labelled]),
+        "accuracy": accuracy(labels, scores, threshold),
+    }

@@ -27,6 +27,8 @@ class Evaluation(Leaderboard):
         The seeds that each model was fitted with.
     failures
         The models that could not run, and why.
+    source
+        The name of the log, if `evaluate` read it itself.
 
     Examples
     --------
@@ -104,8 +106,6 @@ class Evaluation(Leaderboard):
     ) -> None:
         """Write a report with charts, as one HTML file that opens offline.
 
-        This needs the `plot` extra.
-
         Parameters
         ----------
         path
@@ -166,6 +166,7 @@ def _describe(split: Split) -> dict[str, Any]:
         "checksums": checksums(split),
         "train_events": len(split.train.events),
         "test_events": len(split.test),
+        "scored_events": len(split.truth.indices),
         "items": split.train.n_items,
         "tested_users": len(split.users),
         "newcomers": len(split.newcomers),

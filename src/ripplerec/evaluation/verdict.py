@@ -2,9 +2,12 @@
 
 import numpy as np
 
+from ripplerec.data.dataset import Dataset
+from ripplerec.errors import counted
 from ripplerec.evaluation.labels import LABELS
 from ripplerec.evaluation.leaderboard import BASELINE, Leaderboard
-from ripplerec.evaluation.statistics import SIGNIFICANCE
+from ripplerec.evaluation.statistics import SIGNIFICANCE, ratio_interval
+from ripplerec.io.reading.ratings import COUNTS, UNJUDGED, Scale
 
 FEW_USERS = 50
 
@@ -14,27 +17,35 @@ def verdict(result: Leaderboard) -> list[str]:
     rows = {row["model"]: row for row in result.table.to_dicts()}
     best, label = result.models[0], LABELS[result.metric]
     level = [name for name in result.models[1:] if rows[name]["p_value"] >= SIGNIFICANCE]
-    tied = [name for name in level if name != BASELINE]
+    rival = next((name for name in result.models if name != BASELINE), None)
 
     def figure(name: str) -> str:
         return label.form.format(rows[name][result.metric])
 
-    metric = f"{label.title}@{result.k}"
-    if len(rows) == 1:
-        lines = ["Only best-sellers were measured.", f"Their {metric} is {figure(best)}."]
-    elif best == BASELINE:
-        second = result.models[1]
-        lines = ["No model beats best-sellers here."]
-        lines += [f"Their {metric} is {figure(best)}, against {figure(second)} for {second}."]
+    hit = f"a hit (an item that they liked in the test) in their top {result.k}"
+    metric, baseline_hits = f"{label.title}@{result.k}", f"{rows[BASELINE]['hit_rate']:.0%}"
+    tied = [name for name in level if name != BASELINE]
+    if rival is None:
+        lines = [
+            "Only best-sellers were measured.",
+            f"With them, {baseline_hits} of users have {hit}. Their {metric} is {figure(best)}.",
+        ]
     else:
-        lines = [_headline(best, tied, clear=BASELINE not in level)]
-        against = f"against {figure(BASELINE)} for best-sellers"
-        lines += [f"The {metric} of {best} is {figure(best)}, {against}."]
+        lines = [
+            _headline(best, tied, clear=BASELINE not in level),
+            f"With {rival}, {rows[rival]['hit_rate']:.0%} of users have {hit}, against "
+            f"{baseline_hits} with best-sellers.",
+            f"Models are ranked by {metric}: {label.meaning}.",
+            f"There {rival} has {figure(rival)} against {figure(BASELINE)}{_times(result, rival)}.",
+        ]
     if tied:
-        lines += [f"The gap to {_listed(tied)} could be chance."]
+        lines += [f"The gap between {best} and {_listed(tied)} could be chance."]
     if "auc" in result.table.columns:
         top = result.table.row(result.table["auc"].arg_max() or 0, named=True)
-        lines += [f"On the labelled rows, {top['model']} has the best AUC: {top['auc']:.4f}."]
+        margin = f" ± {top['auc_margin']:.4f}" if top["auc_margin"] else ""
+        lines += [
+            f"On the labelled rows, {top['model']} has the best AUC: {top['auc']:.4f}{margin}."
+        ]
     if (tested := len(result.values(best))) < FEW_USERS:
         lines += [f"These figures are rough: the number of users tested is only {tested}."]
     return lines
@@ -43,24 +54,60 @@ def verdict(result: Leaderboard) -> list[str]:
 def protocol(result: Leaderboard) -> list[str]:
     """How the figures were made."""
     first, folds = result.splits[0], len(result.splits)
-    tested = sum(len(split.test) for split in result.splits)
+    trained = len(first.train.events) - first.train.events.n_returns
+    who = "session step" if first.method == "session" else "user"
     lines = [
-        f"The events were split {first.about}: {len(first.train.events):,} to train on, and "
-        f"{tested:,} to test{f' in {folds} folds' * (folds > 1)}.",
-        f"Each of {len(result.values(BASELINE)):,} users got the top {result.k} of all "
-        f"{result.splits[-1].train.n_items:,} items.",
-        "Items that a user already has stay in their list and their truth."
+        f"The events were split {first.about}, which left {trained:,} to train on"
+        f"{f' in the first of {folds} folds' * (folds > 1)}.",
+        f"The test scored {counted(result.n_scored, 'event')} of "
+        f"{counted(len(result.values(BASELINE)), who)}: each item that they liked in it, once, if "
+        "they had a history before it.",
+        f"Each got a top {result.k}, from a catalogue of {result.splits[-1].train.n_items:,}.",
+        "Items that they already had could be listed, and were scored."
         if first.repeats
-        else "Items that a user already has leave both their list and their truth.",
+        else "Items that they already had were neither listed nor scored.",
+        *_like_rule(first.train),
     ]
+    if first.method == "session":
+        lines += ["Each of these steps counts as a user."]
     if unknown := np.mean(
         np.concatenate([s.truth.indices >= s.train.n_items for s in result.splits])
     ):
-        lines += [f"{unknown:.1%} of the likes to find are of items that no model could know."]
+        lines += [f"{unknown:.1%} of the scored events are of items that no model could know."]
     return lines
 
 
+def lowest_like(data: Dataset) -> float | None:
+    """The lowest rating that is a like, if ratings decide that."""
+    scale, lowest = data.options.rating_scale, data.options.min_rating
+    if data.events.rating is None or data.events.label is not None:
+        return None
+    if lowest is None and scale and scale not in (UNJUDGED, COUNTS):
+        return Scale.parse(scale).middle
+    return lowest
+
+
+def _like_rule(data: Dataset) -> list[str]:
+    if (lowest := lowest_like(data)) is not None:
+        return [f"A rating below {lowest:g} is no like."]
+    if data.events.rating is not None and data.events.label is None:
+        return ["Any rating counts as a like, however low."] * (data.options.rating_scale != COUNTS)
+    return []
+
+
+def _times(result: Leaderboard, name: str) -> str:
+    ours, theirs = result.values(name), result.values(BASELINE)
+    if (interval := ratio_interval(ours, theirs)) is None:
+        return ""
+    return (
+        f", or {ours.mean() / theirs.mean():.2f} times as much. Allowing for chance, that is "
+        f"between {interval[0]:.2f} and {interval[1]:.2f} times (a 95% interval)"
+    )
+
+
 def _headline(best: str, tied: list[str], clear: bool) -> str:
+    if best == BASELINE:
+        return "No model beats best-sellers here."
     if not clear:
         return f"{best} leads, but is not clearly better than best-sellers."
     if tied:

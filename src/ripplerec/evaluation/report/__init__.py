@@ -1,7 +1,1 @@
-"""Results as a page: one offline HTML file, or Markdown."""
-
-from ripplerec.errors import require_extra
-
-
-def require_plotting() -> None:
-    require_extra("plot", "matplotlib", purpose="An HTML report")
+"""The report of `evaluate`, and the tables of metrics that it shares with `reproduce`."""

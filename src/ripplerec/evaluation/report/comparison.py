@@ -1,21 +1,23 @@
 """The report of `evaluate`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
 from ripplerec.data.attributes import item_kinds, user_kinds
+from ripplerec.errors import counted
 from ripplerec.evaluation import groups
-from ripplerec.evaluation.checksums import checksums
-from ripplerec.evaluation.labels import LABELS, spelt
+from ripplerec.evaluation.labels import LABELS
 from ripplerec.evaluation.leaderboard import BASELINE, Leaderboard
 from ripplerec.evaluation.outcome import FRONTIER_USERS, NOVELTIES
-from ripplerec.evaluation.report import charts, tables
-from ripplerec.evaluation.report.charts import Panel, Series
-from ripplerec.evaluation.report.page import Block, Figure, Page, Section, Table
+from ripplerec.evaluation.report import tables
+from ripplerec.evaluation.report.method import method, provenance
 from ripplerec.evaluation.report.samples import samples
-from ripplerec.evaluation.verdict import protocol, verdict
+from ripplerec.evaluation.verdict import verdict
+from ripplerec.report.charts import Bar, Bars, Lines, Panel, Series
+from ripplerec.report.page import Block, Figure, Page, Section, Terms
+from ripplerec.report.tables import Table
 
 DEMAND = "what users liked"
 FRONTIERS = {
@@ -34,56 +36,93 @@ def comparison_page(
         by_user = groups.worth_showing(train.user_attributes, user_kinds(train))
     if by_item is None:
         by_item = groups.worth_showing(train.item_attributes, item_kinds(train))
-    colour = charts.colours(result.models, {DEMAND: charts.INK})
     sections = [
         _results(result),
-        _frontier(result, colour),
-        _long_tail(result, colour),
-        _groups(result, colour, by_user, by_item),
-        _curves(result, colour),
         samples(result),
-        _method(result),
+        _frontier(result),
+        _long_tail(result),
+        _groups(result, by_user, by_item),
+        _curves(result),
+        method(result),
     ]
     headline, *lead = verdict(result)
-    return Page("Model comparison", headline, lead, [s for s in sections if s], _figures(result))
+    return Page(
+        "Model comparison",
+        headline,
+        ["Part of the log was hidden from the models, as a test.", *lead],
+        [section for section in sections if section],
+        provenance(result),
+        _figures(result),
+        baselines=[BASELINE, DEMAND],
+    )
 
 
 def _figures(result: Leaderboard) -> list[Figure]:
     rows = {row["model"]: row for row in result.table.to_dicts()}
-    best, label = rows[result.models[0]], LABELS[result.metric]
-    figures = []
-    if best["model"] != BASELINE and (baseline := rows[BASELINE][result.metric]):
-        about = f"the {label.title}@{result.k} of best-sellers"
-        figures.append(Figure(f"{best[result.metric] / baseline:.2f}×", about))
+    best, figures = result.models[0], []
     for name, about in [
-        ("hit_rate", f"of users went on to like one of their top {result.k}"),
+        ("hit_rate", f"of users have a hit in their top {result.k}"),
         ("coverage", "of the catalogue is shown to someone"),
     ]:
-        beside = f" (best-sellers: {rows[BASELINE][name]:.0%})" * (best["model"] != BASELINE)
-        figures.append(Figure(f"{best[name]:.0%}", about + beside))
-    return [*figures, Figure(f"{len(result.values(BASELINE)):,}", "users tested")]
+        beside = f" with {best} (best-sellers: {_percent(rows[BASELINE][name])})"
+        figures.append(Figure(_percent(rows[best][name]), about + beside * (best != BASELINE)))
+    scored = counted(result.n_scored, "event")
+    return [*figures, Figure(f"{len(result.values(BASELINE)):,}", f"users tested, on {scored}")]
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}" if share < 0.1 else f"{share:.0%}"
 
 
 def _results(result: Leaderboard) -> Section:
     accuracy, diversity, cost = tables.result_tables(result)
+    hits = [
+        _bar(row["model"], "hit_rate", row["hit_rate"], row["hit_rate_margin"])
+        for row in result.table.to_dicts()
+    ]
+    others = {
+        "±": "how far chance could move the figure (a 95% interval)",
+        "p": "a paired test against the best model: above 0.05, the gap could be chance",
+        f"{LABELS[result.metric].title}, SD of runs": "how much it varies between seeds and folds",
+    }
     blocks: list[Block] = [
-        f"Accuracy of the top {result.k}, as a mean over users. ± is a 95% confidence interval. "
-        "p is a paired test against the best model: above 0.05, the gap could be chance.",
+        Bars(f"Users with a hit in their top {result.k}. Lines are 95% intervals.", {"": hits}),
+        Terms({name: about for name in result.models if (about := _about(result, name))}),
+        "A test on a log shows which model best finds what users chose anyway. Only an "
+        "experiment with live users can show what the lists add.",
+        "How accurate are the lists? The best figure of each column is shaded.",
         accuracy,
-        "Hamming is how much two users' lists differ, and intra-similarity how alike one list's "
-        "items are. Novelty is higher for rarer items. Gini nears 1 when a few items get all "
-        "the exposure.",
+        tables.meanings([*accuracy.header, "±"], others),
+        "How varied are they?",
         diversity,
-        "Recommending covers all tested users. Size is what was learned, without the log.",
+        tables.meanings(diversity.header),
+        "What do they cost?" if "AUC" not in cost.header else "Labelled rows, and the cost.",
         cost,
+        tables.meanings(cost.header, others),
         *result.notes,
         *(f"Left out {name}: {why}" for name, why in result.failures.items()),
     ]
     return Section("The results", blocks)
 
 
-def _frontier(result: Leaderboard, colour: Mapping[str, str]) -> Section | None:
-    if not result.outcomes[BASELINE][-1].frontier:
+def _about(result: Leaderboard, name: str) -> str:
+    """What a model is, from the first line of its docstring."""
+    if name == BASELINE:
+        return "Best-sellers: the items that the most users like."
+    if (model := result.outcomes[name][-1].model) is None:
+        return "Another tool's lists."
+    return (type(model).__doc__ or "").strip().partition("\n")[0]
+
+
+def _bar(model: str, metric: str, value: float, margin: float | None) -> Bar:
+    label = LABELS[metric]
+    text = f"{label.form.format(value)} {tables.plus_minus(label, margin)}"
+    interval = (max(value - margin, 0), min(value + margin, 1)) if margin else None
+    return Bar(model, value, text, interval)
+
+
+def _frontier(result: Leaderboard) -> Section | None:
+    if len(result.models) == 1 or not result.outcomes[BASELINE][-1].frontier:
         return None
     rows = {row["model"]: row for row in result.table.to_dicts()}
     curves = {name: result.outcomes[name][-1].frontier or [rows[name]] for name in result.models}
@@ -97,17 +136,18 @@ def _frontier(result: Leaderboard, colour: Mapping[str, str]) -> Section | None:
         level = {BASELINE: baseline[result.metric]}
         panels.append(Panel("", title, _metric_title(result), series, levels=level))
     about = (
-        "Up and to the right is better. Each model starts at its ring, and moves along its line as "
-        f"--novelty goes through {', '.join(f'{dial:g}' for dial in NOVELTIES[1:])}, while it "
-        "keeps half its NDCG. The dashed line is the accuracy of best-sellers."
+        "Rarer items make lists more personal, at some cost in accuracy. Up and to the right is "
+        "better. A ring is a model as it was tested. Its line shows --novelty going through "
+        f"{', '.join(f'{dial:g}' for dial in NOVELTIES[1:])}, for as long as it keeps half its "
+        "NDCG. The dashed line is the accuracy of best-sellers."
     )
     if len(result.splits) > 1 or len(result.splits[0].users) > FRONTIER_USERS:
         about += f" The lines rest on one fit, and on up to {FRONTIER_USERS:,} users."
-    chart = charts.lines("Accuracy against diversity, for each model", panels, colour)
+    chart = Lines("Accuracy against diversity, for each model", panels)
     return Section("Accuracy against diversity", [about, chart])
 
 
-def _long_tail(result: Leaderboard, colour: Mapping[str, str]) -> Section:
+def _long_tail(result: Leaderboard) -> Section:
     order = groups.by_popularity(result.splits[-1].train)
     stops = np.unique(np.round(np.linspace(0, 1, CURVE_POINTS) ** 2 * len(order)).astype(int))
     shares = {name: result.exposure(name) for name in result.models} | {DEMAND: result.demand}
@@ -115,27 +155,33 @@ def _long_tail(result: Leaderboard, colour: Mapping[str, str]) -> Section:
         Series(name, stops / len(order), np.append(0, share[order].cumsum())[stops])
         for name, share in shares.items()
     ]
-    panel = Panel("", "The catalogue, from the most popular item", "Share of places", series, "xy")
-    about = (
-        "How much of each model's lists goes to the most popular items. A line above the dark one "
-        "leans on best-sellers more than the users themselves did in the test."
+    panel = Panel(
+        "",
+        "The catalogue, from the most popular item",
+        "Share of the places in lists",
+        series,
+        "xy",
     )
-    chart = charts.lines("Cumulative exposure by popularity, for each model", [panel], colour)
+    about = (
+        "How much of each model's lists goes to the most popular items. A model whose line is "
+        f"above that of “{DEMAND}” leans on best-sellers more than they did in the test."
+    )
+    chart = Lines("Cumulative exposure by popularity, for each model", [panel])
     table = tables.exposure_table(result, groups.POPULARITY)
     return Section("The long tail", [about, chart, table])
 
 
-def _groups(
-    result: Leaderboard, colour: Mapping[str, str], by_user: Sequence[str], by_item: Sequence[str]
-) -> Section:
-    series = [
-        Series(rows["model"][0], rows["group"], rows[result.metric], rows["margin"].fill_null(0))
-        for rows in result.accuracy_by().partition_by("model")
-    ]
-    panel = Panel("", "Users, by their history before the test", _metric_title(result), series)
+def _groups(result: Leaderboard, by_user: Sequence[str], by_item: Sequence[str]) -> Section:
+    bars = {
+        f"Users with {group}": [
+            _bar(row["model"], result.metric, row[result.metric], row["margin"])
+            for row in rows.to_dicts()
+        ]
+        for (group,), rows in result.accuracy_by().group_by("group", maintain_order=True)
+    }
     blocks: list[Block] = [
-        "Does a model serve light users as well as heavy ones? Whiskers are 95% intervals.",
-        charts.bars("Accuracy by user activity, for each model", [panel], colour),
+        "Does a model serve light users as well as heavy ones?",
+        Bars(f"{_metric_title(result)} by length of history. Lines are 95% intervals.", bars),
     ]
     for name in by_user:
         about = f"{_metric_title(result)} by the users' {name}"
@@ -158,7 +204,7 @@ def _shortened(about: str, table: Table) -> list[Block]:
     return [f"{about}.", table._replace(rows=table.rows[:MOST_GROUPS])]
 
 
-def _curves(result: Leaderboard, colour: Mapping[str, str]) -> Section:
+def _curves(result: Leaderboard) -> Section | None:
     panels = []
     for name in result.models:
         run = result.outcomes[name][-1].run
@@ -168,24 +214,13 @@ def _curves(result: Leaderboard, colour: Mapping[str, str]) -> Section:
                 series = [Series(name, points["step"], points[key])]
                 panels.append(Panel(name, "Step", title, series))
     if not panels:
-        return Section("Learning curves", ["None of these models learns step by step."])
-    about = "How training went. Held-out scores come from the training side, never from the test."
-    return Section("Learning curves", [about, charts.lines("Learning curves", panels, colour)])
-
-
-def _method(result: Leaderboard) -> Section:
-    described = []
-    for name in result.models:
-        model, run = result.outcomes[name][-1].model, result.outcomes[name][-1].run
-        if model is None or run is None:
-            described.append("Ready-made lists.")
-            continue
-        chosen = f" Chose {spelt(run.chosen)}." * bool(run.chosen)
-        described.append(f"{spelt(model.model_dump(exclude_unset=True)) or 'Defaults'}.{chosen}")
-    seeds = ", ".join(map(str, result.seeds))
-    record = f"Seed: {seeds}. Checksum of the data: {checksums(result.splits[-1])['data']}."
-    table = tables.table_of({"Model": result.models, "Settings": described}, labels=2)
-    return Section("How this was measured", [" ".join(protocol(result)), table, record])
+        return None
+    about = (
+        "How training went, for the models that recorded it. The loss is a model's own error, and "
+        "should fall. The held-out score is its accuracy on training events that it set aside, "
+        "never on the test, and should rise."
+    )
+    return Section("Learning curves", [about, Lines("Learning curves", panels)])
 
 
 def _metric_title(result: Leaderboard) -> str:

@@ -4,10 +4,14 @@ import numpy as np
 import polars as pl
 
 from ripplerec.data.dataset import Dataset
+from ripplerec.data.histories import Histories
+from ripplerec.errors import counted
 from ripplerec.evaluation.leaderboard import BASELINE, Leaderboard
 from ripplerec.evaluation.outcome import sample_users
-from ripplerec.evaluation.report.page import Sample, Section, Suggestion
+from ripplerec.evaluation.verdict import lowest_like
+from ripplerec.io.reading.ratings import COUNTS
 from ripplerec.kernels.csr import Array
+from ripplerec.report.page import Sample, Section, Suggestion
 from ripplerec.splitting.split import Split
 
 MOST_MODELS = 2  # beside popularity
@@ -23,34 +27,53 @@ def samples(result: Leaderboard) -> Section | None:
     shown = [*[name for name in lists if name != BASELINE][:MOST_MODELS], BASELINE]
     cards = [
         Sample(
-            str(split.all_users.ids[user]),
+            f"{'Session' if split.method == 'session' else 'User'} {split.all_users.ids[user]}",
             _history(split, user),
             {name: _suggestions(lists[name], split, user) for name in shown},
         )
         for user in sample_users(split).tolist()
     ]
     about = (
-        "A light, a typical and a heavy user, picked by the length of their history alone. "
-        "A hit is an item that they went on to like in the test."
+        "The top of some users' lists. They go from a short history to a long one, and were picked "
+        "by that alone. A hit is an item that they liked in the test."
     )
     return Section("Sample users", [about, *cards])
 
 
-def _history(split: Split, user: int) -> str:
+def _history(split: Split, user: int) -> list[str]:
+    """Only ratings can show that an item was liked. Any other was just chosen."""
     history = split.known.histories.take(np.array([user]))
-    liked = history.likes.indices
-    if history.last_times is not None:
-        liked = liked[np.argsort(-history.last_times, kind="stable")]
+    liked, times = history.likes.indices, history.last_times
+    order = np.arange(len(liked)) if times is None else np.argsort(-times, kind="stable")
+    shown, ratings = liked[order[:HISTORY_SHOWN]], _ratings(split.train, history)
+    names = [
+        f"{name} ({ratings[item]})" if item in ratings else name
+        for item, name in zip(shown, _names(split.train, shown), strict=True)
+    ]
+    verb = "Liked" if ratings and lowest_like(split.train) is not None else "Chose"
     more = f", and {len(liked) - HISTORY_SHOWN:,} more" * (len(liked) > HISTORY_SHOWN)
-    names = " · ".join(_names(split.train, liked[:HISTORY_SHOWN])) or "nothing"
-    return f"Liked {names}{more}. Likes to find in the test: {len(split.wanted.row(user)):,}."
+    wanted = counted(len(split.wanted.row(user)), "item")
+    return [f"{verb}: {' · '.join(names) or 'nothing'}{more}.", f"To find in the test: {wanted}."]
 
 
 def _suggestions(lists: pl.DataFrame, split: Split, user: int) -> list[Suggestion]:
     rows = lists.filter(split.all_users.index(lists["user"]) == user)
-    items = split.train.items.index(rows["item"])
-    hits = np.isin(items, split.wanted.row(user)).tolist()
-    return [*map(Suggestion, _names(split.train, items), rows["reason"], hits)]
+    items, wanted = split.train.items.index(rows["item"]), split.wanted.row(user)
+    tested = Histories.of(split.test.take(split.test.user == user), len(split.all_users))
+    ratings = _ratings(split.train, tested)
+    badges = [
+        "" if item not in wanted else f"hit, {ratings[item]}" if item in ratings else "hit"
+        for item in items
+    ]
+    return [*map(Suggestion, _names(split.train, items), rows["reason"], badges)]
+
+
+def _ratings(data: Dataset, history: Histories) -> dict[int, str]:
+    """Such as "rated 4", for each liked item that has a rating."""
+    if history.ratings is None or data.options.rating_scale == COUNTS:
+        return {}
+    pairs = zip(history.likes.indices.tolist(), history.ratings, strict=True)
+    return {item: f"rated {rating:g}" for item, rating in pairs if not np.isnan(rating)}
 
 
 def _names(data: Dataset, items: Array) -> list[str]:

@@ -5,11 +5,10 @@ from typing import Any, TypeAlias
 
 from ripplerec.evaluation.labels import ACCURACY, CLASSIFICATION, COST, DIVERSITY, LABELS, Label
 from ripplerec.evaluation.leaderboard import Leaderboard
-from ripplerec.evaluation.report.page import Cell, Table
+from ripplerec.report.page import Terms
+from ripplerec.report.tables import GAP, Cell, Table, table_of
 
 Columns: TypeAlias = dict[str, Sequence[Cell | str]]  # by title
-
-GAP = Cell("–")
 
 
 def column(label: Label, values: Sequence[float | None], asides: Iterable[str] = ()) -> list[Cell]:
@@ -26,9 +25,10 @@ def column(label: Label, values: Sequence[float | None], asides: Iterable[str] =
     ]
 
 
-def table_of(columns: Columns, labels: int = 1) -> Table:
-    cells = ([Cell(c) if isinstance(c, str) else c for c in cells] for cells in columns.values())
-    return Table(list(columns), list(zip(*cells, strict=True)), labels)
+def meanings(titles: Iterable[str], others: Mapping[str, str] | None = None) -> Terms:
+    """What each of some columns means: those that are metrics, and those in `others`."""
+    known = {label.title: label.meaning for label in LABELS.values()} | dict(others or {})
+    return Terms({title: known[title] for title in titles if title in known})
 
 
 def metric_columns(
@@ -54,7 +54,7 @@ def result_tables(result: Leaderboard) -> list[Table]:
     accuracy = metric_columns(rows, dict.fromkeys([main, *ACCURACY]), with_margins=main)
     if len(rows) > 1:
         accuracy["p"] = [_p_text(row["p_value"]) for row in rows]
-    others = metric_columns(rows, [*CLASSIFICATION, *COST])
+    others = metric_columns(rows, [*CLASSIFICATION, *COST], with_margins="auc")
     if (spread := f"{main}_spread") in rows[0]:
         label = LABELS[main]._replace(better=0)
         others[f"{label.title}, SD of runs"] = column(label, [row[spread] for row in rows])

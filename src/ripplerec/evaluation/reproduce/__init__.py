@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 
 from ripplerec.errors import InputError, require_extra, suggestion
-from ripplerec.evaluation.report.page import Page
 from ripplerec.evaluation.reproduce import lgcnhs, lgcnhs_page, nrh, nrh_page
 from ripplerec.evaluation.reproduce.plan import Plan
 from ripplerec.kernels.threads import using_threads
+from ripplerec.report.page import Page
 
 PAPERS = ("lgcnhs", "nrh")
 
@@ -29,7 +29,7 @@ def reproduce(
         raise InputError(f"There is no paper {paper!r}. {suggestion(paper, PAPERS)}")
     if data is not None and not Path(data).is_dir():
         raise InputError(f"There is no folder {data}.")
-    require_extra("reproduce", "pooch", "torch", "matplotlib", purpose="Reproducing a paper")
+    require_extra("reproduce", "pooch", "torch", purpose="Reproducing a paper")
     plan = Plan(None if data is None else Path(data), full, device)
     with using_threads(threads):
         if paper == "lgcnhs":

@@ -8,9 +8,10 @@ import polars as pl
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.quantiles import users_between
-from ripplerec.evaluation.metrics import all_metrics
+from ripplerec.evaluation.metrics import all_metrics, user_accuracy
 from ripplerec.evaluation.reproduce import sources
 from ripplerec.evaluation.reproduce.plan import Plan, Record
+from ripplerec.evaluation.statistics import margin
 from ripplerec.kernels.topk import ItemFilter
 from ripplerec.models.blend import Blend
 from ripplerec.models.lgcnhs import LGCNHS, LGCNHSScorer, sweep_mix
@@ -27,10 +28,10 @@ MIXES = tuple(step / 100 for step in range(101))
 DOUBAN_QUANTILES = (0.99, 0.991)
 # One minus the λ that the paper prints, since its transfer matrix is transposed.
 MOVIELENS_MIX, DOUBAN_MIX = 0.12, 0.27
-# The paper gives no λ for its Hybrids row. These give its MovieLens figures, by list length.
+# The paper gives no λ for its Hybrids row. We fitted these to its MovieLens figures, by length.
 HYBRIDS_MIXES = {30: 0.6, 50: 0.8, 100: 0.8}
 
-SEEN_LEFT_IN, HYBRIDS_AS_PRINTED = "probs, seen items left in", "hybrids, paper's λ"
+SEEN_LEFT_IN, HYBRIDS_FITTED = "probs, seen items left in", "hybrids, our fitted λ"
 PAPERS_FORM, PAPERS_SETTINGS = ", paper's form", ", paper's settings"
 FORM: dict[str, Any] = {"first_layer": "features", "loss": "bpr", "weight": "raw"}
 SETTINGS: dict[str, Any] = {"preset": "paper"}
@@ -58,7 +59,7 @@ def _on_split(split: Split, mix: float, plan: Plan, seed: int) -> Iterator[Recor
     yield from _metric_rows(SEEN_LEFT_IN, probs, split, leave_seen=True)
     for length, value in HYBRIDS_MIXES.items():
         hybrids = HybridS(mix=value).fit(train, plan.run(seed))
-        yield from _metric_rows(HYBRIDS_AS_PRINTED, hybrids, split, (length,))
+        yield from _metric_rows(HYBRIDS_FITTED, hybrids, split, (length,))
 
     # One fit gives several rows: LGCNHS holds its LightGCN, and no λ needs new training.
     variants = {"": LGCNHS(), PAPERS_FORM: LGCNHS(**FORM, mix=mix)}
@@ -99,7 +100,9 @@ def _metric_rows(
         query, max(lengths), ItemFilter.excluding(query.excluded, split.train.n_items)
     )
     for length in lengths:
-        yield {"model": name, "length": length, **all_metrics(split, ranking, length)}
+        recalls = user_accuracy(ranking.items[split.users, :length], split.truth)["recall"]
+        metrics = all_metrics(split, ranking, length) | {"recall_margin": margin(recalls)}
+        yield {"model": name, "length": length, **metrics}
 
 
 def as_filtered(douban: Dataset) -> Dataset:

@@ -5,17 +5,35 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from ripplerec.evaluation.labels import CLASSIFICATION, Label
-from ripplerec.evaluation.report import charts, tables
-from ripplerec.evaluation.report.charts import Panel, Series
-from ripplerec.evaluation.report.page import Block, Cell, Page, Section, Table
+from ripplerec.errors import counted
+from ripplerec.evaluation.labels import CLASSIFICATION, LABELS, Label
+from ripplerec.evaluation.report import tables
 from ripplerec.evaluation.reproduce import nrh
 from ripplerec.evaluation.reproduce.plan import Plan, Record
 from ripplerec.evaluation.reproduce.published import NRH_SETS, NRH_TABLE_4, NRH_TABLE_5, NRH_TABLE_6
+from ripplerec.report.charts import Lines, Panel, Series
+from ripplerec.report.page import Block, Page, Section, Terms
+from ripplerec.report.tables import GAP, Cell, Table, table_of
 
 MODELS = ("popular", "ripplenet", "nrh", "blend")
 BASELINES = ("blend", "popular")
 WHOLE = f"nrh, {nrh.AS_PUBLISHED}"
+WORDS = {
+    "nrh": "the paper's model, which adds to ripplenet what it learns from walks on the graph",
+    "ripplenet": "a model that follows a history through a graph of facts about the items",
+    "as published": "with the paper's settings. Other rows of ours have our defaults",
+    "blend": "ripplerec's default model",
+    "popular": "the items that the most users like",
+    "hops": "how many links of the graph a model follows",
+    "α": "the dial that mixes in an item's likeness to the history",
+    "Shading": "the best figure in a column",
+}
+METRICS = {
+    "AUC": CLASSIFICATION["auc"].meaning,
+    "ACC": f"accuracy, or {CLASSIFICATION['accuracy'].meaning}",
+    "Genre diversity": LABELS["genre_diversity"].meaning,
+    "±": "with several seeds, the standard deviation between them",
+}
 DIFFERENCES = [
     "The paper reports the best of five runs. We report the mean, and with --full the standard "
     "deviation. Each seed also draws its own split, and on MovieLens its own negatives.",
@@ -38,15 +56,17 @@ def page(records: pl.DataFrame, plan: Plan) -> Page:
     spreads = pl.col(*CLASSIFICATION).std().name.suffix("_sd")
     numbers = pl.exclude("genres").mean()
     means = records.group_by("set", "model", "setting", maintain_order=True).agg(numbers, spreads)
-    colour = charts.colours(["nrh", "blend", "ripplenet"])
-    sections = [_table_4(means), *_diversity(records, colour)]
+    guide = Section("How to read the tables", [Terms(METRICS), Terms(WORDS)])
+    sections = [guide, _table_4(means), *_diversity(records)]
     if WHOLE in means["model"]:
-        sections += [_table_5(means), _sweep(means, "hops", "hops", colour)]
-        sections += [_sweep(means, "mix", "α", colour)]
+        sections += [_table_5(means), _sweep(means, "hops", "hops")]
+        sections += [_sweep(means, "mix", "α")]
     sections += [_table_6(means), Section("Where the figures differ, and why", DIFFERENCES)]
     headline, *lead = _verdict(means)
     lead.append(plan.seeds_note)
-    return Page("Reproducing NRH", headline, lead, [*sections, *plan.missing_section()])
+    sections += plan.missing_section()
+    provenance = plan.provenance("nrh")
+    return Page("Reproducing NRH", headline, lead, sections, provenance, baselines=["popular"])
 
 
 def _verdict(means: pl.DataFrame) -> list[str]:
@@ -55,14 +75,19 @@ def _verdict(means: pl.DataFrame) -> list[str]:
         ours = dict(means.filter(set=title).select("model", "auc").iter_rows())
         theirs = NRH_TABLE_4["NRH"][NRH_SETS.index(title)][0]
         reached.append(ours["nrh"] >= theirs)
+        margin = _ours(means, "nrh")[title]["auc_margin"]
         lines.append(
-            f"On {title} it has {ours['nrh']:.3f} against the paper's {theirs:.3f}, with Blend "
-            f"at {ours['blend']:.3f} and popularity at {ours['popular']:.3f}."
+            f"On {title}, NRH has {ours['nrh']:.3f} ± {margin:.3f} against the paper's "
+            f"{theirs:.3f}, with Blend at {ours['blend']:.3f} and popularity at "
+            f"{ours['popular']:.3f}."
         )
         if WHOLE in ours:
             lines.append(f"With the paper's own settings it has {ours[WHOLE]:.3f} there.")
     return [
-        f"With our defaults, NRH reaches the paper's AUC on {sum(reached)} of {len(reached)} sets.",
+        f"With our defaults, NRH reaches the paper's result on {sum(reached)} of "
+        f"{counted(len(reached), 'data set')}.",
+        f"The measure is AUC, or {METRICS['AUC']}. ± is how far chance could move it (a 95% "
+        "interval).",
         *lines,
     ]
 
@@ -85,7 +110,7 @@ def _table_5(means: pl.DataFrame) -> Section:
     return Section("Table 5: the parts of NRH", ["With the paper's settings.", table])
 
 
-def _sweep(means: pl.DataFrame, setting: str, title: str, colour: Mapping[str, str]) -> Section:
+def _sweep(means: pl.DataFrame, setting: str, title: str) -> Section:
     swept, panels = means.filter(model=setting), []
     for name, label in CLASSIFICATION.items():
         for found in swept.partition_by("set"):
@@ -101,19 +126,21 @@ def _sweep(means: pl.DataFrame, setting: str, title: str, colour: Mapping[str, s
     }[setting]
     blocks: list[Block] = [
         f"With the paper's other settings. It chose {chosen}, and prints only a plot.",
-        charts.lines(f"AUC and accuracy against {title}", panels, colour),
+        Lines(f"AUC and accuracy against {title}", panels),
         _table(title, rows, _sets(swept)),
     ]
     return Section(f"The sweep of {title}", blocks)
 
 
-def _diversity(records: pl.DataFrame, colour: Mapping[str, str]) -> list[Section]:
+def _diversity(records: pl.DataFrame) -> list[Section]:
     sections, length = [], nrh.DIVERSITY_LENGTH
     for found in records.drop_nulls("genres").partition_by("set"):
         values = {m: np.concatenate(found.filter(model=m)["genres"].to_list()) for m in MODELS}
         counts = {name: np.bincount(np.rint(v * length).astype(int)) for name, v in values.items()}
         series = [Series(m, np.arange(len(c)) / length, c / c.sum()) for m, c in counts.items()]
-        panel = Panel("", "Distinct genres in a list, over its length", "Users", series, "y")
+        panel = Panel(
+            "", "Distinct genres in a list, over its length", "Share of users", series, "y"
+        )
         label = Label("", form="{:.2f}")
         columns: tables.Columns = {"Model": MODELS}
         columns["Mean"] = tables.column(label, [each.mean() for each in values.values()])
@@ -124,8 +151,8 @@ def _diversity(records: pl.DataFrame, colour: Mapping[str, str]) -> list[Section
             f"Lists of {length} for up to {nrh.DIVERSITY_USERS:,} users. In the paper's Figure 4, "
             f"NRH's lists hold more genres than RippleNet's. Here its mean is {side} RippleNet's."
         )
-        chart = charts.lines("The distribution of genre diversity over users", [panel], colour)
-        blocks: list[Block] = [about, chart, tables.table_of(columns)]
+        chart = Lines("The distribution of genre diversity over users", [panel])
+        blocks: list[Block] = [about, chart, table_of(columns)]
         sections.append(Section(f"{found['set'][0]}: genre diversity", blocks))
     return sections
 
@@ -136,7 +163,7 @@ def _table_6(means: pl.DataFrame) -> Section:
     for row in means.filter(pl.col("model").is_in(MODELS)).iter_rows(named=True):
         figures = [row["preparing"], row["epochs"], row["training"]]
         ours = [*figures, figures[0] + figures[2]]
-        cells = [tables.GAP if value is None else Cell(f"{value:.1f}") for value in ours]
+        cells = [GAP if value is None else Cell(f"{value:.1f}") for value in ours]
         if row["model"] in printed:
             theirs = printed[row["model"]][NRH_SETS.index(row["set"])]
             totalled = zip(cells, [*theirs, theirs[0] + theirs[2]], strict=True)
@@ -144,7 +171,7 @@ def _table_6(means: pl.DataFrame) -> Section:
         rows.append([Cell(row["set"]), Cell(row["model"]), *cells])
     header = ["Set", "Model", "Preprocessing, s", "Epochs", "Training, s", "Total, s"]
     about = (
-        "Our defaults on this machine, with the paper's times on a GPU in brackets. Our "
+        "Our defaults, with the paper's times on a GPU in brackets. Our "
         "preprocessing is Node2vec-side, and our epochs are those up to the best one."
     )
     return Section("Table 6: time", [about, Table(header, rows, labels=2)])
@@ -162,7 +189,7 @@ def _table(heading: str, rows: Mapping[str, Mapping[str, Record]], sets: Sequenc
             spreads = (tables.plus_minus(label, record.get(f"{name}_sd")) for record in records)
             cells = tables.column(label, [record.get(name) for record in records], spreads)
             columns[f"{title} {'AUC' if name == 'auc' else 'ACC'}"] = cells
-    return tables.table_of(columns)
+    return table_of(columns)
 
 
 def _ours(means: pl.DataFrame, model: str) -> dict[str, Record]:

@@ -1,4 +1,4 @@
-"""What a reproduction is to run, and which data sets were missing."""
+"""What a reproduction is to run, and which data sets it found."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.errors import InputError
-from ripplerec.evaluation.report.page import Section
 from ripplerec.evaluation.reproduce.sources import PublicSet
 from ripplerec.models.model import Run
+from ripplerec.report.page import Provenance, Section
 
 FULL_SEEDS = 5
 
@@ -22,6 +22,7 @@ class Plan:
     full: bool
     device: str
     missing: list[str] = field(default_factory=list)
+    found: list[str] = field(default_factory=list)  # a line for each set that was read
 
     @property
     def seeds(self) -> range:
@@ -40,11 +41,22 @@ class Plan:
                 self.missing.append(str(error))
         if not loaded:
             raise InputError(" ".join(self.missing))
+        self.found += [
+            f"{source.title}: {len(data.events):,} events of {data.n_users:,} users, and "
+            f"{data.n_items:,} items."
+            for source, data in loaded
+        ]
         return [(source, data, seed) for source, data in loaded for seed in self.seeds]
 
     def missing_section(self) -> list[Section]:
         return [Section("Missing data sets", self.missing)] if self.missing else []
 
+    def provenance(self, paper: str) -> Provenance:
+        root = self.root and str(self.root)
+        return Provenance(self.found, f"reproduce({paper!r}, {root!r}, full={self.full})")
+
     @property
     def seeds_note(self) -> str:
-        return f"Our figures are means of {FULL_SEEDS} seeds." if self.full else "One seed was run."
+        if self.full:
+            return f"Our figures are means of {FULL_SEEDS} seeds."
+        return f"One seed was run, so a small gap could be chance. --full runs {FULL_SEEDS}."
