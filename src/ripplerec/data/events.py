@@ -36,6 +36,8 @@ OPTIONAL: dict[str, tuple[type, float]] = {
     "basket": (np.int32, -1),
     "event_id": (np.int64, 0),
     "arrival": (np.float64, np.nan),
+    "revenue": (np.float64, np.nan),
+    "request_id": (np.int64, 0),
 }
 
 
@@ -55,6 +57,8 @@ class Events:
     basket: Array | None = None
     event_id: Array | None = None  # a hash of the sender's id
     arrival: Array | None = None  # Unix seconds, for an event that was sent without a time
+    revenue: Array | None = None
+    request_id: Array | None = None  # the served list that led to it: see `request_ids.py`
 
     def __len__(self) -> int:
         return len(self.user)
@@ -62,6 +66,13 @@ class Events:
     @property
     def liked(self) -> Array:
         return (self.feedback & LIKED) != 0
+
+    @property
+    def clock_times(self) -> Array:
+        """When each event happened by the wall clock, or NaN. `time` may be deferred, or a step."""
+        times, arrival = self.column("time"), self.column("arrival")
+        times = np.where(np.isfinite(arrival), arrival, times)
+        return np.where(times >= CLOCK_TIMES_START, times, np.nan)
 
     @property
     def is_labelled(self) -> Array:

@@ -73,6 +73,7 @@ class Side:
 class Matcher:
     def __init__(self, logged: Side, exported: Side) -> None:
         self.logged, self.exported = logged, exported
+        self.twins = np.full(len(exported.events), -1)  # for each exported event, the logged one
 
     def match_ids(self) -> None:
         """The same event id, whatever else differs."""
@@ -174,3 +175,4 @@ class Matcher:
 
     def _take(self, places: tuple[Array, Array]) -> None:
         self.logged.is_free[places[0]] = self.exported.is_free[places[1]] = False
+        self.twins[places[1]] = places[0]
