@@ -1,13 +1,14 @@
 """Turn what a user hands to `update` into changes to log."""
 
 import os
+import time
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import polars as pl
 
 from ripplerec.data.anonymous import SESSION_PREFIX, has_bare_sessions
-from ripplerec.data.arrivals import lacks_times, with_arrival_stamps
+from ripplerec.data.arrivals import ARRIVAL, lacks_times, with_arrival_stamps
 from ripplerec.data.options import ID_ROLES
 from ripplerec.data.sign_ins import SignIns
 from ripplerec.errors import counted
@@ -154,8 +155,12 @@ def _still_new(interactions: InteractionState, events: Change) -> Change:
             table=_under_latest_users(interactions.data.sign_ins, events.table)
         )
     events = new_in_update(interactions, events)
-    if not events.keys or not lacks_times(log := events.table):
+    if not events.keys:
         return events
+    if not lacks_times(log := events.table):
+        if events.is_fresh and interactions.data.options.has_steps:  # `results` needs the clock.
+            log = log.with_columns(pl.lit(round(time.time(), 3)).alias(ARRIVAL))
+        return events._replace(table=log)
     log = with_arrival_stamps(log, interactions.now, previous_times(interactions, log))
     return events._replace(table=with_ordered_stamps(interactions, log, events.is_fresh))
 
