@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from ripplerec import __version__, process, progress
+from ripplerec import __version__, invocation, process, progress
 from ripplerec.cli.bars import on_stderr
 from ripplerec.errors import RipplerecError, RipplerecWarning, hide_passwords, without_passwords
 
@@ -61,7 +61,7 @@ def build_app(wanted: str | None = None) -> typer.Typer:
 
 def run(arguments: list[str]) -> int:
     """Run a command and return its exit code. A user's error gets no traceback."""
-    with warnings.catch_warnings(), progress.shown(on_stderr):
+    with warnings.catch_warnings(), progress.shown(on_stderr), invocation.recording(arguments):
         warnings.simplefilter("always", RipplerecWarning)
         warnings.showwarning = lambda message, *_, **__: _complain(f"Warning: {message}")
         try:
