@@ -49,7 +49,7 @@ lowest: programs
 	$(PYTHON) -m venv --clear .lowest
 	.lowest/bin/python .ci/lowest.py $(PINNED) > .lowest/constraints.txt
 	.lowest/bin/pip install -q --only-binary :all: -c .lowest/constraints.txt \
-		-e ".[serve,torch,plot,postgresql,tune]" httpx hypothesis pandas pytest xlsxwriter
+		-e ".[serve,torch,postgresql,tune]" httpx hypothesis pandas pytest xlsxwriter
 	OMP_NUM_THREADS=1 .lowest/bin/pytest -q $(CORE_TESTS)
 
 # The benchmarks' peers, apart from us and from each other, since some need NumPy 1.
@@ -65,7 +65,7 @@ peers: .peers/current .peers/numpy1 .peers/rectools
 	touch $@
 
 .venv/dev.stamp: .venv/docs.stamp
-	$(BIN)/pip install -q -c requirements.txt -e ".[serve,torch,plot,arrow,postgresql,reproduce,tune,ray,dev]"
+	$(BIN)/pip install -q -c requirements.txt -e ".[serve,torch,arrow,postgresql,reproduce,tune,ray,dev]"
 	touch $@
 
 .peers/%: benchmarks/peers/%.txt
