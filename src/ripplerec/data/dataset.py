@@ -11,6 +11,7 @@ from ripplerec.data.histories import Histories, by_user
 from ripplerec.data.matching import Coverage
 from ripplerec.data.options import ReadOptions
 from ripplerec.data.query import Query
+from ripplerec.data.request_ids import request_numbers
 from ripplerec.data.sign_ins import SignIns
 from ripplerec.data.triples import Triples
 from ripplerec.data.vocabulary import Vocabulary
@@ -172,12 +173,14 @@ def index_log(
     optional: dict[str, Array] = {
         name: np.require(log[name].fill_null(gap).to_numpy(), dtype, ["C", "W"])
         for name, (dtype, gap) in OPTIONAL.items()
-        if name in log.columns and name not in ("basket", "event_id")
+        if name in log.columns and name not in ("basket", "event_id", "request_id")
     }
     if baskets is not None and "basket" in log.columns:
         optional["basket"] = baskets.index(log["basket"])
     if "event_id" in log.columns:
         optional["event_id"] = _hashes(log["event_id"])
+    if "request_id" in log.columns:
+        optional["request_id"] = request_numbers(log["request_id"])
     feedback = np.require(log["feedback"].to_numpy(), np.uint8, ["C", "W"])
     return Events(users.index(log["user"]), items.index(log["item"]), feedback, **optional)
 

@@ -44,6 +44,7 @@ class ReadOptions:
     rating_col: str | None = _option("COLUMN", "The column of ratings, or 'none'.")
     label_col: str | None = _option("COLUMN", "The column of 1 (like) and 0 (dislike), or 'none'.")
     quantity_col: str | None = _option("COLUMN", "The column of quantities or plays, or 'none'.")
+    revenue_col: str | None = _option("COLUMN", "The column of what each line sold for, or 'none'.")
     basket_col: str | None = _option("COLUMN", "The column of order numbers, or 'none'.")
     type_col: str | None = _option("COLUMN", "The column of event types, or 'none'.")
     name_col: str | None = _option("COLUMN", "The column of item names, or 'none'.")

@@ -141,6 +141,14 @@ class CellScores:
             yield 0, "holds no numbers"
         elif role in ("rating", "quantity") and fit < USUAL and (owner := self._owner(name, found)):
             yield 0, f"keeps to one value for each {owner}"
+        elif role == "revenue" and not self._holds_numbers(name):
+            yield 0, "holds no numbers"
+        elif (
+            role == "revenue"
+            and "basket" in found
+            and self._varies_within(name, found["basket"]) is False
+        ):
+            yield 0, "is a whole order's, and not one line's"
         elif role == "type" and fit <= VAGUE:
             if not are_event_words(_text(column.unique()), self.options):
                 yield 0, "holds other words"

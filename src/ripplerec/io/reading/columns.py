@@ -119,6 +119,8 @@ _NAMES: dict[str, dict[float, set[str]]] = {
         VAGUE: _words("item product"),
     },
     "event_id": {USUAL: _words("eventid")},
+    "revenue": {USUAL: _pairs(_LINE, "revenue"), QUALIFIED: {"revenue"}},
+    "request_id": {USUAL: {"requestid"}},
     "head": {USUAL: _ids("head subject source src from h s") | {"headentity", "entity1"}},
     "relation": {
         USUAL: _ids("relation predicate rel relationship r p") | {"edge"},
@@ -130,7 +132,9 @@ _NAMES: dict[str, dict[float, set[str]]] = {
 EVENT_ROLES = tuple(role for role in _NAMES if role not in ("head", "relation", "tail", "entity"))
 # The roles that are plain numbers about one line. A new one needs only its names and its field.
 AMOUNTS = tuple(
-    role for role in EVENT_ROLES if role in OPTIONAL and OPTIONAL[role][0] is np.float32
+    role
+    for role in EVENT_ROLES
+    if role == "revenue" or (role in OPTIONAL and OPTIONAL[role][0] is np.float32)
 )
 # What the fields of a record can be. A product's `rating` is not the event's.
 _RECORDS = dict.fromkeys(_words(_USERS), ("user", "session"))

@@ -30,6 +30,7 @@ def read(
     rating_col: str | None = None,
     label_col: str | None = None,
     quantity_col: str | None = None,
+    revenue_col: str | None = None,
     basket_col: str | None = None,
     type_col: str | None = None,
     name_col: str | None = None,
@@ -104,6 +105,8 @@ def read(
         The column of 1 (like) and 0 (dislike), or "none".
     quantity_col
         The column of quantities or plays, or "none".
+    revenue_col
+        The column of what each line sold for, which only `results` uses, or "none".
     basket_col
         The column of order numbers, or "none".
     type_col

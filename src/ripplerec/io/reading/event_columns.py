@@ -73,7 +73,7 @@ def later_roles(table: Table, options: ReadOptions, live: bool, loosely: bool) -
     notes = []
     for role in EVENT_ROLES:
         before = named_column(role, options)
-        if role in roles or role == "name" or before is None or is_none(before):
+        if role in roles or role in ("name", "revenue") or before is None or is_none(before):
             continue
         # Without a renamed column of types or quantities, views and returns would be purchases.
         if new:

@@ -116,6 +116,15 @@ def is_event_word(text: str, options: ReadOptions) -> bool:
     return _meaning(text, options) is not None
 
 
+def is_click(text: str) -> bool:
+    return _root(text) in ("click", "select")
+
+
+def is_opinion(text: str) -> bool:
+    """Whether a type, such as a review, tells that the user has the item without being its sale."""
+    return bool(re.search(f"{_VERBS['liked']}|{_VERBS['rated']}", _root(text)))
+
+
 def are_event_words(cells: pl.Series, options: ReadOptions) -> bool:
     """Whether all values are known types, and they differ in meaning."""
     meanings = {_meaning(text, options) for text in distinct(cells)}

@@ -269,11 +269,11 @@ class _LogReader:
             match role:
                 case "time":
                     values[role] = self._times(column)
-                case "sequence":
+                case "sequence" | "revenue":
                     values[role] = self._amounts(column, role, pl.Float64)
                 case "label":
                     values[role] = parse_labels(column)
-                case "name" | "type":
+                case "name" | "type" | "request_id":
                     values[role] = as_text(column)
                 case "event_id":
                     values[role] = parse_ids(column).values.cast(pl.String)

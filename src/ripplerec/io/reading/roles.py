@@ -73,7 +73,7 @@ def _best(
     if not (top := max(scores.values(), default=0)):
         return None
     best, *rivals = (column for column, score in scores.items() if score >= TIE * top)
-    for rival in rivals if role != "name" else ():
+    for rival in rivals if role not in ("name", "revenue", "request_id") else ():
         if not (winner := cells and cells.break_tie(role, best, rival)):
             flag = FLAGS.get(f"{role}_col")
             raise InputError(
