@@ -91,6 +91,18 @@ def missing_events(export: InteractionState, change: Change) -> Change:
     return change.keep(logged.is_free.tolist())
 
 
+def logged_twins(
+    interactions: InteractionState, held: Events, change: Change
+) -> tuple[pl.DataFrame, Array]:
+    """The logged events, and for each of some that the model holds, its row among them or -1."""
+    if not change.keys:
+        return change.table, np.full(len(held), -1)
+    log = _with_feedback_of(change, interactions.data.options).table
+    matcher = Matcher(_logged_side(interactions, log), _exported_side(interactions, held))
+    matcher.match_all()
+    return log, matcher.twins
+
+
 def without_misplaced(export: InteractionState, changes: list[Change]) -> InteractionState:
     """An export without the rows of shared sessions whose user only the log knows.
 
