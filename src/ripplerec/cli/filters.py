@@ -6,6 +6,7 @@ from typing import Annotated, Any, NamedTuple
 from typer import Option
 
 from ripplerec.cli.options import Command, key_values, with_flags
+from ripplerec.errors import InputError
 from ripplerec.io.urls import located
 from ripplerec.recommender.options import FILTERS
 
@@ -25,7 +26,24 @@ def _caps(flag: str, texts: list[str]) -> dict[str, int | str]:
     return {name: int(n) if n.isdecimal() else n for name, n in key_values(flag, texts).items()}
 
 
-def _names(flag: str, texts: list[str]) -> list[str]:
+def _numbers_by_condition(flag: str, texts: list[str]) -> dict[str, float]:
+    """A condition may hold an = of its own, so the number follows the last."""
+    numbers = {}
+    for text in texts:
+        sql, _, number = (part.strip() for part in text.rpartition("="))
+        try:
+            if not sql or sql[-1] in "<>!=":
+                raise ValueError
+            numbers[sql] = float(number)
+        except ValueError:
+            form = "a condition, = and a number, as in 'price >= 20=0.5'"
+            raise InputError(f"{flag} takes {form}, not {text!r}.") from None
+    if len(numbers) < len(texts):
+        raise InputError(f"{flag} has the same condition twice.")
+    return numbers
+
+
+def attribute_names(flag: str, texts: list[str]) -> list[str]:
     return [name.strip() for text in texts for name in text.split(",")]
 
 
@@ -35,7 +53,9 @@ SYNTAX = {
     "sql": Syntax(str, "SQL"),
     "fraction": Syntax(float, "X"),
     "caps": Syntax(list[str], "ATTRIBUTE=N", _caps),
-    "attributes": Syntax(list[str], "ATTRIBUTE", _names),
+    "factors": Syntax(list[str], "SQL=FACTOR", _numbers_by_condition),
+    "shares": Syntax(list[str], "SQL=SHARE", _numbers_by_condition),
+    "attributes": Syntax(list[str], "ATTRIBUTE", attribute_names),
 }
 FLAGS = {name: each.flag or f"--{name.replace('_', '-')}" for name, each in FILTERS.items()}
 

@@ -19,13 +19,27 @@ def _flag(name: str, metavar: str, help: str, panel: str | None = PANEL) -> obje
     return Option(name, metavar=metavar, help=help, rich_help_panel=panel)
 
 
-def _one(sessions: Texts) -> str | None:
+def only_one(flag: str, values: Texts, advice: str = "") -> str | None:
     """Typer would keep the last of a repeated flag, and say nothing."""
-    if sessions and len(sessions) > 1:
-        raise InputError("Give --session once. For several, repeat --user session:ID.")
-    return sessions[0] if sessions else None
+    if values and len(values) > 1:
+        raise InputError(f"Give {flag} once. {advice}".strip())
+    return values[0] if values else None
 
 
+def _one(sessions: Texts) -> str | None:
+    return only_one("--session", sessions, "For several, repeat --user session:ID.")
+
+
+def named_users(ids: Texts, file: str | None) -> list[str] | None:
+    """Those of --user and --users, or None for everyone."""
+    from ripplerec.recommender.ids import keys_of
+
+    return keys_of(ids, "user") + keys_of(located(file), "user") if ids or file else None
+
+
+User = Annotated[Texts, _flag("--user", "ID", "A user. Repeatable.", None)]
+UsersFile = Annotated[str | None, _flag("--users", "FILE", "A file of users.", None)]
+Explain = Annotated[bool, Option("--explain", help="Add a reason to each row.")]
 History = Annotated[
     Texts,
     _flag(
@@ -55,8 +69,8 @@ BasketWeight = Annotated[
 def recommend(
     model: ModelPath,
     filters: dict[str, Any],
-    user: Annotated[Texts, _flag("--user", "ID", "A user. Repeatable.", None)] = None,
-    users: Annotated[str | None, _flag("--users", "FILE", "A file of users.", None)] = None,
+    user: User = None,
+    users: UsersFile = None,
     session: Session = None,
     history: History = None,
     histories: Annotated[
@@ -72,7 +86,7 @@ def recommend(
     attribute: Attributes = None,
     k: Count = 10,
     output: Output = None,
-    explain: Annotated[bool, Option("--explain", help="Add a reason to each row.")] = False,
+    explain: Explain = False,
     repeats: Repeats = False,
     exclude_pairs: ExcludePairs = None,
     basket_weight: BasketWeight = 1,
@@ -84,11 +98,10 @@ def recommend(
     """List the best items for some users, for a session, for bare histories, or for everyone."""
     from ripplerec.errors import listed
     from ripplerec.kernels.threads import using_threads
-    from ripplerec.recommender.ids import keys_of
 
-    named = keys_of(user, "user") + keys_of(located(users), "user")
+    named = named_users(user, users)
     request: dict[str, Any] = {
-        "users": named if user or users else None,
+        "users": named,
         "k": k,
         "history": history or None,
         "dislikes": dislike or None,
@@ -110,7 +123,7 @@ def recommend(
     recommender = rr.load(model)
     interactions = recommender.manager.snapshot.interactions
     known = interactions.data.users
-    if strangers := [key for key in named if known.find(interactions.user_id(key)) < 0]:
+    if strangers := [key for key in named or () if known.find(interactions.user_id(key)) < 0]:
         tell(f"Unknown users get the list for a stranger: {listed(strangers)}.")
     with using_threads(threads):
         emit(recommender.batches(session=_one(session), histories=histories, **request), output)

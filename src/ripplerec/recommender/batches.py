@@ -1,25 +1,23 @@
 """Lists as tables, made a batch at a time so that memory stays bounded."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 import polars as pl
 
 from ripplerec.data.types import Ids, Pairs
-from ripplerec.data.vocabulary import UNKNOWN
-from ripplerec.errors import UnknownIdError, listed
-from ripplerec.kernels.csr import Array, CSRPattern
+from ripplerec.kernels.csr import Array
 from ripplerec.kernels.topk import ItemFilter
 from ripplerec.memory import require_memory
 from ripplerec.progress import tracked
-from ripplerec.recommender.catalogue import item_boost
+from ripplerec.recommender.catalogue import item_boost, item_indices
 from ripplerec.recommender.fallback import Lists
-from ripplerec.recommender.ids import keys_of
 from ripplerec.recommender.lists import make_lists
 from ripplerec.recommender.options import ListOptions
-from ripplerec.recommender.reasons import reasons
 from ripplerec.recommender.recipients import Recipients
 from ripplerec.recommender.similar import Similarity, item_query, similarity_ranker
+from ripplerec.recommender.sources import FOR_PEOPLE, listed, similar
 from ripplerec.recommender.tables import list_table
 from ripplerec.state.snapshot import Snapshot
 
@@ -37,20 +35,16 @@ def user_lists(
     options: ListOptions,
     exclude_pairs: Pairs | None,
     explain: bool,
+    source: Literal["recommend", "again", "trending"] = "recommend",
 ) -> Iterator[pl.DataFrame]:
     boost, owners = item_boost(snapshot, options), recipients.known.ids.alias("user")
     sent = None if exclude_pairs is None else recipients.pairs(snapshot, exclude_pairs)
-    scorer = recipients.scorer(snapshot, options)
     for rows in tracked("Recommending", recipients.rows, batch_size(min(options.k, len(boost)))):
         query = recipients.query(snapshot, rows, options.repeats)
         excluded = query.excluded if sent is None else query.excluded.union(sent.take(rows))
-        lists = make_lists(snapshot, scorer.top, query, ItemFilter(boost, excluded), options)
-        table = list_table(snapshot, owners, rows, lists, options)
-        if explain:
-            pairs = CSRPattern.from_padded(lists.items)
-            fallback = lists.fallback[lists.items >= 0]
-            table = table.hstack([reasons(snapshot, scorer, recipients, query, pairs, fallback)])
-        yield table
+        made_by = FOR_PEOPLE[source](snapshot, recipients._replace(rows=rows), query, options)
+        lists, notes = listed(snapshot, made_by, ItemFilter(boost, excluded), options, explain)
+        yield list_table(snapshot, owners, rows, lists, options, notes)
 
 
 def similar_lists(
@@ -61,8 +55,9 @@ def similar_lists(
     sources = snapshot.data.items.ids.alias("source")
     for rows in tracked("Finding similar items", items, batch_size(min(options.k, len(boost)))):
         query = item_query(snapshot, rows)
-        lists = make_lists(snapshot, top, query, ItemFilter(boost, query.excluded), options)
-        yield list_table(snapshot, sources, rows, lists, options)
+        item_filter = ItemFilter(boost, query.excluded)
+        lists, notes = listed(snapshot, similar(snapshot, top, query), item_filter, options)
+        yield list_table(snapshot, sources, rows, lists, options, notes)
 
 
 def lists_by_index(snapshot: Snapshot, users: Array, boost: Array, options: ListOptions) -> Lists:
@@ -71,14 +66,6 @@ def lists_by_index(snapshot: Snapshot, users: Array, boost: Array, options: List
     return make_lists(
         snapshot, snapshot.scorer.top, query, ItemFilter(boost, query.excluded), options
     )
-
-
-def item_indices(snapshot: Snapshot, items: Ids) -> Array:
-    keys = keys_of(items, "item", snapshot.data.options)
-    indices = snapshot.data.items.index(keys)
-    if unknown := [key for key, index in zip(keys, indices, strict=True) if index == UNKNOWN]:
-        raise UnknownIdError(f"The catalogue has no item {listed(unknown)}.")
-    return indices
 
 
 def concatenated(batches: Iterator[pl.DataFrame]) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """What is known of each item, and which items a list may hold."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +9,15 @@ import polars as pl
 from ripplerec.data.events import DAY
 from ripplerec.data.types import Ids
 from ripplerec.data.vocabulary import UNKNOWN
-from ripplerec.errors import InputError, listed, suggestion, warn
+from ripplerec.errors import InputError, UnknownIdError, listed, suggestion, warn
 from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.recommender.ids import keys_of
 from ripplerec.recommender.options import ListOptions
+from ripplerec.state.cache import Cache
 from ripplerec.state.snapshot import Snapshot
+
+LARGEST_BOOST = 1e12  # of several factors together, so that scores stay finite
+_COUNTED_COLUMNS = re.compile("users|days_since_last_event", re.IGNORECASE)
 
 
 class Caps(NamedTuple):
@@ -68,10 +73,24 @@ def known_items(snapshot: Snapshot, ids: Ids, place: str) -> Array:
     return items[items != UNKNOWN]
 
 
+def item_indices(snapshot: Snapshot, items: Ids) -> Array:
+    """As `known_items`, where an unknown id is an error."""
+    keys = keys_of(items, "item", snapshot.data.options)
+    indices = snapshot.data.items.index(keys)
+    if unknown := [key for key, index in zip(keys, indices, strict=True) if index == UNKNOWN]:
+        raise UnknownIdError(f"The catalogue has no item {listed(unknown)}.")
+    return indices
+
+
 def item_boost(snapshot: Snapshot, options: ListOptions) -> Array:
-    """A multiplier for each item's score: 0 if a filter removes it, and else its novelty factor."""
-    key = "boost", options.where, options.novelty
-    boost = snapshot.cache.get(key, lambda: _where_boost(snapshot, options.where, options.novelty))
+    """A multiplier for each item's score: 0 if a filter removes it, and else `score_factors`."""
+
+    def build() -> Array:
+        boost = score_factors(snapshot, options) * snapshot.is_active
+        return boost if options.where is None else boost * matching(snapshot, options.where)
+
+    key = "boost", options.where, options.novelty, *(options.boost or {}).items()
+    boost = snapshot.cache.get(key, build)
     if options.only is not None:
         allowed, boost, whole = known_items(snapshot, options.only, "only"), boost * 0, boost
         boost[allowed] = whole[allowed]
@@ -103,25 +122,50 @@ def item_caps(snapshot: Snapshot, options: ListOptions) -> Caps:
     return snapshot.cache.get(("caps", wanted), build)
 
 
-def novelty_boost(snapshot: Snapshot, novelty: float) -> Array:
-    """A factor that falls with popularity. An item with no likes counts as having one."""
-    if not novelty:
-        return np.ones(snapshot.data.n_items, np.float32)
-    return (np.maximum(snapshot.interactions.degrees, 1) + 1) ** np.float32(-novelty)
+def score_factors(snapshot: Snapshot, options: ListOptions) -> Array:
+    """Each item's boost, times a factor that falls with popularity. No likes count as one."""
+    factors = boost_factors(snapshot, options)
+    if not options.novelty:
+        return factors
+    degrees = np.maximum(snapshot.interactions.degrees, 1)
+    return factors * (degrees + 1) ** np.float32(-options.novelty)
 
 
-def _where_boost(snapshot: Snapshot, where: str | None, novelty: float) -> Array:
-    boost = novelty_boost(snapshot, novelty)
-    if where is not None:
+def boost_factors(snapshot: Snapshot, options: ListOptions) -> Array:
+    """The product of the `boost` factors whose conditions each item meets."""
+    rules = tuple((options.boost or {}).items())
+
+    def build() -> Array:
+        factors = np.ones(snapshot.data.n_items)
+        for sql, factor in rules:
+            factors *= np.where(matching(snapshot, sql, "boost"), factor, 1)
+        return factors.clip(1 / LARGEST_BOOST, LARGEST_BOOST).astype(np.float32)
+
+    return snapshot.cache.get(("factors", rules), build)
+
+
+def matching(snapshot: Snapshot, sql: str, option: str = "where") -> Array:
+    """Which items meet a condition. An error names the option that it came in."""
+    data = snapshot.data
+
+    def build() -> Array:
         from ripplerec.data.attributes import item_kinds, separators_of
         from ripplerec.data.filters import check_numbers, sql_filter
 
-        table, separators = item_table(snapshot), separators_of(item_kinds(snapshot.data))
-        condition = sql_filter(where, table.schema, separators)
-        check_numbers(where, table, separators)
+        table, separators = item_table(snapshot), separators_of(item_kinds(data))
         try:
-            passes = table.select(condition).to_series()
+            condition = sql_filter(sql, table.schema, separators)
+            check_numbers(sql, table, separators)
+            return table.select(condition).to_series().to_numpy()
         except pl.exceptions.PolarsError as error:
-            raise InputError(f"--where failed: {str(error).splitlines()[0]}") from None
-        boost *= passes.to_numpy()
-    return boost * snapshot.is_active
+            raise InputError(f"--{option} failed: {str(error).splitlines()[0]}") from None
+        except InputError as error:
+            raise InputError(str(error).replace("--where", f"--{option}")) from None
+
+    if _COUNTED_COLUMNS.search(sql):
+        return snapshot.cache.get(("matching", sql), build)
+    # Events arrive all the time, and change no other column.
+    sources = data.items, data.names, data.item_attributes
+    version = hash(tuple(map(id, sources)))  # The entry holds them, so their ids stay taken.
+    _, cache = snapshot.fit.cache.get("conditions", lambda: (sources, Cache()), version)
+    return cache.get(sql, build)

@@ -65,6 +65,9 @@ def recommend_on_ray(
     novelty: float = 0.0,
     variety: float = 0.0,
     max_per: Mapping[str, int] | None = None,
+    boost: Mapping[str, float] | None = None,
+    pin: Ids = None,
+    promote: Mapping[str, float] | None = None,
     columns: str | Iterable[str] = (),
     exclude_pairs: Pairs | None = None,
     explain: bool = False,
@@ -82,7 +85,7 @@ def recommend_on_ray(
         A running cluster's address. No cluster is started.
     users, k, history, dislikes, attributes, basket_weight, exclude_pairs, explain
         As in `Recommender.recommend`.
-    repeats, where, only, exclude, novelty, variety, max_per, columns
+    repeats, where, only, exclude, novelty, variety, max_per, boost, pin, promote, columns
         As in `Recommender.recommend`.
     threads
         The cores of each worker. By default, one.

@@ -4,7 +4,7 @@ To add one, give `ListOptions` a field with a `Filter`. That makes its flag and 
 Python's signatures spell it out, and a test names those that lack it.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, get_args
 
@@ -14,12 +14,14 @@ if TYPE_CHECKING:  # The command line reads this file before it needs Polars.
     from ripplerec.data.types import Ids
 
 MAX_K = 1_000_000
+MAX_RULES = 20  # boosts, and promotions, in one list
+MAX_FACTOR = 1_000_000
 
 
 class Filter(NamedTuple):
     """An option that every kind of list takes. Its kind decides how it is parsed and checked."""
 
-    kind: Literal["ids", "allow-list", "sql", "fraction", "caps", "attributes"]
+    kind: Literal["ids", "allow-list", "sql", "fraction", "caps", "factors", "shares", "attributes"]
     help: str
     flag: str | None = None  # by default, made from the option's name
 
@@ -38,6 +40,15 @@ class ListOptions(NamedTuple):
     max_per: Annotated[
         Mapping[str, int] | None, Filter("caps", "The most items for each value of an attribute.")
     ] = None
+    boost: Annotated[
+        Mapping[str, float] | None,
+        Filter("factors", "Multiply the scores of the items that meet a condition."),
+    ] = None
+    pin: Annotated["Ids", Filter("ids", "Items to put first, in this order.")] = None
+    promote: Annotated[
+        Mapping[str, float] | None,
+        Filter("shares", "Fill a share of each list with the best items that meet a condition."),
+    ] = None
     columns: Annotated[
         Iterable[str], Filter("attributes", "Item attributes to add to the output.", "--with")
     ] = ()
@@ -53,6 +64,14 @@ class ListOptions(NamedTuple):
                 raise InputError(f"{name} must be a number from 0 to 1, not {value!r}.")
         if options.max_per:
             _check_caps(options.max_per)
+        if options.boost:
+            _check_rules("boost", options.boost, "factor", MAX_FACTOR)
+        if options.promote:
+            _check_rules("promote", options.promote, "share", 1)
+            if (total := sum(options.promote.values())) > 1 + 1e-9:
+                raise InputError(f"promote's shares add up to {total:g}, more than a whole list.")
+        if isinstance(options.pin, Iterator):  # It is read once for each batch.
+            options = options._replace(pin=[*options.pin])
         if type(options.k) is int and type(options.columns) is tuple:  # the usual request
             return options
         columns = [options.columns] if isinstance(options.columns, str) else options.columns
@@ -80,3 +99,15 @@ def _check_caps(caps: Mapping[str, int]) -> None:
     for name, cap in caps.items():
         if not isinstance(cap, (int, Integral)) or cap < 1:
             raise InputError(f"max_per {name} must be a whole number above 0, not {cap!r}.")
+
+
+def _check_rules(name: str, rules: Mapping[str, float], noun: str, most: int) -> None:
+    if not isinstance(rules, Mapping) or not all(isinstance(sql, str) for sql in rules):
+        raise InputError(f"{name} must map conditions to {noun}s, such as {{'price > 9': 0.5}}.")
+    if len(rules) > MAX_RULES:
+        raise InputError(f"{name} is past the limit of {MAX_RULES} conditions.")
+    for sql, value in rules.items():
+        if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) <= most:
+            raise InputError(
+                f"{name} {sql[:60]!r} needs a {noun} above 0 and at most {most:,}, not {value!r}."
+            )

@@ -9,16 +9,15 @@ import polars as pl
 from ripplerec.data.query import Query
 from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.kernels.topk import ItemFilter
-from ripplerec.models.scorer import Scorer
-from ripplerec.recommender.catalogue import item_boost, item_names, novelty_boost
+from ripplerec.recommender.catalogue import item_boost, item_names, score_factors
 from ripplerec.recommender.options import ListOptions
 from ripplerec.recommender.recipients import Recipients
 from ripplerec.recommender.shared_attributes import shared_attributes
+from ripplerec.recommender.sources import CITED, listed, recommended
 from ripplerec.recommender.tables import taken
-from ripplerec.recommender.wording import sentences
+from ripplerec.recommender.wording import sentences, under_rule
 from ripplerec.state.snapshot import Snapshot
 
-SOURCES = 4  # A reason names at most two history items. The rest are spares for retired ones.
 SHOWN = 5  # parts and paths in an explanation's text
 
 
@@ -92,25 +91,13 @@ class Explanation:
         return shown
 
 
-def reasons(
-    snapshot: Snapshot,
-    scorer: Scorer,
-    recipients: Recipients,
-    query: Query,
-    pairs: CSRPattern,
-    fallback: Array,
-) -> pl.Series:
-    """A short reason for each pair."""
-    found = scorer.contributions(query, pairs, SOURCES)
-    return sentences(snapshot, recipients, query, pairs, fallback, found)
-
-
 def explanation(
     snapshot: Snapshot, recipients: Recipients, item: int, options: ListOptions
 ) -> Explanation:
     """One pair's score, as a list with these options would show it, taken apart."""
     query = recipients.query(snapshot, recipients.rows, options.repeats)
     boost = item_boost(snapshot, options)
+    rule = _rule(snapshot, recipients, query, item, options)
     if item in query.histories.seen.indices:  # It could be listed only as a repeat.
         query = query._replace(repeats=True)
     pair = CSRPattern(np.array([0, 1]), np.array([item], np.int32))
@@ -120,7 +107,7 @@ def explanation(
     if not score and not scorer.top(query, 1, ItemFilter(boost, query.excluded)).scores[0, 0]:
         scorer = snapshot.popular  # The model has no opinion, so popularity makes the whole list.
         score = float(scorer.score(query, pair)[0])
-    found = scorer.contributions(query, pair, max(n_likes, SOURCES))
+    found = scorer.contributions(query, pair, max(n_likes, CITED))
     sources, values = (part[0][found.history.items[0] >= 0] for part in found.history)
     names, ids = item_names(snapshot), snapshot.data.items.ids
     of_history = pl.DataFrame(
@@ -128,20 +115,33 @@ def explanation(
     ).select(pl.lit("history").alias("kind"), pl.all())
     others = [("other", None, name, value[0]) for name, value in found.others.items() if value[0]]
     parts = pl.concat([of_history, pl.DataFrame(others, of_history.schema, orient="row")])
-    # As in a list, novelty lowers a score of either sign.
-    factor = float(novelty_boost(snapshot, options.novelty)[item]) ** (1 if score >= 0 else -1)
+    # As in a list, a factor below 1 lowers a score of either sign.
+    factor = float(score_factors(snapshot, options)[item]) ** (1 if score >= 0 else -1)
     leading = sources[(values > 0) & snapshot.is_active[sources] & (sources != item)][:SHOWN]
     return Explanation(
         recipients.known.ids[int(recipients.rows[0])],
         ids[item],
         score * factor,
-        sentences(snapshot, recipients, query, pair, fallback, found)[0],
+        under_rule(sentences(snapshot, recipients, query, pair, fallback, found)[0], rule),
         parts.with_columns(pl.col("contribution") * factor).sort(
             "contribution", descending=True, maintain_order=True
         ),
         snapshot.fit.scorer.additive or scorer.additive or bool(snapshot.is_cold(pair.indices)[0]),
         _paths(snapshot, leading, item),
     )
+
+
+def _rule(
+    snapshot: Snapshot, recipients: Recipients, query: Query, item: int, options: ListOptions
+) -> str | None:
+    """The rule that puts the item in this list, if one does."""
+    if options.pin is None and not options.promote and not options.boost:
+        return None
+    item_filter = ItemFilter(item_boost(snapshot, options), query.excluded)
+    lists, notes = listed(
+        snapshot, recommended(snapshot, recipients, query, options), item_filter, options
+    )
+    return dict(zip(lists.items[0].tolist(), notes["rule"], strict=False)).get(item)
 
 
 def _paths(snapshot: Snapshot, sources: Array, item: int) -> list[tuple[str, ...]]:

@@ -59,6 +59,7 @@ class Recipients(NamedTuple):
         )
         described = _attributes(snapshot, attributes) if attributes else None
         if users is not None or session is not None:
+            extra = extra or None  # An empty one would only slow the request.
             is_basket = extra is not None and bool(extra.liked.any())
             if users is None:
                 keys = [_session_user(snapshot, session)]

@@ -17,22 +17,21 @@ from ripplerec.progress import tracked
 from ripplerec.recommender.batches import (
     batch_size,
     concatenated,
-    item_indices,
     lists_by_index,
     similar_lists,
     user_lists,
 )
-from ripplerec.recommender.catalogue import item_boost
-from ripplerec.recommender.fitted_model import FittedModel
+from ripplerec.recommender.catalogue import item_boost, item_indices
 from ripplerec.recommender.options import ListOptions, checked_k
 from ripplerec.recommender.reasons import Explanation, explanation
 from ripplerec.recommender.recipients import Recipients, pairs_table
 from ripplerec.recommender.scores import best_users, score_pairs
 from ripplerec.recommender.similar import Similarity
+from ripplerec.recommender.storefront import Storefront
 from ripplerec.recommender.tables import list_records, taken
 
 
-class Recommender(FittedModel):
+class Recommender(Storefront):
     """A fitted model with its users and items. Get one from `fit` or `load`.
 
     Any number of threads may read from it, also while one updates it.
@@ -65,6 +64,9 @@ class Recommender(FittedModel):
         novelty: float = 0.0,
         variety: float = 0.0,
         max_per: Mapping[str, int] | None = None,
+        boost: Mapping[str, float] | None = None,
+        pin: Ids = None,
+        promote: Mapping[str, float] | None = None,
         columns: str | Iterable[str] = (),
         exclude_pairs: Pairs | None = None,
         explain: bool = False,
@@ -111,6 +113,13 @@ class Recommender(FittedModel):
             From 0 to 1: make the items of a list less alike.
         max_per
             The most items for each value of an attribute, such as `{"brand": 2}`.
+        boost
+            Multiply the scores of the items that meet a condition, as in `{"margin > 0.4": 1.2}`.
+        pin
+            Items to put first, in this order. Filters, dislikes and retirements still apply.
+        promote
+            Fill at least a share of each list with the user's best items that meet a condition,
+            as in `{"brand = 'Acorn'": 0.2}`.
         columns
             Item attributes to add to the result.
         exclude_pairs
@@ -125,6 +134,7 @@ class Recommender(FittedModel):
         polars.DataFrame
             A row for each listed item: `user`, `rank`, `item`, `score`, `fallback`, and `name` if
             items have names. `fallback` marks an item that does not come from the user's history.
+            With `boost`, `pin` or `promote`, `rule` names the one that placed a row.
 
         Examples
         --------
@@ -161,6 +171,9 @@ class Recommender(FittedModel):
         novelty: float = 0.0,
         variety: float = 0.0,
         max_per: Mapping[str, int] | None = None,
+        boost: Mapping[str, float] | None = None,
+        pin: Ids = None,
+        promote: Mapping[str, float] | None = None,
         columns: str | Iterable[str] = (),
         exclude_pairs: Pairs | None = None,
         explain: bool = False,
@@ -172,6 +185,8 @@ class Recommender(FittedModel):
         users, k, session, history, histories, dislikes, attributes, basket_weight, explain
             As in `recommend`.
         repeats, where, only, exclude, exclude_pairs, novelty, variety, max_per, columns
+            As in `recommend`.
+        boost, pin, promote
             As in `recommend`.
 
         Yields
@@ -300,6 +315,9 @@ class Recommender(FittedModel):
         novelty: float = 0.0,
         variety: float = 0.0,
         max_per: Mapping[str, int] | None = None,
+        boost: Mapping[str, float] | None = None,
+        pin: Ids = None,
+        promote: Mapping[str, float] | None = None,
         columns: str | Iterable[str] = (),
         threads: int | None = None,
     ) -> pl.DataFrame:
@@ -314,7 +332,7 @@ class Recommender(FittedModel):
         by
             What makes two items alike: the same "users", the same "basket", their "attributes",
             or the "model"'s own score. "auto" takes the stronger of users and attributes.
-        repeats, where, only, exclude, novelty, variety, max_per, columns
+        repeats, where, only, exclude, novelty, variety, max_per, boost, pin, promote, columns
             As in `recommend`.
         threads
             The most threads to use. By default, one for each core.
@@ -352,6 +370,9 @@ class Recommender(FittedModel):
         novelty: float = 0.0,
         variety: float = 0.0,
         max_per: Mapping[str, int] | None = None,
+        boost: Mapping[str, float] | None = None,
+        pin: Ids = None,
+        promote: Mapping[str, float] | None = None,
         columns: str | Iterable[str] = (),
     ) -> Iterator[pl.DataFrame]:
         """Make the lists of `similar` a part at a time, in bounded memory.
@@ -359,6 +380,8 @@ class Recommender(FittedModel):
         Parameters
         ----------
         item, k, by, repeats, where, only, exclude, novelty, variety, max_per, columns
+            As in `similar`.
+        boost, pin, promote
             As in `similar`.
 
         Yields
@@ -448,6 +471,9 @@ class Recommender(FittedModel):
         novelty: float = 0.0,
         variety: float = 0.0,
         max_per: Mapping[str, int] | None = None,
+        boost: Mapping[str, float] | None = None,
+        pin: Ids = None,
+        promote: Mapping[str, float] | None = None,
         columns: str | Iterable[str] = (),
     ) -> Explanation:
         """Take apart an item's score for someone.
@@ -462,7 +488,7 @@ class Recommender(FittedModel):
             The item's id.
         session, history, dislikes, attributes, basket_weight, k
             As in `recommend`.
-        repeats, where, only, exclude, novelty, variety, max_per, columns
+        repeats, where, only, exclude, novelty, variety, max_per, boost, pin, promote, columns
             As in `recommend`.
 
         Returns

@@ -1,6 +1,8 @@
 """Lists as the tables that users get."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache, partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,11 +14,20 @@ from ripplerec.recommender.fallback import Lists
 from ripplerec.recommender.options import ListOptions
 from ripplerec.state.snapshot import Snapshot
 
+# More columns of a list, with a value for each listed item, and the types of those that exist.
+Notes = Mapping[str, Sequence[Any]]
+NOTES = {"rule": pl.String, "reason": pl.String}
+
 _FALSE = pl.Series("fallback", [False])
 
 
 def list_table(
-    snapshot: Snapshot, owners: pl.Series, rows: Array, lists: Lists, options: ListOptions
+    snapshot: Snapshot,
+    owners: pl.Series,
+    rows: Array,
+    lists: Lists,
+    options: ListOptions,
+    notes: Notes | None = None,
 ) -> pl.DataFrame:
     """A row for each listed item. List r belongs to `owners[rows[r]]`."""
     data, (items, scores, fallback) = snapshot.data, lists
@@ -39,36 +50,51 @@ def list_table(
     columns = [owner, rank, take("item", data.items.ids), score, marks]
     if data.names is not None:
         columns.append(take("name", data.names))
-    for name in options.columns:
-        column, used = item_column(snapshot, name), [column.name for column in columns]
-        if column.name not in {"item", "name"} & {*used}:
-            alias = f"item_{column.name}" if column.name in {*used, "reason"} else column.name
-            columns.append(taken(column, items).alias(alias))
+    used = [*(column.name for column in columns), *(notes or ())]
+    for alias, column in attribute_columns(snapshot, options.columns, used).items():
+        columns.append(taken(column, items).alias(alias))
+    columns += [pl.Series(name, values, NOTES[name]) for name, values in (notes or {}).items()]
     return pl.DataFrame(columns)
 
 
-def list_records(snapshot: Snapshot, lists: Lists) -> list[list[dict[str, Any]]]:
-    """Each list's rows as plain values, without Polars."""
+def list_records(
+    snapshot: Snapshot, lists: Lists, columns: Iterable[str] = (), notes: Notes | None = None
+) -> list[list[dict[str, Any]]]:
+    """Each list's rows as plain values, which is quicker than a table."""
     data = snapshot.data
     ids = _cached_list(snapshot, "item", data.items.ids)
-    names = None if data.names is None else _cached_list(snapshot, "name", data.names)
-    answers = []
-    for items, scores, fallback in zip(*(part.tolist() for part in lists), strict=True):
-        records = [
-            {
-                "rank": place + 1,
-                "item": ids[item],
-                "score": scores[place],
-                "fallback": fallback[place],
-            }
+    answers = [
+        [
+            {"rank": place + 1, "item": ids[item], "score": scores[place], "fallback": flags[place]}
             for place, item in enumerate(items)
             if item >= 0
         ]
-        if names is not None:
-            for record, item in zip(records, items, strict=False):
-                record["name"] = names[item]
-        answers.append(records)
+        for items, scores, flags in zip(*(part.tolist() for part in lists), strict=True)
+    ]
+    if data.names is None and not columns and not notes:
+        return answers
+    items, more = lists.items[lists.items >= 0], dict[str, Sequence[Any]]()
+    if data.names is not None:
+        names = _cached_list(snapshot, "name", data.names)
+        more["name"] = [names[item] for item in items.tolist()]
+    used = ["user", "shelf", "variant", "rank", "item", "score", "fallback", *more, *(notes or ())]
+    for alias, column in attribute_columns(snapshot, columns, used).items():
+        more[alias] = taken(column, items).to_list()
+    for name, values in (more | dict(notes or {})).items():
+        for record, value in zip(chain.from_iterable(answers), values, strict=True):
+            record[name] = value
     return answers
+
+
+def attribute_columns(
+    snapshot: Snapshot, names: Iterable[str], used: Iterable[str]
+) -> dict[str, pl.Series]:
+    """The item attributes to add to a list, under names that its own columns leave free."""
+    used, found = {*used, "reason"}, {}
+    for column in (item_column(snapshot, name) for name in names):
+        if column.name not in {"item", "name"} & used:
+            found[f"item_{column.name}" if column.name in used else column.name] = column
+    return found
 
 
 def _cached_list(snapshot: Snapshot, name: str, column: pl.Series) -> list[Any]:

@@ -1,9 +1,9 @@
 """Reasons in the words that a shopper reads."""
 
+import math
 import re
 
 import numpy as np
-import polars as pl
 
 from ripplerec.data.events import CLOCK_TIMES_START, DAY
 from ripplerec.data.query import Query
@@ -13,7 +13,6 @@ from ripplerec.models.scorer import Contributions
 from ripplerec.recommender.catalogue import item_names
 from ripplerec.recommender.recipients import Recipients
 from ripplerec.recommender.shared_attributes import SHARES, shared_attributes
-from ripplerec.recommender.tables import taken_or_gap
 from ripplerec.state.snapshot import Snapshot
 
 # An item is called popular only in the top fifth of those that anyone chose, and never below this.
@@ -21,6 +20,8 @@ POPULAR_QUANTILE, FEWEST_FANS = 0.8, 5
 UNWORDED = ("attributes", "repeat", PROFILE)  # parts of a score that are no reason by themselves
 NAMED_FIRST = 3  # A shopper learns more from an item's name, so other parts must far outweigh it.
 NAME_LENGTH = 80
+LEAST_TITLED = 0.1  # of the items. With fewer, it is their ids that shoppers know them by.
+POPULAR, NOT_POPULAR = "Popular", "Worth a look"
 CHOSE, VIEWED, RATED, OWN_VERB = range(4)
 
 
@@ -31,83 +32,115 @@ def sentences(
     pairs: CSRPattern,
     fallback: Array,
     found: Contributions,
-) -> pl.Series:
+) -> list[str]:
     """Each pair's largest contribution, in words. A repeat always says that it is one."""
-    items = pairs.indices
+    items, likes = pairs.indices, query.histories.likes.rows
     sources, weight = _sources(snapshot, found, fallback)
-    first, second = sources.T
-    names, verbs = _short_names(snapshot), pl.Series(["chose", "viewed", "rated", _verb(snapshot)])
+    names, verbs = short_names(snapshot), _verbs(snapshot)
     deeds = _deeds(snapshot, recipients, query)
-    first_deed, second_deed = (
-        np.append(deeds, -1)[query.histories.likes.rows.find(pairs.owners, source)]
-        for source in (first, second)
-    )
-    columns = {
-        "repeat": _repeats(snapshot, query, pairs, deeds, verbs),
-        "phrase": _phrases(snapshot, items, found, weight, fallback),
-        "lead": _leads(snapshot, first, items, found, weight),
-        "first": taken_or_gap(names, first),
-        "second": taken_or_gap(names, second),
-        "verb": taken_or_gap(verbs, first_deed),
-        "next_verb": taken_or_gap(verbs, np.where(second_deed == first_deed, -1, second_deed)),
-    }
-    because = pl.format("Because you {} {}", "verb", "first")
-    reason = pl.coalesce(
-        "repeat",
-        "phrase",
-        pl.format("{} {}, which you {}", "lead", "first", "verb"),
-        pl.format("{} and {} {}", because, "next_verb", "second"),
-        pl.when(pl.col("second") != pl.col("first")).then(
-            pl.format("{} and {}", because, "second")
-        ),
-        because,
-    )
-    return pl.DataFrame(columns).lazy().select(reason.alias("reason")).collect().to_series()
+    places = likes.find(pairs.owners[:, None], np.column_stack([items, sources]))
+    said = _repeats(snapshot, query, places[:, 0], deeds, verbs)
+    phrases = _phrases(snapshot, items, found, weight, fallback)
+    leads = _leads(snapshot, sources[:, 0], items, found, weight)
+    done = np.append(deeds, CHOSE)[places[:, 1:]].tolist()
+    for pair, ((first, second), (deed, next_deed)) in enumerate(
+        zip(sources.tolist(), done, strict=True)
+    ):
+        if said[pair] or phrases[pair]:
+            said[pair] = said[pair] or phrases[pair]
+        elif leads[pair]:
+            said[pair] = f"{leads[pair]} {names[first]}, which you {verbs[deed]}"
+        else:
+            said[pair] = f"Because you {verbs[deed]} {names[first]}"
+            if second >= 0 and next_deed != deed:
+                said[pair] += f" and {verbs[next_deed]} {names[second]}"
+            elif second >= 0 and names[second] != names[first]:
+                said[pair] += f" and {names[second]}"
+    return said
 
 
-def _short_names(snapshot: Snapshot) -> pl.Series:
+def repeat_sentences(
+    snapshot: Snapshot, recipients: Recipients, query: Query, pairs: CSRPattern
+) -> list[str]:
+    """What was done with each pair's item, or nothing if it is not in the history."""
+    places = query.histories.likes.rows.find(pairs.owners, pairs.indices)
+    return _repeats(snapshot, query, places, _deeds(snapshot, recipients, query), _verbs(snapshot))
+
+
+def popularity_sentences(snapshot: Snapshot, items: Array) -> list[str]:
+    return np.where(_popularity(snapshot)[0][items], POPULAR, NOT_POPULAR).tolist()
+
+
+def under_rule(reason: str, rule: str | None) -> str:
+    """A shopper is told when the shop placed an item. A boosted one earned part of its place."""
+    if rule == "boost":
+        return f"Promoted. {reason}"
+    return {"pin": "Featured", "promote": "Promoted"}.get(rule or "", reason)
+
+
+def short_names(snapshot: Snapshot) -> list[str]:
     """Some shops put a whole description in a product's name."""
 
-    def shorten() -> pl.Series:
-        return item_names(snapshot).str.replace(
-            rf"(?s)^(.{{{NAME_LENGTH}}}\S{{0,20}})\s.{{20,}}", "$1…"
-        )
+    def shorten() -> list[str]:
+        pattern = rf"(?s)^(.{{{NAME_LENGTH}}}\S{{0,20}})\s.{{20,}}"
+        return item_names(snapshot).str.replace(pattern, "$1…").to_list()
 
-    return snapshot.cache.get("short names", shorten)
+    data = snapshot.data
+    source = data.items if data.names is None else data.names
+    return snapshot.fit.cache.derived("short names", source, shorten)
+
+
+def nameable(snapshot: Snapshot) -> Array:
+    """Which items a reason may name: not postage, nor a bare id where items have titles."""
+
+    def find() -> Array:
+        names = snapshot.data.names
+        if names is None or names.count() < LEAST_TITLED * len(names):
+            return snapshot.is_active
+        return snapshot.is_active & names.is_not_null().to_numpy()
+
+    return snapshot.cache.get("nameable", find)
 
 
 def _sources(snapshot: Snapshot, found: Contributions, fallback: Array) -> tuple[Array, Array]:
     """The one or two items of the history to name for each pair, and what all those found add."""
     sources, values = found.history
-    # Postage may add to a score, but is no reason to show anyone.
-    values = values.clip(0) * snapshot.is_active[sources] * ~fallback[:, None]
+    values = values.clip(0) * nameable(snapshot)[sources] * ~fallback[:, None]
     order, total = np.argsort(-values, axis=1, kind="stable")[:, :2], values.sum(axis=1)
-    sources, values = (np.take_along_axis(part, order, 1) for part in (sources, values))
+    best = np.arange(len(order))[:, None], order
+    sources, values = sources[best], values[best]
     return np.where(values > values[:, :1] / 4, sources, -1), total
 
 
 def _leads(
     snapshot: Snapshot, sources: Array, items: Array, found: Contributions, weight: Array
-) -> pl.Series:
+) -> list[str]:
     """What ties an item to its source: their order, or attributes that did enough for its score."""
     wholly = partly = snapshot.is_cold(items)
     if "attributes" in found.others:
         partly = wholly | (found.others["attributes"] > weight / 4)
     elif "graph" in snapshot.fit.model.side_data:
         wholly = partly = np.ones(len(items), bool)
-    shared = shared_attributes(snapshot, np.where(partly, sources, -1), items)
-    # One genre in common out of several says less than the two items' names do.
-    leads = shared["lead"].set(shared["lead"].str.starts_with(SHARES) & pl.Series(~wholly), None)
+    leads = [""] * len(items)
+    if partly.any():
+        shared = shared_attributes(snapshot, np.where(partly, sources, -1), items)["lead"]
+        # One genre in common out of several says less than the two items' names do.
+        leads = [
+            lead if lead and (is_whole or not lead.startswith(SHARES)) else ""
+            for lead, is_whole in zip(shared.to_list(), wholly.tolist(), strict=True)
+        ]
     follows = snapshot.fit.scorer.often_follows(sources.astype(np.int32), items)
-    return leads.set(pl.Series(follows), "Often chosen after")
+    for pair in np.flatnonzero(follows).tolist():
+        leads[pair] = "Often chosen after"
+    return leads
 
 
 def _phrases(
     snapshot: Snapshot, items: Array, found: Contributions, weight: Array, fallback: Array
-) -> pl.Series:
+) -> list[str]:
     """A reason that names no item: where there is none to name, or another part outweighs them."""
     is_popular, this_week = (holds[items] for holds in _popularity(snapshot))
-    phrases = ["Picked for you", "Worth a look", "Popular", "Popular this week"]
+    phrases = ["Picked for you", NOT_POPULAR, POPULAR, "Popular this week"]
     phrase = np.where(weight > 0, -1, 0)
     # Attributes match the history's items, so their part counts on those items' side.
     weight = weight + np.maximum(found.others.get("attributes", 0), 0) * (weight > 0)
@@ -123,7 +156,7 @@ def _phrases(
         phrase, weight = np.where(leads, said, phrase), np.where(leads, part, weight)
     impersonal = fallback | (not snapshot.fit.scorer.personal)
     phrase = np.where(impersonal & (phrase < 2), np.where(is_popular, 2, 1), phrase)
-    return taken_or_gap(pl.Series(phrases), phrase)
+    return [phrases[index] if index >= 0 else "" for index in phrase.tolist()]
 
 
 def _popularity(snapshot: Snapshot) -> tuple[Array, Array]:
@@ -149,6 +182,11 @@ def _popularity(snapshot: Snapshot) -> tuple[Array, Array]:
         return among_best(interactions.degrees), among_best(week) & has_weeks
 
     return snapshot.cache.get("popularity", find)
+
+
+def _verbs(snapshot: Snapshot) -> list[str]:
+    """For CHOSE, VIEWED, RATED and OWN_VERB."""
+    return snapshot.fit.cache.get("verbs", lambda: ["chose", "viewed", "rated", _verb(snapshot)])
 
 
 def _verb(snapshot: Snapshot) -> str:
@@ -182,35 +220,23 @@ def _deeds(snapshot: Snapshot, recipients: Recipients, query: Query) -> Array:
 
 
 def _repeats(
-    snapshot: Snapshot, query: Query, pairs: CSRPattern, deeds: Array, verbs: pl.Series
-) -> pl.Series:
-    """Such as "Bought 4 times, last 12 days ago", for the pairs that are in the history."""
-    histories = query.histories
-    places = histories.likes.rows.find(pairs.owners, pairs.indices)
-    if not len(again := places[places >= 0]):
-        return verbs.clear(len(places))
-    ages, deeds = np.full(len(again), np.nan), deeds[again]
+    snapshot: Snapshot, query: Query, places: Array, deeds: Array, verbs: list[str]
+) -> list[str]:
+    """Such as "Bought 4 times, last 12 days ago", for each place among the likes that is not -1."""
+    histories, said = query.histories, [""] * len(places)
+    pairs = np.flatnonzero(places >= 0)
+    if not len(again := places[pairs]):
+        return said
+    ages, deeds, counts = np.full(len(again), np.nan), deeds[again], histories.counts[again]
     if histories.last_times is not None and query.now and query.now >= CLOCK_TIMES_START:
         ages = (query.now - histories.last_times[again]) // DAY
     if snapshot.interactions.has_types:  # The count takes in views, so it is not of purchases.
-        deeds = np.where((deeds == VIEWED) | (histories.counts[again] == 1), deeds, CHOSE)
-    done = verbs.replace("chose", "chosen").str.to_titlecase().gather(deeds)
-    count, days = pl.col("count").cast(pl.Int64), pl.col("days").fill_nan(None).cast(pl.Int64)
-    text = pl.concat_str(
-        "done",
-        pl.when(count == 1).then(pl.lit(" once")).otherwise(pl.format(" {} times", count)),
-        pl.when(days.is_null())
-        .then(None)
-        .when(count == 1)
-        .then(pl.lit(", "))
-        .otherwise(pl.lit(", last ")),
-        pl.when(days == 0)
-        .then(pl.lit("today"))
-        .when(days == 1)
-        .then(pl.lit("yesterday"))
-        .otherwise(pl.format("{} days ago", days)),
-        ignore_nulls=True,
-    )
-    facts = pl.DataFrame({"done": done, "count": histories.counts[again], "days": ages})
-    rows = np.where(places >= 0, np.cumsum(places >= 0) - 1, -1)
-    return taken_or_gap(facts.select(text).to_series(), rows)
+        deeds = np.where((deeds == VIEWED) | (counts == 1), deeds, CHOSE)
+    done = ["Chosen" if verb == "chose" else verb.title() for verb in verbs]
+    facts = (part.tolist() for part in (pairs, deeds, counts, ages))
+    for pair, deed, count, days in zip(*facts, strict=True):
+        said[pair] = f"{done[deed]} {'once' if count == 1 else f'{count:.0f} times'}"
+        if not math.isnan(days):
+            when = {0: "today", 1: "yesterday"}.get(days, f"{days:.0f} days ago")
+            said[pair] += f", {when}" if count == 1 else f", last {when}"
+    return said

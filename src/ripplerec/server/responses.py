@@ -22,17 +22,47 @@ class Listed(BaseModel):
     score: float
     fallback: bool = Field(description="Whether popularity or a cold start put it there.")
     name: str | None = None
+    rule: Literal["pin", "promote", "boost"] | None = Field(None, description="What placed it.")
     reason: str | None = None
 
 
 class ItemList(BaseModel):
     items: list[Listed]
+    request_id: str | None = Field(None, description="Send it with the events that it leads to.")
     unknown: list[Id] = Field([], description="Items in the request that the catalogue lacks.")
+
+
+class Shelf(ItemList):
+    name: str
+    experiment: str | None
+    variant: str | None = Field(description="Null with no experiment, or for someone with no id.")
+
+
+class Page(BaseModel):
+    shelves: list[Shelf]
+    unknown: list[Id] = []
+
+
+class Experiment(BaseModel):
+    shelf: str
+    variants: dict[str, dict[str, Any]] = Field(description="Their overrides, the control first.")
+    shares: dict[str, float] = Field(description="Of people that each variant should get.")
+    version: str = Field(description="Changes when the variants are edited.")
+
+
+class Rules(BaseModel):
+    shelves: dict[str, dict[str, Any]] = Field(description="Each has source, k and its options.")
+    pages: dict[str, list[str]]
+    experiments: dict[str, Experiment]
+    simulated: bool
+    text: str = Field(description="The rules file.")
+    warnings: list[str] = Field([], description="From storing them.")
 
 
 class UserList(BaseModel):
     user: Id
     items: list[Listed]
+    request_id: str | None = None
 
 
 class Batch(BaseModel):

@@ -19,7 +19,8 @@ from pydantic import (
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from ripplerec.data.filters import MAX_LENGTH
-from ripplerec.recommender.options import FILTERS
+from ripplerec.recommender.options import FILTERS, MAX_FACTOR, MAX_RULES
+from ripplerec.recommender.rules_file import MAX_BYTES
 from ripplerec.server import limits
 from ripplerec.server.replies import HttpError
 
@@ -50,6 +51,7 @@ def _narrow(rows: Any) -> Any:
 
 Name = Annotated[str, StringConstraints(max_length=limits.MAX_ID_LENGTH, pattern=r"\S")]
 Text = Annotated[str, StringConstraints(max_length=limits.MAX_TEXT_LENGTH)]
+Sql = Annotated[str, Field(max_length=MAX_LENGTH)]
 Whole = Annotated[int, Field(gt=-(2**63), lt=2**63)]
 Number = Annotated[float, Field(allow_inf_nan=False)]
 Id = Annotated[
@@ -76,11 +78,16 @@ class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
 
+def _by_condition(most: int, example: dict[str, float]) -> Any:
+    number = Annotated[float, Field(gt=0, le=most)]
+    return Annotated[dict[Sql, number], Field(max_length=MAX_RULES, examples=[example])]
+
+
 # For each kind of list option: its type with the server's limits, and its value when left out.
 _FIELDS: dict[str, tuple[Any, Any]] = {
     "ids": (Ids, []),
     "allow-list": (Ids | None, None),
-    "sql": (Annotated[str, Field(max_length=MAX_LENGTH)] | None, None),
+    "sql": (Sql | None, None),
     "fraction": (Annotated[float, Field(ge=0, le=1)], 0),
     "caps": (
         Annotated[
@@ -89,16 +96,21 @@ _FIELDS: dict[str, tuple[Any, Any]] = {
         ],
         {},
     ),
+    "factors": (_by_condition(MAX_FACTOR, {"price > 20": 1.2}), {}),
+    "shares": (_by_condition(1, {"price > 20": 0.2}), {}),
     "attributes": (Annotated[list[Name], Field(max_length=limits.MAX_FIELDS)], []),
 }
 ID_FILTERS = [name for name, each in FILTERS.items() if each.kind in ("ids", "allow-list")]
 ATTRIBUTE_FILTERS = [name for name, each in FILTERS.items() if each.kind == "attributes"]
 CAP_FILTERS = [name for name, each in FILTERS.items() if each.kind == "caps"]
+RULE_FILTERS = [name for name, each in FILTERS.items() if each.kind in ("factors", "shares")]
+MAPPINGS = CAP_FILTERS + RULE_FILTERS
 
 
 def _field(name: str) -> Any:
     annotation, default = _FIELDS[FILTERS[name].kind]
-    in_url = f" In a URL: {name}=brand=2." * (name in CAP_FILTERS)
+    example = "brand=2" if name in CAP_FILTERS else "price>20=0.5"
+    in_url = f" In a URL: {name}={example}." * (name in MAPPINGS)
     return annotation, Field(default, description=FILTERS[name].help + in_url)
 
 
@@ -148,6 +160,28 @@ class ListRequest(ListQuery, Person):
     pass
 
 
+class ShelfRequest(Person):
+    """A shelf's own options come from the rules."""
+
+    item: Id | None = Field(None, description="The item on show, which a `similar` shelf needs.")
+    explain: Explain = False
+    exclude: Ids = Field([], description="Items to leave out, such as those elsewhere on the page.")
+    columns: Annotated[list[Name], Field(max_length=limits.MAX_FIELDS)] = []
+    variants: dict[Name, Name] = Field(
+        {},
+        max_length=limits.MAX_FIELDS,
+        description="For a preview: the variant to show, by experiment. Nothing is logged.",
+    )
+
+
+class RulesFile(Strict):
+    text: str = Field(max_length=MAX_BYTES, description="The rules, in TOML.")
+
+
+class ReasonedQuery(Filters):
+    explain: Explain = False
+
+
 class ExplanationRequest(Filters, Person):
     """With a list's options, the score is that list's."""
 
@@ -184,11 +218,13 @@ class Event(Row):
     session: Id | None = None
     item: Id | None = None
     event_id: Id | None = Field(None, description="An event with a used id is not added again.")
-    type: Cell = Field(None, description="view, cart, purchase, dislike... Unset: a purchase.")
+    type: Cell = Field(None, description="view, click, cart, purchase... Unset: a purchase.")
     time: Cell = Field(None, description="ISO 8601, or Unix time.")
     rating: Cell = None
     label: Cell = None
     quantity: Cell = None
+    revenue: Cell = Field(None, description="What a purchase brought in, in all.")
+    request_id: Id | None = Field(None, description="That of the list which led to this event.")
     basket: Id | None = None
     sequence: Number | None = Field(None, description="Its step, for a model without times.")
 
@@ -221,7 +257,7 @@ def parse_query(model: type[Model], query: bytes) -> Model:
     """A URL's options. FastAPI's own parsing would take longer than making a spreading list."""
     given: dict[str, Any] = {}
     for name, values in parse_qs(query.decode(errors="replace"), keep_blank_values=True).items():
-        if name in CAP_FILTERS:
+        if name in MAPPINGS:
             given[name] = dict(value.rpartition("=")[::2] for value in values)
         else:
             is_list = name in ID_FILTERS + ATTRIBUTE_FILTERS or len(values) > 1
@@ -238,7 +274,7 @@ def in_url(model: type[BaseModel], path_id: str | None = None) -> dict[str, Any]
     texts = {"type": "array", "items": {"type": "string"}}
     parameters = []
     for name, schema in model.model_json_schema()["properties"].items():
-        shown = texts if name in ID_FILTERS + CAP_FILTERS else schema.get("anyOf", [schema])[0]
+        shown = texts if name in ID_FILTERS + MAPPINGS else schema.get("anyOf", [schema])[0]
         description = schema.get("description", "")
         parameters.append(
             {"name": name, "in": "query", "schema": shown, "description": description}

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-CACHE_SIZE = 32
+CACHE_SIZE = 64
 
 
 class Cache:

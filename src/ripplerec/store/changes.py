@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
-Kind = Literal["events", "sign_ins", "items", "users", "retire", "restore", "forget"]
+Kind = Literal["events", "sign_ins", "items", "users", "retire", "restore", "forget", "rules"]
 
 # Columns of a change. The space keeps them apart from any attribute, whose names are trimmed.
 ID, NAME = " id", " name"
@@ -17,9 +17,9 @@ FORGET_KEY = "forget:"
 class Change(NamedTuple):
     """Entries of one kind, a row each.
 
-    `events` is a clean log with ids as text, and `sign_ins` has `session` and `user`. The other
-    kinds have an ID column: `items` and `users` with attributes and NAME beside it, and `forget`
-    with the digest of the id in its place.
+    `events` is a clean log with ids as text, `sign_ins` has `session` and `user`, and `rules` has
+    the `text` of a rules file. The other kinds have an ID column: `items` and `users` with
+    attributes and NAME beside it, and `forget` with the digest of the id in its place.
     """
 
     kind: Kind
@@ -34,6 +34,10 @@ class Change(NamedTuple):
     @staticmethod
     def of_ids(kind: Kind, ids: Iterable[str]) -> "Change":
         return Change.of(kind, pl.DataFrame({ID: list(ids)}, {ID: pl.String}))
+
+    @staticmethod
+    def of_rules(text: str) -> "Change":
+        return Change.of("rules", pl.DataFrame({"text": [text]}))
 
     @property
     def user_column(self) -> str | None:
@@ -79,6 +83,8 @@ def _keys(kind: Kind, table: pl.DataFrame) -> list[str]:
             return [f"listing:{item}" for item in table[ID]]
         case "forget":
             return [FORGET_KEY + digest for digest in table[ID]]
+        case "rules":
+            return ["rules"] * len(table)
 
 
 def _short_hash(text: str) -> str:

@@ -94,6 +94,15 @@ class ListContract(Fitted):
         lists = fitted.recommend(k=8, max_per={"category": 1}, columns="category")
         assert len(lists) == lists.n_unique(["user", "category"]) == 8 * len(shop().customers)
 
+    def test_rules_boost_pin_and_promote(self, fitted: Recommender) -> None:
+        plain = fitted.recommend(USERS[0], k=20)["item"].to_list()
+        boosted = fitted.recommend(USERS[0], boost={f"item = '{plain[-1]}'": 10_000})
+        assert boosted["item", "rule"].row(0) == (plain[-1], "boost")
+        lists = fitted.recommend(USERS[0], pin=plain[-1], promote={"brand = 'Ember'": 0.5})
+        best = fitted.recommend(USERS[0], k=4, where="brand = 'Ember'", exclude=plain[-1])
+        assert lists["item", "rule"].row(0) == (plain[-1], "pin")
+        assert set(best["item"]) <= set(lists["item"])
+
     @pytest.mark.parametrize("by", ["users", "basket", "attributes", "model"])
     def test_similar_leaves_out_the_item_and_takes_filters(
         self, fitted: Recommender, by: Similarity

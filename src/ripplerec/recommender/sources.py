@@ -1,0 +1,129 @@
+"""What a list's items may come from, and the reasons that each source can give for them."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ripplerec.data.query import Query
+from ripplerec.kernels.csr import Array, CSRPattern
+from ripplerec.kernels.topk import ItemFilter, Ranking, listed_top
+from ripplerec.recommender.again import due_items
+from ripplerec.recommender.fallback import Lists, Top
+from ripplerec.recommender.lists import make_lists
+from ripplerec.recommender.options import ListOptions
+from ripplerec.recommender.placement import RULES, Make, with_rules
+from ripplerec.recommender.recipients import Recipients
+from ripplerec.recommender.reranking import reranked
+from ripplerec.recommender.tables import Notes
+from ripplerec.recommender.trending import trends
+from ripplerec.recommender.wording import (
+    nameable,
+    popularity_sentences,
+    repeat_sentences,
+    sentences,
+    short_names,
+    under_rule,
+)
+from ripplerec.state.snapshot import Snapshot
+
+CITED = 4  # A reason names at most two history items. The rest are spares for retired ones.
+
+
+class Source(NamedTuple):
+    """Bound to the rows of one query."""
+
+    make: Make
+    reasons: Callable[[CSRPattern, Array], list[str]]  # for listed items, and their `fallback`
+
+
+def listed(
+    snapshot: Snapshot,
+    source: Source,
+    item_filter: ItemFilter,
+    options: ListOptions,
+    explain: bool = False,
+) -> tuple[Lists, Notes]:
+    """Finished lists, with each item's `rule` if there are rules, and its `reason` if asked."""
+    lists, rules = with_rules(snapshot, source.make, item_filter, options)
+    notes: dict[str, list[Any]] = {}
+    if rules is not None:
+        notes["rule"] = [RULES[code] for code in rules[lists.items >= 0].tolist()]
+    if explain:
+        said = source.reasons(CSRPattern.from_padded(lists.items), lists.fallback[lists.items >= 0])
+        notes["reason"] = said if rules is None else [*map(under_rule, said, notes["rule"])]
+    return lists, notes
+
+
+def recommended(snapshot: Snapshot, who: Recipients, query: Query, options: ListOptions) -> Source:
+    scorer = who.scorer(snapshot, options)
+
+    def reasons(pairs: CSRPattern, fallback: Array) -> list[str]:
+        found = scorer.contributions(query, pairs, CITED)
+        return sentences(snapshot, who, query, pairs, fallback, found)
+
+    return Source(partial(make_lists, snapshot, scorer.top, query), reasons)
+
+
+def popular(snapshot: Snapshot, who: Recipients, query: Query, options: ListOptions) -> Source:
+    def make(item_filter: ItemFilter, options: ListOptions) -> Lists:
+        lists = make_lists(snapshot, snapshot.popular.top, query, item_filter, options)
+        return lists._replace(fallback=(lists.scores <= 0) & (lists.items >= 0))
+
+    return Source(make, lambda pairs, _: popularity_sentences(snapshot, pairs.indices))
+
+
+def trending(snapshot: Snapshot, who: Recipients, query: Query, options: ListOptions) -> Source:
+    scorer, is_rising = trends(snapshot)
+
+    def make(item_filter: ItemFilter, options: ListOptions) -> Lists:
+        lists = make_lists(snapshot, scorer.top, query, item_filter, options)
+        return lists._replace(fallback=~is_rising[lists.items] & (lists.items >= 0))
+
+    def reasons(pairs: CSRPattern, fallback: Array) -> list[str]:
+        return np.where(
+            fallback, popularity_sentences(snapshot, pairs.indices), "Trending"
+        ).tolist()
+
+    return Source(make, reasons)
+
+
+def again(snapshot: Snapshot, who: Recipients, query: Query, options: ListOptions) -> Source:
+    """Nothing fills a short list, which would offer "again" what was never bought."""
+    due = query._replace(histories=due_items(snapshot, who.rows, query.histories))
+
+    def make(item_filter: ItemFilter, options: ListOptions) -> Lists:
+        if not options.variety and not options.max_per:
+            items, scores = _top_due(due, min(options.k, len(item_filter.boost)), item_filter)
+            return Lists(items, scores, np.zeros(items.shape, bool))
+        items, scores, fallback = reranked(snapshot, _top_due, due, item_filter, options)
+        order = np.arange(len(items))[:, None], np.argsort(fallback, axis=1, kind="stable")
+        items, scores = np.where(fallback, -1, items), scores * ~fallback
+        return Lists(items[order], scores[order], np.zeros(items.shape, bool))
+
+    return Source(make, lambda pairs, _: repeat_sentences(snapshot, who, query, pairs))
+
+
+def similar(snapshot: Snapshot, top: Top, query: Query) -> Source:
+    """Each row of the query is a history of one item."""
+
+    def reasons(pairs: CSRPattern, fallback: Array) -> list[str]:
+        names, may_name = short_names(snapshot), nameable(snapshot)
+        sources = query.histories.likes.indices[pairs.owners].tolist()
+        related = [
+            f"Related to {names[item] if may_name[item] else 'this item'}" for item in sources
+        ]
+        return np.where(fallback, popularity_sentences(snapshot, pairs.indices), related).tolist()
+
+    return Source(partial(make_lists, snapshot, top, query), reasons)
+
+
+FOR_PEOPLE = {"recommend": recommended, "popular": popular, "trending": trending, "again": again}
+
+
+def _top_due(due: Query, n: int, item_filter: ItemFilter) -> Ranking:
+    likes, excluded = due.histories.likes, item_filter.excluded
+    if len(excluded.indices):
+        likes = likes.keep(excluded.find(likes.rows.owners, likes.indices) < 0)
+    return listed_top(likes, n, item_filter.boost)
