@@ -125,7 +125,7 @@ def without_misplaced(export: InteractionState, changes: list[Change]) -> Intera
     if not len(twins := rows[was_free & ~exported.is_free]):
         return export
     events = data.events.take(np.delete(np.arange(len(data.events)), twins))
-    return InteractionState.of(replace(data, events=events), export.retired, export.forgotten)
+    return export.with_data(replace(data, events=events))
 
 
 def _shared_sessions(changes: list[Change]) -> list[str]:

@@ -98,6 +98,7 @@ class Editor:
             logged = {item for old in self.log.read(kind="retire")[0] for item in old.table[ID]}
             changes = [
                 Change.of_ids("forget", interactions.forgotten),
+                Change.of_rules(interactions.rules),
                 Change.of_ids("retire", interactions.retired),
                 Change.of_ids("restore", logged - {*interactions.retired}),
             ]

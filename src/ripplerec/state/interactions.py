@@ -37,6 +37,7 @@ class InteractionState:
     recent: Recent | None = None
     # For a user's index, the anonymous users whose events are theirs now. `compacted` moves those.
     joined: Mapping[int, tuple[int, ...]] | None = None
+    rules: str = ""  # the text of the rules file
 
     @staticmethod
     def of(
@@ -48,6 +49,10 @@ class InteractionState:
         return InteractionState(
             data, index, data.item_degrees, last_times, data.now, retired, forgotten
         )
+
+    def with_data(self, data: Dataset) -> "InteractionState":
+        """Other events, under the same retirements, erasures and rules."""
+        return replace(InteractionState.of(data, self.retired, self.forgotten), rules=self.rules)
 
     @property
     def n_events(self) -> int:
@@ -85,7 +90,7 @@ class InteractionState:
         data = replace(self.data, events=Events.stack(self.parts))
         if self.joined:
             data = _merged(data, self.joined)
-        return InteractionState.of(data, self.retired, self.forgotten)
+        return self.with_data(data)
 
     def user_id(self, key: str, now: bool = True) -> str:
         """The id under which the model holds a user, or a session given as "session:ID".
@@ -149,7 +154,7 @@ class InteractionState:
         data = self.compacted.data
         if (events := with_deferred_arrivals(data.events)) is not data.events:
             data = replace(data, events=events)
-        return InteractionState.of(data, self.retired, self.forgotten)
+        return self.with_data(data)
 
     def applied(self, *changes: Change) -> "InteractionState":
         return reduce(InteractionState._applied, changes, self)
@@ -193,6 +198,8 @@ class InteractionState:
                 return replace(self, retired=tuple(sorted({*self.retired, *table[ID]})))
             case "restore":
                 return replace(self, retired=tuple(sorted({*self.retired} - {*table[ID]})))
+            case "rules":
+                return replace(self, rules=table["text"][-1])
             case "forget":
                 return self._without_users({*table[ID]} - self._forgotten)
 
@@ -287,7 +294,7 @@ class InteractionState:
         forgotten = tuple(sorted({*self.forgotten, *digests}))
         if (data := erased(compacted.data, digests)).events is compacted.data.events:
             return replace(compacted, data=data, forgotten=forgotten)
-        return InteractionState.of(data, self.retired, forgotten)
+        return replace(self.with_data(data), forgotten=forgotten)
 
 
 def _in_rows(events: Events, rows: Array, n_rows: int) -> tuple[Events, Array]:
