@@ -20,6 +20,7 @@ COMMANDS = {
     "Fit": {"demo": "demo", "fit": "fit", "info": "info", "models": "info"},
     "Recommend": dict.fromkeys(["recommend", "similar", "audience", "score", "explain"], "lists")
     | {"serve": "serve"},
+    "Run a storefront": dict.fromkeys(["configure", "page", "trending", "again"], "storefront"),
     "Keep up to date": dict.fromkeys(
         ["update", "retire", "restore", "forget", "refit", "rollback", "copy", "export"], "upkeep"
     ),
@@ -82,7 +83,7 @@ def run(arguments: list[str]) -> int:
 
 def main() -> None:
     process.tune()
-    if {*sys.argv[1:2]} & {*COMMANDS["Recommend"], "update"}:
+    if {*sys.argv[1:2]} & {*COMMANDS["Recommend"], *COMMANDS["Run a storefront"], "update"}:
         process.load_numba_without_blas()
     code = run(sys.argv[1:])
     gc.freeze()  # Exit sooner, by skipping the last garbage collection.

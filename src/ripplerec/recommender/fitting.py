@@ -7,6 +7,7 @@ from ripplerec.kernels.threads import using_threads
 from ripplerec.models.model import Model, Run
 from ripplerec.models.registry import DEFAULT, as_model
 from ripplerec.recommender.recommender import Recommender
+from ripplerec.recommender.rules_file import require_working_rules
 from ripplerec.state.dedup import changes_missing_from, without_misplaced
 from ripplerec.state.editing import editing
 from ripplerec.state.interactions import InteractionState
@@ -97,6 +98,7 @@ def fit(
         snapshot = train(interactions, model, run, old)
         if old is not None and not force:
             require_no_collapse(old, snapshot)
+            require_working_rules(snapshot)
         recommender = Recommender(SnapshotManager(snapshot, origin))
         recommender.retire(retire)
         if onto is not None:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from ripplerec.data.vocabulary import UNKNOWN, key_of
-from ripplerec.recommender.catalogue import item_boost, item_column
+from ripplerec.recommender.catalogue import item_boost, item_column, matching
 from ripplerec.recommender.ids import keys_of
 from ripplerec.recommender.options import FILTERS, ListOptions
 from ripplerec.recommender.recommender import Recommender
@@ -24,6 +24,10 @@ class Keywords:
         """Each is tried alone first, so that an error can name its field."""
         with errors_of_field("where"):
             item_boost(self._snapshot, ListOptions(where=params.where, novelty=params.novelty))
+        for field in schemas.RULE_FILTERS:
+            with errors_of_field(field):
+                for sql in ListOptions.of({field: getattr(params, field)})._asdict()[field]:
+                    matching(self._snapshot, sql, field)
         for field in schemas.ATTRIBUTE_FILTERS + schemas.CAP_FILTERS:
             with errors_of_field(field):
                 for name in getattr(params, field):

@@ -60,7 +60,7 @@ def errors_of_field(field: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        message = str(error).replace("--where", "where")
+        message = re.sub(r"--(where|boost|promote)\b", r"\1", str(error))
         if field == "body" and (cell := _CELL.search(message)):
             field = f"[{int(cell[1]) - 1}].{cell[2]}"
         raise HttpError(422, message, field) from None
