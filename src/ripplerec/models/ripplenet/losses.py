@@ -23,7 +23,7 @@ def sampled_triples(space: Space, sets: RippleSets, hops: int) -> tuple[Tensor, 
     """One triple from each hop in the graph, for each set: keys, tails, and whether it is real."""
     size = sets.origins.shape[2]
     slots = slice(-hops * size, None, size)
-    return space.keys[:, slots], space.tails[:, slots], sets.origins[:, -hops:, 0] != EMPTY
+    return *space.triples(slots), sets.origins[:, -hops:, 0] != EMPTY
 
 
 def reconstruction_loss(keys: Tensor, tails: Tensor, real: Tensor) -> Tensor:

@@ -17,15 +17,24 @@ from ripplerec.training.vectors import gather, unit
 
 MASKED = -1e9  # added before a softmax
 
+Normalize = Callable[[Tensor], Tensor]
+
 
 class Space(NamedTuple):
     """A batch in one embedding space: RippleNet's own, or Node2vec-side's."""
 
+    batch: "Batch"
     embeddings: Tensor  # each distinct entity's vector
+    moved: Tensor  # each distinct (relation, head) pair's key
     items: Tensor  # B × C × d
     keys: Tensor  # B × K × d: Rh, or h + r at unit length
     tails: Tensor  # B × K × d
     attention: Tensor  # B × C × K
+
+    def triples(self, slots: slice) -> tuple[Tensor, Tensor]:
+        """The keys and tails in a few slots. A slice's gradient would fill all B × K × d cells."""
+        keys = gather(self.moved, self.batch.pair_of[:, slots])
+        return keys, gather(self.embeddings, self.batch.tails[:, slots])
 
 
 class Prediction(NamedTuple):
@@ -93,23 +102,26 @@ class Network(nn.Module):
         vectors = gather(self.weights["entities"], batch.nodes)
         heads = gather(vectors, batch.heads)
         moved = transform_heads(heads, batch.relations, self.weights["relations"])
-        items, keys = gather(vectors, batch.items), gather(moved, batch.pair_of)
-        tails = gather(vectors, batch.tails)
-        return Space(vectors, items, keys, tails, self.attention(items, keys, tails, allowed))
+        return self._space(batch, vectors, moved, allowed, lambda query: query)
 
     def side_space(self, batch: Batch, allowed: Tensor) -> Space:
         """Equation 13: p = softmax(cos(v, h + r))."""
         vectors = gather(self.weights["side_entities"], batch.nodes)
         steps = gather(self.weights["side_relations"], batch.relations)
-        moved = gather(vectors, batch.heads) + steps
-        items, keys = gather(vectors, batch.items), gather(unit(moved), batch.pair_of)
+        moved = unit(gather(vectors, batch.heads) + steps)
+        return self._space(batch, vectors, moved, allowed, unit)
+
+    def _space(
+        self, batch: Batch, vectors: Tensor, moved: Tensor, allowed: Tensor, normalize: Normalize
+    ) -> Space:
+        items, keys = gather(vectors, batch.items), gather(moved, batch.pair_of)
         tails = gather(vectors, batch.tails)
-        return Space(vectors, items, keys, tails, self.attention(items, keys, tails, allowed, unit))
+        attention = self.attention(items, keys, tails, allowed, normalize)
+        return Space(batch, vectors, moved, items, keys, tails, attention)
 
     def attention(
-        self, items: Tensor, keys: Tensor, tails: Tensor, allowed: Tensor,
-        normalize: Callable[[Tensor], Tensor] = lambda query: query,
-    ) -> Tensor:  # fmt: skip
+        self, items: Tensor, keys: Tensor, tails: Tensor, allowed: Tensor, normalize: Normalize
+    ) -> Tensor:
         """B × C × K. With `item_update`, a hop's response is the next hop's query (Section 3.3)."""
         if not self.item_update:
             return attend(normalize(items), keys, allowed)
@@ -171,7 +183,8 @@ class Network(nn.Module):
 
 def attend(queries: Tensor, keys: Tensor, allowed: Tensor) -> Tensor:
     """A softmax within each hop, over the allowed triples. A hop without any gives all zeros."""
-    logits = (queries @ keys.mT).unflatten(-1, allowed.shape[2:])
+    # In this order, the keys' large gradient needs no transposing.
+    logits = (keys @ queries.mT).mT.unflatten(-1, allowed.shape[2:])
     return (logits.add(1 - allowed, alpha=MASKED).softmax(-1) * allowed).flatten(2)
 
 
