@@ -29,7 +29,10 @@ class Cycles(NamedTuple):
 
 
 def due_items(snapshot: Snapshot, users: Array, histories: Histories) -> Histories:
-    """These users' histories with only the likes that are due, each with its score as its value."""
+    """These users' histories with only the likes that are due, each with its score as its value.
+
+    Their counts and last times are those of purchases alone.
+    """
     interactions, likes = snapshot.interactions, histories.likes.rows
     counts, log_gaps, lasts = _purchases(interactions, users, histories)
     if has_clock(interactions):
@@ -40,7 +43,8 @@ def due_items(snapshot: Snapshot, users: Array, histories: Histories) -> Histori
         "cycles", interactions.data.events, lambda: _item_cycles(interactions)
     )
     scores = due_scores(likes.indices, counts, log_gaps, elapsed, *cycles)
-    return histories._replace(likes=likes.weighted(scores)).keep_likes(scores > 0)
+    bought = histories._replace(likes=likes.weighted(scores), counts=counts, last_times=lasts)
+    return bought.keep_likes(scores > 0)
 
 
 def _purchases(

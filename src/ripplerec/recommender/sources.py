@@ -21,7 +21,7 @@ from ripplerec.recommender.trending import trends
 from ripplerec.recommender.wording import (
     nameable,
     popularity_sentences,
-    repeat_sentences,
+    purchase_sentences,
     sentences,
     short_names,
     under_rule,
@@ -102,7 +102,7 @@ def again(snapshot: Snapshot, who: Recipients, query: Query, options: ListOption
         items, scores = np.where(fallback, -1, items), scores * ~fallback
         return Lists(items[order], scores[order], np.zeros(items.shape, bool))
 
-    return Source(make, lambda pairs, _: repeat_sentences(snapshot, who, query, pairs))
+    return Source(make, lambda pairs, _: purchase_sentences(snapshot, who, due, pairs))
 
 
 def similar(snapshot: Snapshot, top: Top, query: Query) -> Source:

@@ -39,7 +39,10 @@ def sentences(
     names, verbs = short_names(snapshot), _verbs(snapshot)
     deeds = _deeds(snapshot, recipients, query)
     places = likes.find(pairs.owners[:, None], np.column_stack([items, sources]))
-    said = _repeats(snapshot, query, places[:, 0], deeds, verbs)
+    repeated = deeds
+    if snapshot.interactions.has_types:  # The count takes in views, so it is not of purchases.
+        repeated = np.where((deeds == VIEWED) | (query.histories.counts == 1), deeds, CHOSE)
+    said = _repeats(query, places[:, 0], repeated, verbs)
     phrases = _phrases(snapshot, items, found, weight, fallback)
     leads = _leads(snapshot, sources[:, 0], items, found, weight)
     done = np.append(deeds, CHOSE)[places[:, 1:]].tolist()
@@ -59,12 +62,12 @@ def sentences(
     return said
 
 
-def repeat_sentences(
+def purchase_sentences(
     snapshot: Snapshot, recipients: Recipients, query: Query, pairs: CSRPattern
 ) -> list[str]:
-    """What was done with each pair's item, or nothing if it is not in the history."""
+    """How often and when each pair's item was bought, where the query counts only purchases."""
     places = query.histories.likes.rows.find(pairs.owners, pairs.indices)
-    return _repeats(snapshot, query, places, _deeds(snapshot, recipients, query), _verbs(snapshot))
+    return _repeats(query, places, _deeds(snapshot, recipients, query), _verbs(snapshot))
 
 
 def popularity_sentences(snapshot: Snapshot, items: Array) -> list[str]:
@@ -219,9 +222,7 @@ def _deeds(snapshot: Snapshot, recipients: Recipients, query: Query) -> Array:
     return deeds
 
 
-def _repeats(
-    snapshot: Snapshot, query: Query, places: Array, deeds: Array, verbs: list[str]
-) -> list[str]:
+def _repeats(query: Query, places: Array, deeds: Array, verbs: list[str]) -> list[str]:
     """Such as "Bought 4 times, last 12 days ago", for each place among the likes that is not -1."""
     histories, said = query.histories, [""] * len(places)
     pairs = np.flatnonzero(places >= 0)
@@ -230,8 +231,6 @@ def _repeats(
     ages, deeds, counts = np.full(len(again), np.nan), deeds[again], histories.counts[again]
     if histories.last_times is not None and query.now and query.now >= CLOCK_TIMES_START:
         ages = (query.now - histories.last_times[again]) // DAY
-    if snapshot.interactions.has_types:  # The count takes in views, so it is not of purchases.
-        deeds = np.where((deeds == VIEWED) | (counts == 1), deeds, CHOSE)
     done = ["Chosen" if verb == "chose" else verb.title() for verb in verbs]
     facts = (part.tolist() for part in (pairs, deeds, counts, ages))
     for pair, deed, count, days in zip(*facts, strict=True):
