@@ -44,11 +44,13 @@ def fit(
     name, tuned = _tuned(settings, model) if settings else (model or DEFAULT, {})
     chosen = make_model(name, **tuned | parse_settings(set_))
     ModelFolder(output).existing()  # Refuse a bad path before the work, not after it.
+    embed = reading.pop("embed", None)  # The fit can reuse the vectors that the model has.
     data = rr.read(events, **reading)
     tell(*data.summary)
     recommender = rr.fit(
         data,
         chosen,
+        embed=embed,
         seed=seed,
         threads=threads,
         device=device,

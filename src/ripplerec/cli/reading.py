@@ -16,6 +16,10 @@ SIDE_FILES = {
     "links": "A table of item, entity; or 'same' if an entity with an item's id is that item.",
     "valid": "Events that only choose settings and when to stop.",
 }
+EMBED = (
+    "A sentence model for the items' text: a folder, or a name to download, such as "
+    "Xenova/all-MiniLM-L6-v2. Later fits keep it, until 'none'."
+)
 
 
 def reads_input(command: Command) -> Command:
@@ -26,6 +30,7 @@ def reads_input(command: Command) -> Command:
     flags = {
         name: _flag(f"--{name}", "FILE", help, "Side files") for name, help in SIDE_FILES.items()
     }
+    flags["embed"] = _flag("--embed", "NAME_OR_FOLDER", EMBED, "Side files")
     for name, help in QUERIES.items():
         flags[name] = _flag(f"--{name.replace('_', '-')}", "SQL", help, "Databases")
     for option in fields(ReadOptions):

@@ -1,11 +1,13 @@
 """Everything that a model may learn from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
+from ripplerec.data.embeddings import TEXT, Embeddings
 from ripplerec.data.events import OPTIONAL, Events
 from ripplerec.data.histories import Histories, by_user
 from ripplerec.data.matching import Coverage
@@ -42,6 +44,8 @@ class Dataset:
         Each item's name, or a gap.
     triples
         The knowledge graph, and the items' links to it.
+    embeddings
+        The items' vectors: from each column of vectors, by its name, and from their text.
     options
         How the log was read. Updates are read alike.
     summary
@@ -67,6 +71,7 @@ class Dataset:
     summary: tuple[str, ...] = ()
     catalogue: Vocabulary | None = None  # the ids that the items file had
     sign_ins: SignIns | None = None
+    embeddings: Mapping[str, Embeddings] = field(default_factory=dict)
 
     @staticmethod
     def of_log(log: pl.DataFrame) -> "Dataset":
@@ -84,6 +89,15 @@ class Dataset:
     def n_items(self) -> int:
         """The number of items."""
         return len(self.items)
+
+    @property
+    def text_embeddings(self) -> Embeddings | None:
+        """The vectors that a sentence model made, if `embed` named one."""
+        return self.embeddings.get(TEXT)
+
+    def embeddings_of(self, items: Array) -> dict[str, Embeddings]:
+        """The embeddings of a catalogue of just these items, in this order."""
+        return {name: part.select(items) for name, part in self.embeddings.items()}
 
     @cached_property
     def by_user(self) -> tuple[Array, Array]:
@@ -178,14 +192,15 @@ def index_log(
     if baskets is not None and "basket" in log.columns:
         optional["basket"] = baskets.index(log["basket"])
     if "event_id" in log.columns:
-        optional["event_id"] = _hashes(log["event_id"])
+        optional["event_id"] = text_hashes(log["event_id"])
     if "request_id" in log.columns:
         optional["request_id"] = request_numbers(log["request_id"])
     feedback = np.require(log["feedback"].to_numpy(), np.uint8, ["C", "W"])
     return Events(users.index(log["user"]), items.index(log["item"]), feedback, **optional)
 
 
-def _hashes(ids: pl.Series) -> Array:
-    texts = ids.cast(pl.String).fill_null("")
+def text_hashes(values: pl.Series) -> Array:
+    """A number for each text that is the same in every release, and 0 for a gap."""
+    texts = values.cast(pl.String).fill_null("")
     joined = np.frombuffer(texts.str.join("").cast(pl.Binary).item(), np.uint8)
     return hash_texts(joined, texts.str.len_bytes().to_numpy().astype(np.int64))

@@ -9,7 +9,7 @@ from ripplerec.errors import InputError, suggestion
 from ripplerec.saved import saved
 
 ID_ROLES = ("item", "basket", "session", "user")
-KINDS = ("number", "category", "multi", "text", "ignore")
+KINDS = ("number", "category", "multi", "text", "vector", "ignore")
 CHOICES = {
     "date_order": ("day-first", "month-first", "year-first"),
     "time_unit": ("s", "ms", "us", "ns", "serial"),

@@ -10,6 +10,7 @@ from ripplerec.recommender.recommender import Recommender
 from ripplerec.recommender.rules_file import require_working_rules
 from ripplerec.state.dedup import changes_missing_from, without_misplaced
 from ripplerec.state.editing import editing
+from ripplerec.state.embedding import with_text_vectors
 from ripplerec.state.interactions import InteractionState
 from ripplerec.state.loading import Origin
 from ripplerec.state.manager import SnapshotManager
@@ -21,6 +22,7 @@ from ripplerec.state.safeguards import (
     require_same_columns,
 )
 from ripplerec.state.training import train
+from ripplerec.store.changes import Change
 from ripplerec.store.folder import ModelFolder
 
 MAX_SEED = 2**32 - 1
@@ -30,6 +32,7 @@ def fit(
     data: Dataset | TableSource | SparseMatrix,
     model: Model | type[Model] | str | None = None,
     *,
+    embed: FilePath | None = None,
     seed: int = 0,
     threads: int | None = None,
     device: str = "auto",
@@ -45,6 +48,10 @@ def fit(
         A dataset from `read`, or any log that `read` takes.
     model
         A model's name, its class, or an instance with settings. By default, `Blend`.
+    embed
+        A sentence model that embeds the items' names and text columns: a folder, or a name on the
+        Hugging Face Hub, such as "Xenova/all-MiniLM-L6-v2", which is downloaded. It needs the
+        `embed` extra. By default, that of the model in `onto`; "none" drops it.
     seed
         The same data and seed give the same model, with any number of threads.
     threads
@@ -80,6 +87,7 @@ def fit(
 
     with using_threads(threads):
         interactions, origin, old = InteractionState.of(data), None, None
+        changes: list[Change] = []
         if onto is not None and (folder := ModelFolder(onto)).existing():
             # A nightly fit also learns from the logged changes that its export lacks.
             with editing(folder) as editor:
@@ -94,7 +102,10 @@ def fit(
             require_same_columns(old.data.options, data.options)
             require_enough_events(old.data, interactions.data)
             require_most_items(old.data, data)
-        run = Run(seed, device, notes=_unused_data_notes(model, data))
+        interactions, notes = with_text_vectors(
+            interactions, embed, old.interactions if old else None, changes
+        )
+        run = Run(seed, device, notes=notes + _unused_data_notes(model, interactions.data))
         snapshot = train(interactions, model, run, old)
         if old is not None and not force:
             require_no_collapse(old, snapshot)
@@ -110,6 +121,8 @@ def _unused_data_notes(model: Model, data: Dataset) -> list[str]:
     notes, unused = [], []
     if data.item_attributes is not None and "items" not in model.side_data:
         unused.append("item attributes")
+    if data.embeddings and "items" not in model.side_data:
+        unused.append("embeddings")
     if data.triples is not None and "graph" not in model.side_data:
         unused.append("the graph")
     if unused:

@@ -10,6 +10,7 @@ import polars as pl
 from ripplerec.data.anonymous import SESSION_PREFIX, has_bare_sessions
 from ripplerec.data.arrivals import with_deferred_arrivals, with_imputed_times
 from ripplerec.data.dataset import Dataset, index_log
+from ripplerec.data.entities import without_entities
 from ripplerec.data.events import GUEST, Events
 from ripplerec.data.histories import Histories
 from ripplerec.data.sign_ins import no_sign_ins
@@ -19,6 +20,7 @@ from ripplerec.saved import saved
 from ripplerec.state.attribute_rows import padded, with_rows
 from ripplerec.state.forgetting import erased, sessions_of, with_sessions, without_users
 from ripplerec.state.recent import Recent
+from ripplerec.state.vector_rows import with_vectors, without_vectors
 from ripplerec.store.changes import ID, NAME, Change
 
 
@@ -154,6 +156,8 @@ class InteractionState:
         data = self.compacted.data
         if (events := with_deferred_arrivals(data.events)) is not data.events:
             data = replace(data, events=events)
+        if any(len(part.later_items) for part in data.embeddings.values()):
+            data = replace(data, embeddings=data.embeddings_of(np.arange(data.n_items)))
         return self.with_data(data)
 
     def applied(self, *changes: Change) -> "InteractionState":
@@ -279,13 +283,16 @@ class InteractionState:
 
     def _with_item_rows(self, table: pl.DataFrame) -> "InteractionState":
         data = self.data
-        attributes = with_rows(data.item_attributes, data.items, table.drop(NAME, strict=False))
+        cells = without_vectors(table).drop(NAME, strict=False)
+        attributes = with_rows(data.item_attributes, data.items, cells)
         names = data.names
         if NAME in table:
             before = None if names is None else names.to_frame(NAME)
-            after = with_rows(before, data.items, table.select(ID, NAME))
+            after = with_rows(before, data.items, table.select(ID, without_entities(table[NAME])))
             names = None if after is None else after[NAME].alias("name")
-        return replace(self, data=replace(data, item_attributes=attributes, names=names))
+        embeddings = with_vectors(data.embeddings, data.items, table)
+        data = replace(data, item_attributes=attributes, names=names, embeddings=embeddings)
+        return replace(self, data=data)
 
     def _without_users(self, digests: set[str]) -> "InteractionState":
         if not digests:

@@ -8,6 +8,7 @@ from ripplerec.models.cold_start.new_items import PreviousCatalogue, arrival_tim
 from ripplerec.models.model import Model, Run
 from ripplerec.splitting.labelled import is_label_task
 from ripplerec.state.attribute_notes import attribute_notes
+from ripplerec.state.embedding import with_text_vectors
 from ripplerec.state.interactions import InteractionState
 from ripplerec.state.safeguards import require_no_collapse
 from ripplerec.state.snapshot import Fit, Snapshot
@@ -41,7 +42,8 @@ def train(
 
 def retrain(old: Snapshot, device: str, force: bool) -> Snapshot:
     """Train on all that a snapshot holds, with its own settings and seed."""
-    new = train(old.interactions.for_training(), old.fit.model, Run(old.fit.run.seed, device), old)
+    interactions, notes = with_text_vectors(old.interactions.for_training(), None)
+    new = train(interactions, old.fit.model, Run(old.fit.run.seed, device, notes=notes), old)
     if not force:
         require_no_collapse(old, new)
     return new

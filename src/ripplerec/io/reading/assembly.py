@@ -10,9 +10,12 @@ import polars as pl
 
 from ripplerec.data.cells import shown, tidy
 from ripplerec.data.dataset import Dataset, index_log
+from ripplerec.data.embeddings import Embeddings
+from ripplerec.data.entities import without_entities
 from ripplerec.data.events import DISLIKED, GUEST
 from ripplerec.data.options import ReadOptions
 from ripplerec.data.sign_ins import SignIns
+from ripplerec.data.types import FilePath
 from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
 from ripplerec.errors import InputError, counted, suggestion
 from ripplerec.io.reading.catalogue import ItemsTable, read_attributes, rows_of
@@ -40,6 +43,7 @@ def assemble(
     query: str | None = None,
     items_query: str | None = None,
     users_query: str | None = None,
+    embed: FilePath | None = None,
     **options: Any,
 ) -> Dataset:
     """Do the work of `read`, which documents the arguments."""
@@ -60,7 +64,13 @@ def assemble(
     if "valid" in sides:
         data = _with_validation(data, sides["valid"])
     _check_named_columns(data)
-    return _with_notes(data, *notes, *_case_twins(data), _totals(data))
+    data = _with_notes(data, *notes, *_case_twins(data), _totals(data))
+    if embed is None:
+        return data
+    from ripplerec.io.embedding import with_embedded_text
+
+    data, notes = with_embedded_text(data, embed)
+    return _with_notes(data, *notes)
 
 
 def _gather(
@@ -118,7 +128,8 @@ def _commonest_names(items: Array, names: pl.Series, n_items: int) -> pl.Series:
     counts = pl.DataFrame({"item": items, "name": names}).group_by("item", "name").len()
     counts = counts.with_columns(tidy(counts["name"])).drop_nulls().group_by("item", "name").sum()
     best = counts.sort("len", "name", descending=[True, False]).unique("item", keep="first")
-    return pl.Series("name", [None] * n_items, pl.String).scatter(best["item"], best["name"])
+    blank = pl.Series("name", [None] * n_items, pl.String)
+    return without_entities(blank.scatter(best["item"], best["name"]))
 
 
 def _joined(known: Vocabulary, more: pl.Series) -> Vocabulary:
@@ -142,6 +153,7 @@ def _with_items(data: Dataset, ids: pl.Series) -> Dataset:
         events=replace(data.events, item=moved[data.events.item]),
         names=None if data.names is None else data.names.gather(rows),
         item_attributes=_gathered(data.item_attributes, rows),
+        embeddings=data.embeddings_of(rows.fill_null(data.n_items).to_numpy()),
     )
 
 
@@ -159,7 +171,7 @@ def _with_item_attributes(data: Dataset, source: Source) -> Dataset:
         listed = side.names.gather(rows).alias("name")
         names = listed if names is None else listed.fill_null(names)
     options = replace(data.options, item_kinds=side.kinds)
-    table = _gathered(side.table, rows)
+    table, places = _gathered(side.table, rows), rows.fill_null(len(side.ids)).to_numpy()
     return _with_notes(
         data,
         *side.summary,
@@ -167,6 +179,7 @@ def _with_item_attributes(data: Dataset, source: Source) -> Dataset:
         names=names,
         options=options,
         catalogue=Vocabulary(side.ids),
+        embeddings={name: Embeddings(own).select(places) for name, own in side.vectors.items()},
     )
 
 

@@ -1,6 +1,7 @@
 """Tables of item or user attributes."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ import polars as pl
 
 from ripplerec.data.attributes import SEPARATORS, infer_kind, multi, value_separator
 from ripplerec.data.cells import CellError, parse_ids, role_ids, shown, tidy
+from ripplerec.data.entities import without_entities
 from ripplerec.data.options import ReadOptions
 from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
 from ripplerec.errors import InputError, counted
@@ -27,6 +29,8 @@ from ripplerec.io.reading.headers import TableSpec
 from ripplerec.io.reading.sources import Source, is_path, open_table
 from ripplerec.io.reading.table import Table, samples
 from ripplerec.io.reading.variants import gather_rows, inherit_product_fields, spread_properties
+from ripplerec.io.reading.vectors import is_named_vector, parse_vectors, vector_columns
+from ripplerec.kernels.csr import Array
 
 _COMMON_NAMES = frozenset(
     ["id", "price", "category", "brand", "genre", "genres", "tags", "year", "age", "gender", "city"]
@@ -47,6 +51,7 @@ class Attributes:
     names: pl.Series | None
     kinds: dict[str, str]
     summary: tuple[str, ...]
+    vectors: dict[str, Array]  # for each column of vectors, a row for each id
 
 
 def rows_of(ids: pl.Series, vocabulary: Vocabulary) -> pl.Series:
@@ -63,11 +68,12 @@ def read_attributes(
     *,
     role: str = "item",
     update: bool = False,
+    vector_sizes: Mapping[str, int] | None = None,
 ) -> Attributes:
     """Read a table of items or users. Its key is the column that matches the `known` ids.
 
     In an `update` every id may be new. `like`, the table so far, implies one: the columns take
-    its names and types.
+    its names and types, and vectors must have the `vector_sizes` of the model's columns.
     """
     update = update or like is not None
     table = _open(source, known, options, role)
@@ -77,7 +83,9 @@ def read_attributes(
         table.frame.columns = ["column_0", *like.columns]
     with table.locating_errors():
         keys = [column for column in table.frame.columns if _is_key(column, role, options)]
-        key = (update and _new_key(table, keys, like)) or _matching_key(table, known, keys, role)
+        key = (update and _new_key(table, keys, like, vector_sizes)) or _matching_key(
+            table, known, keys, role
+        )
         name = _name_column(table.frame.drop(key).columns, options) if role == "item" else None
         posted = update and isinstance(source, list) and not any(map(is_path, source))
         notes = [] if posted or role != "item" else inherit_product_fields(table, key, name)
@@ -89,13 +97,24 @@ def read_attributes(
         several, gathered = gather_rows(table, key, name, options, before)
         notes += gathered
         ids, cells = table.frame[key], table.frame.drop(key)
+        vectors = {}
+        if role == "item":
+            for column, own in vector_columns(cells, options, vector_sizes).items():
+                size = (vector_sizes or {}).get(own)
+                vectors[own] = parse_vectors(cells.drop_in_place(column), size)
         strays = None if posted else notes
         if like is None:
             declared = table.declared | dict.fromkeys(several, "several")
             typed, kinds = _typed(cells, declared, name, options, strays)
         else:
             typed, kinds = conform(cells, like, options, strays), {}
-        titles = None if name is None else tidy(cells[name])
+        titles = None if name is None else without_entities(tidy(cells[name]))
+    vectors = {column: rows for column, rows in vectors.items() if rows.any()}
+    kinds |= dict.fromkeys(() if update else vectors, "vector")
+    known_kinds = {**getattr(options, f"{role}_kinds"), **kinds}
+    typed = pl.DataFrame(
+        [without_entities(c) if known_kinds.get(c.name) == "text" else c for c in typed]
+    )
 
     matched = np.count_nonzero(known.index(ids) != UNKNOWN)
     summary = [f"Read {counted(len(ids), role)} from {table.name}; {matched:,} are in the log."]
@@ -104,7 +123,7 @@ def read_attributes(
         summary.append(f"{role.capitalize()} attributes, by {shown(key)}: {told}.")
     elif new := [c for c in cells.columns if c != name and not find_column(c, typed.columns)]:
         summary.append(f"Left out columns that the model lacks: {', '.join(map(shown, new))}.")
-    return Attributes(ids, typed, titles, kinds, (*summary, *table.losses(), *notes))
+    return Attributes(ids, typed, titles, kinds, (*summary, *table.losses(), *notes), vectors)
 
 
 class ItemsTable:
@@ -132,6 +151,7 @@ def _open(source: Source, known: Vocabulary, options: ReadOptions, role: str) ->
         common = not _COMMON_NAMES.isdisjoint([field, *records[-1:]])
         return (
             common
+            or is_named_vector(field)
             or bool(name_fits(path).keys() & {role, "name"})
             or bool(find_column(path, typed))
         )
@@ -165,9 +185,11 @@ def conform(
     )
 
 
-def _new_key(table: Table, keys: list[str], like: pl.DataFrame | None) -> str | None:
+def _new_key(
+    table: Table, keys: list[str], like: pl.DataFrame | None, vector_sizes: Mapping[str, int] | None
+) -> str | None:
     """The key of an update, whose ids need not match anything."""
-    attributes = [] if like is None else like.columns
+    attributes = [*([] if like is None else like.columns), *(vector_sizes or ())]
     others = [column for column in table.frame.columns if not find_column(column, attributes)]
     named = [column for column in others if column in keys]
     if not others:

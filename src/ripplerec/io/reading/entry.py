@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from ripplerec.data.dataset import Dataset
-from ripplerec.data.types import Id, SparseMatrix, TableSource
+from ripplerec.data.types import FilePath, Id, SparseMatrix, TableSource
 from ripplerec.io.reading.assembly import assemble
 from ripplerec.keywords import suggests_keywords
 
@@ -22,6 +22,7 @@ def read(
     query: str | None = None,
     items_query: str | None = None,
     users_query: str | None = None,
+    embed: FilePath | None = None,
     user_col: str | None = None,
     session_col: str | None = None,
     item_col: str | None = None,
@@ -88,6 +89,9 @@ def read(
         The SQL that selects the item attributes.
     users_query
         The SQL that selects the user attributes.
+    embed
+        A sentence model that embeds the items' text now, so that `evaluate` and `tune` can use it.
+        See `fit`, whose own `embed` also reuses the vectors of the model that it replaces.
     user_col
         The column of user ids.
     session_col
@@ -134,7 +138,7 @@ def read(
     owned_events
         The event types that mean that the user already has the item.
     attribute_types
-        Each attribute's kind: number, category, multi, text, ignore, or multi:SEPARATOR.
+        Each attribute's kind: number, category, multi, text, vector, ignore, or multi:SEPARATOR.
     features
         Item attributes to learn from without testing them on held-out events, or "all".
     public_attributes
