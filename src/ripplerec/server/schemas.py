@@ -244,7 +244,18 @@ class Event(Row):
         return row
 
 
+ItemCell = Annotated[
+    Cell | list[Whole | Number],
+    _one_error(
+        f"A value is a finite number, a boolean, text of up to {limits.MAX_TEXT_LENGTH:,} "
+        "characters, a list of texts, or a vector of finite numbers"
+    ),
+]
+
+
 class ItemRow(Row):
+    __pydantic_extra__: dict[Name, ItemCell] = Field(init=False)
+
     item: Id
 
 

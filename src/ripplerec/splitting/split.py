@@ -73,6 +73,7 @@ class Split:
             valid=None if train.valid is None else moved(train.valid),
             user_attributes=users.keep(train.user_attributes),
             item_attributes=items.keep(train.item_attributes),
+            embeddings=train.embeddings_of(items.known),
             names=None if train.names is None else train.names[items.known],
             triples=train.triples and replace(train.triples, linked_item=items.new[linked[0]]),
             summary=(),

@@ -13,9 +13,11 @@ from ripplerec.data.options import ID_ROLES
 from ripplerec.data.sign_ins import SignIns
 from ripplerec.errors import counted
 from ripplerec.state.dedup import new_in_update, previous_times
+from ripplerec.state.embedding import text_vector_changes
 from ripplerec.state.interactions import InteractionState
 from ripplerec.state.ordering import with_ordered_stamps
 from ripplerec.state.snapshot import Snapshot
+from ripplerec.state.vector_rows import vector_column
 from ripplerec.store.changes import ID, NAME, Change
 
 
@@ -86,6 +88,8 @@ class PendingUpdate:
                 # The log outlives this model, and the next one may have users too.
                 rows = rows.with_columns(user=SESSION_PREFIX + pl.col("session"))
             self.changes.append(Change.of("events", rows, fresh))
+        self.text_vectors, notes = text_vector_changes(snapshot.interactions, self.changes)
+        self.summary += notes
 
     def decide(self, snapshot: Snapshot) -> list[Change]:
         """What is still to be applied to the latest snapshot."""
@@ -110,7 +114,7 @@ class PendingUpdate:
                 before, interactions = interactions, interactions.applied(changes[-2])
                 self.n_sign_ins = _count_sign_ins(interactions) - _count_sign_ins(before)
             changes[-1] = _still_new(interactions, events)
-        return changes + [erasure for erasure in erasures if erasure.keys]
+        return changes + self.text_vectors + [erasure for erasure in erasures if erasure.keys]
 
     def report(self, sizes: list[int]) -> Update:
         added = {change.kind: size for change, size in zip(self.changes, sizes, strict=False)}
@@ -123,8 +127,12 @@ class PendingUpdate:
 
         data = snapshot.data
         known, like = data.side(kind)
-        read = read_attributes(source, known, data.options, like, role=kind[:-1], update=True)
+        sizes = {name: own.size for name, own in data.embeddings.items() if not own.encoder}
+        read = read_attributes(
+            source, known, data.options, like, role=kind[:-1], update=True, vector_sizes=sizes
+        )
         columns = [read.ids.cast(pl.String).alias(ID), *read.table]
+        columns += [vector_column(n, data.embeddings[n], rows) for n, rows in read.vectors.items()]
         if read.names is not None:
             columns.append(read.names.alias(NAME))
         self.changes.append(Change.of(kind, pl.DataFrame(columns)))
