@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 import ripplerec as rr
-from ripplerec.store import log as log_module
+from ripplerec.store import sqlite_log as log_module
 
 PHONE = 4_477_009_001_234.0
 

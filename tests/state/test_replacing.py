@@ -15,7 +15,7 @@ import pytest
 import ripplerec as rr
 from ripplerec.state import manager
 from ripplerec.store import folder as folder_module
-from ripplerec.store import log as log_module
+from ripplerec.store import sqlite_log as log_module
 
 EVENT = {"user": "new", "item": "P001"}
 

@@ -15,7 +15,7 @@ import polars as pl
 import ripplerec as rr
 from ripplerec.data.simulated import simulated_shop
 from ripplerec.models.registry import MODELS, make_model
-from ripplerec.store.folder import FORMAT
+from ripplerec.store.manifest import FORMAT
 
 ARCHIVES = Path(__file__).with_name("formats")
 SMALL = {"dimensions": 4, "epochs": 1, "steps": 5, "neighbors": 8, "adviser": "lgcnhs"}

@@ -15,10 +15,10 @@ def info(
 ) -> None:
     """Show what a model was fitted on, and how much has arrived since."""
     from ripplerec.io.writing import printable
-    from ripplerec.store.folder import ModelFolder
+    from ripplerec.store.opening import open_store
 
     facts = rr.load(model).info()
-    facts["size_mib"] = round(ModelFolder(model).size() / 2**20, 1)
+    facts["size_mib"] = round(open_store(model).size() / 2**20, 1)
     if as_json:
         print(json.dumps(facts, indent=2))
         return

@@ -4,7 +4,6 @@ import inspect
 import json
 from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -25,7 +24,10 @@ EventsPath = Annotated[
         metavar="EVENTS", help="A log of user and item: a file, a folder, s3:// or a database."
     ),
 ]
-ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A saved model's folder.")]
+ModelPath = Annotated[
+    str,
+    Argument(metavar="MODEL", help="A saved model: its folder, or postgresql://...?model=NAME."),
+]
 Output = Annotated[
     str | None,
     Option(

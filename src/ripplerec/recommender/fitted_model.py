@@ -20,6 +20,7 @@ from ripplerec.state.info import describe
 from ripplerec.state.manager import SnapshotManager
 from ripplerec.state.updates import PendingUpdate, Update
 from ripplerec.store.changes import Change, Kind
+from ripplerec.store.opening import open_store
 
 
 class FittedModel:
@@ -209,7 +210,7 @@ class FittedModel:
         >>> rr.load("popular.model").model.name
         'popular'
         """
-        self.manager.save(path, force)
+        self.manager.save(open_store(path), force)
 
     def refresh(self) -> None:
         """Bring a live model up to date with what other processes logged or fitted.

@@ -4,7 +4,7 @@ from ripplerec.data.types import FilePath
 from ripplerec.recommender.recommender import Recommender
 from ripplerec.state.loading import read_model
 from ripplerec.state.manager import LiveSnapshotManager, SnapshotManager
-from ripplerec.store.folder import ModelFolder
+from ripplerec.store.opening import open_store
 
 
 def load(path: FilePath, *, live: bool = False) -> Recommender:
@@ -33,7 +33,5 @@ def load(path: FilePath, *, live: bool = False) -> Recommender:
     >>> rr.load("shop.model")
     Recommender(blend, 400 users, 241 items)
     """
-    folder = ModelFolder(path)
-    return Recommender(
-        LiveSnapshotManager(folder) if live else SnapshotManager(*read_model(folder))
-    )
+    store = open_store(path)
+    return Recommender(LiveSnapshotManager(store) if live else SnapshotManager(*read_model(store)))

@@ -11,7 +11,6 @@ import webbrowser
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -28,7 +27,7 @@ from ripplerec.server.tokens import Tokens
 
 
 def run(
-    model: Path, host: str, port: int, workers: int, tokens: Tokens, access_log: bool, browse: bool
+    model: str, host: str, port: int, workers: int, tokens: Tokens, access_log: bool, browse: bool
 ) -> None:
     """Serve until interrupted."""
     if not tokens and not is_loopback(host):
@@ -82,10 +81,10 @@ def _listening(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _announce(model: Path, listener: socket.socket, browse: bool) -> None:
+def _announce(model: str, listener: socket.socket, browse: bool) -> None:
     host, port = listener.getsockname()[:2]
     url = f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
-    name = without_passwords(str(model))
+    name = without_passwords(model)
     print(f"Serving {name} at {url}  Press Ctrl+C to stop.", file=sys.stderr, flush=True)
     # With no screen, `webbrowser` would start a text browser on top of this terminal.
     has_screen = any(name in os.environ for name in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))

@@ -1,4 +1,4 @@
-"""Changing a model's folder: one writer at a time, on a log that agrees with the generations."""
+"""Changing a saved model: one writer at a time, on a log that agrees with the generations."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -8,16 +8,18 @@ from ripplerec.errors import ModelFileError, warn
 from ripplerec.state.forgetting import are_forgotten, with_sessions
 from ripplerec.state.loading import read_model
 from ripplerec.state.replay import replay, without_forgotten_users
+from ripplerec.state.snapshot import Snapshot
 from ripplerec.store.changes import ID, Change
-from ripplerec.store.folder import FORMAT, Generation, Manifest, ModelFolder
+from ripplerec.store.interface import Store
 from ripplerec.store.log import EventLog
+from ripplerec.store.manifest import FORMAT, Generation, Manifest
 
 
 @contextmanager
-def editing(folder: ModelFolder) -> Iterator["Editor"]:
-    """Lock a folder, which may hold no model yet, and bring it into order first."""
-    with folder.writing() as manifest, closing(folder.open_log(create=True)) as log:
-        editor = Editor(folder, manifest, log)
+def editing(store: Store) -> Iterator["Editor"]:
+    """Lock a store, which may hold no model yet, and bring it into order first."""
+    with store.writing() as manifest, closing(store.open_log(create=True)) as log:
+        editor = Editor(store, manifest, log)
         editor.repair()
         yield editor
 
@@ -26,9 +28,16 @@ def needs_repair(manifest: Manifest, log_end: int) -> bool:
     return manifest.format < FORMAT or log_end < manifest.reach
 
 
+def replay_and_scrub(before: Snapshot, *changes: Change) -> Snapshot:
+    """`replay`, for a snapshot whose scorer may hold users who were forgotten earlier."""
+    after = replay(before, *changes)
+    is_scrubbed = after.interactions.forgotten != before.interactions.forgotten  # by `replay`
+    return after if is_scrubbed else without_forgotten_users(after)
+
+
 class Editor:
-    def __init__(self, folder: ModelFolder, manifest: Manifest, log: EventLog) -> None:
-        self.folder, self.manifest, self.log = folder, manifest, log
+    def __init__(self, store: Store, manifest: Manifest, log: EventLog) -> None:
+        self.store, self.manifest, self.log = store, manifest, log
 
     def repair(self) -> None:
         """Migrate an earlier format, and mend a log that was restored from a backup."""
@@ -62,7 +71,7 @@ class Editor:
 
     def _write_manifest(self, generations: Sequence[Generation], position: int) -> None:
         self.manifest = Manifest(self.manifest.identity, generations, position)
-        self.folder.switch(self.manifest)
+        self.store.switch(self.manifest)
 
     def _without(self, digests: set[str], generations: Sequence[Generation]) -> list[Generation]:
         forget, cleaned = Change.of_ids("forget", digests), list[Generation]()
@@ -70,15 +79,13 @@ class Editor:
             # Format 1 left forgotten users' attributes in its scorers.
             if self.manifest.format == 1 or self.log.forgotten(after=generation.position):
                 try:
-                    snapshot = self.folder.read(generation)
+                    snapshot = self.store.read(generation)
                 except ModelFileError:
                     if not cleaned:
                         raise
                     continue  # A damaged spare cannot be cleaned, so it goes.
                 self._forget_sessions(with_sessions(snapshot.data, digests) - digests)
-                generation = self.folder.rewrite(
-                    generation, without_forgotten_users(replay(snapshot, forget))
-                )
+                generation = self.store.rewrite(generation, replay_and_scrub(snapshot, forget))
             cleaned.append(generation)
         return cleaned
 
@@ -94,7 +101,7 @@ class Editor:
         )
         changes = []
         with suppress(ModelFileError):
-            interactions = read_model(self.folder)[0].interactions
+            interactions = read_model(self.store)[0].interactions
             logged = {item for old in self.log.read(kind="retire")[0] for item in old.table[ID]}
             changes = [
                 Change.of_ids("forget", interactions.forgotten),

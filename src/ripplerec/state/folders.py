@@ -1,4 +1,4 @@
-"""What can be done to a model's folder without loading the model."""
+"""What can be done to a saved model without loading it."""
 
 from contextlib import closing
 
@@ -10,8 +10,8 @@ from ripplerec.data.events import CLOCK_TIMES_START
 from ripplerec.data.sign_ins import no_sign_ins
 from ripplerec.data.types import FilePath
 from ripplerec.store.changes import merged_events
-from ripplerec.store.copying import copy_folder
-from ripplerec.store.folder import ModelFolder
+from ripplerec.store.copying import copy_model
+from ripplerec.store.opening import open_store
 
 
 def copy(source: FilePath, target: FilePath) -> None:
@@ -32,7 +32,7 @@ def copy(source: FilePath, target: FilePath) -> None:
     >>> rr.load("backup.model").info()["users"]
     400
     """
-    copy_folder(ModelFolder(source), ModelFolder(target))
+    copy_model(open_store(source), open_store(target))
 
 
 def logged_events(path: FilePath) -> pl.DataFrame:
@@ -54,9 +54,9 @@ def logged_events(path: FilePath) -> pl.DataFrame:
     >>> rr.logged_events("shop.model")["user", "item"].rows()
     [('C001', 'P013')]
     """
-    folder = ModelFolder(path)
-    folder.manifest()  # Refuses a path that holds no model.
-    with closing(folder.open_log()) as log:
+    store = open_store(path)
+    store.manifest()  # Refuses a path that holds no model.
+    with closing(store.open_log()) as log:
         table = merged_events(log.read(kind="events")[0]).table
         sign_ins = [change.table for change in log.read(kind="sign_ins")[0]]
     if "session" in table:

@@ -7,30 +7,31 @@ from ripplerec.errors import ModelFileError
 from ripplerec.state.interactions import InteractionState
 from ripplerec.state.replay import replay
 from ripplerec.state.snapshot import Snapshot
-from ripplerec.store.folder import Manifest, ModelFolder
+from ripplerec.store.interface import Store
+from ripplerec.store.manifest import Manifest
 
 
 @dataclass
 class Origin:
-    """The folder whose log a snapshot has read, and how far."""
+    """The store whose log a snapshot has read, and how far."""
 
-    folder: ModelFolder
+    store: Store
     manifest: Manifest  # as it was then
     position: int
-    generation: int | None = None  # None for a fit or refit that the folder does not hold yet
-    # For such a fit: the data that it was given, before the folder's log was added to it.
+    generation: int | None = None  # None for a fit or refit that the store does not hold yet
+    # For such a fit: the data that it was given, before the store's log was added to it.
     export: InteractionState | None = None
 
 
-def read_model(folder: ModelFolder) -> tuple[Snapshot, Origin]:
-    manifest = folder.manifest()
+def read_model(store: Store) -> tuple[Snapshot, Origin]:
+    manifest = store.manifest()
     generation = manifest.generations[0]
     try:
-        snapshot: Snapshot = folder.read(generation)
+        snapshot: Snapshot = store.read(generation)
     except ModelFileError:
-        if folder.manifest() == manifest:
+        if store.manifest() == manifest:
             raise
-        return read_model(folder)  # A save replaced it while we were reading.
-    with closing(folder.open_log()) as log:
-        changes, position = log.read(generation.position)
-    return replay(snapshot, *changes), Origin(folder, manifest, position, generation.number)
+        return read_model(store)  # A save replaced it while we were reading.
+    with closing(store.open_log()) as log:
+        changes, position = store.follow(manifest, log, generation.position)
+    return replay(snapshot, *changes), Origin(store, manifest, position, generation.number)

@@ -1,6 +1,5 @@
-"""Keeps a recommender's snapshot in step with its changes, and with its folder on disk."""
+"""Keeps a recommender's snapshot in step with its changes, and with its store."""
 
-import os
 import threading
 import time
 from collections.abc import Callable
@@ -14,7 +13,7 @@ from ripplerec.state.loading import Origin, read_model
 from ripplerec.state.replay import replay
 from ripplerec.state.snapshot import Snapshot
 from ripplerec.store.changes import Change
-from ripplerec.store.folder import ModelFolder
+from ripplerec.store.interface import Store
 
 RETRY_SECONDS = 2.0  # between tries to load a generation that could not be read
 
@@ -58,21 +57,20 @@ class SnapshotManager:
             if self.origin:
                 self.origin.generation = None
 
-    def save(self, path: str | os.PathLike[str], force: bool) -> None:
+    def save(self, store: Store, force: bool) -> None:
         from ripplerec.state.saving import save
 
-        folder = ModelFolder(path)
         with self._writing:
-            save(self.snapshot, self.origin, self.unsaved, folder, force)
-            (self.snapshot, self.origin), self.unsaved = read_model(folder), []
+            save(self.snapshot, self.origin, self.unsaved, store, force)
+            (self.snapshot, self.origin), self.unsaved = read_model(store), []
 
     def _without_used_ids(self, change: Change) -> Change:
         """Without the events whose ids were already used, here or in the saved log."""
         if change.kind != "events" or "event_id" not in change.table:
             return change
         used = {key for earlier in self.unsaved for key in earlier.keys}
-        if self.origin and self.origin.folder.has_log:
-            with closing(self.origin.folder.open_log()) as log:
+        if self.origin and self.origin.store.has_log:
+            with closing(self.origin.store.open_log()) as log:
                 used |= log.known(change.keys)
         is_new = []
         for key in change.keys:
@@ -82,29 +80,29 @@ class SnapshotManager:
 
 
 class LiveSnapshotManager(SnapshotManager):
-    """Changes go to the folder's log first, and are read back from it like anyone else's."""
+    """Changes go to the store's log first, and are read back from it like anyone else's."""
 
     origin: Origin
 
-    def __init__(self, folder: ModelFolder) -> None:
+    def __init__(self, store: Store) -> None:
         self._reading, self._loading = threading.RLock(), threading.Lock()
-        self._stamp = folder.stamp()  # of the manifest that was last tried
+        self._stamp = store.stamp()  # of the manifest that was last tried
         self._retry_at: float | None = None
         self._log_end = -1  # as last seen
-        super().__init__(*read_model(folder))
+        super().__init__(*read_model(store))
         # Two connections, so that reading never waits for a write to reach the disk.
-        self._reader, self._writer = folder.open_log(), folder.open_log()
+        self._reader, self._writer = store.open_log(), store.open_log()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """All that a live model holds is in its folder, so a copy opens that again."""
-        return _reopened, (self.origin.folder,)
+        """All that a live model holds is in its store, so a copy opens that again."""
+        return _reopened, (self.origin.store,)
 
     def record(self, decide: Callable[[Snapshot], list[Change]]) -> list[int]:
         with self._writing:
             self._reload_if_due(wait=True)
-            log, folder = self._writer, self.origin.folder
+            log, store = self._writer, self.origin.store
             if needs_repair(self.origin.manifest, log.end()):
-                with editing(folder):
+                with editing(store):
                     self._reload_if_due(wait=True)
             with log.transaction():
                 # Events must be matched against the generation that they will be replayed on.
@@ -113,7 +111,7 @@ class LiveSnapshotManager(SnapshotManager):
                 changes = decide(self.snapshot)
                 sizes = [log.append(change) for change in changes]
             if any(change.kind == "forget" for change in changes):
-                with editing(folder) as editor:
+                with editing(store) as editor:
                     editor.switch(editor.manifest.generations, must_erase=True)
                 self._reload_if_due(wait=True)
             self._catch_up()
@@ -127,17 +125,17 @@ class LiveSnapshotManager(SnapshotManager):
         self._catch_up()
 
     def refit(self, device: str, force: bool) -> None:
-        manager = SnapshotManager(*read_model(folder := self.origin.folder))
+        manager = SnapshotManager(*read_model(store := self.origin.store))
         manager.refit(device, force)
-        manager.save(folder.path, force)
+        manager.save(store, force)
         self._reload_if_due(wait=True)
 
-    def save(self, path: str | os.PathLike[str], force: bool) -> None:
-        SnapshotManager(*read_model(self.origin.folder)).save(path, force)
+    def save(self, store: Store, force: bool) -> None:
+        SnapshotManager(*read_model(self.origin.store)).save(store, force)
 
     def _is_reload_due(self) -> bool:
         is_time = self._retry_at is not None and time.monotonic() >= self._retry_at
-        return is_time or self.origin.folder.stamp() != self._stamp
+        return is_time or self.origin.store.stamp() != self._stamp
 
     def _reload_if_due(self, wait: bool) -> None:
         """Unless they `wait`, other threads carry on with the old generation meanwhile."""
@@ -150,9 +148,9 @@ class LiveSnapshotManager(SnapshotManager):
             self._loading.release()
 
     def _reload(self) -> None:
-        stamp = self.origin.folder.stamp()
+        stamp = self.origin.store.stamp()
         try:
-            snapshot, origin = read_model(self.origin.folder)
+            snapshot, origin = read_model(self.origin.store)
         except (RipplerecError, OSError, MemoryError) as error:
             self._stamp, self._retry_at = stamp, time.monotonic() + RETRY_SECONDS
             told, self.problem = self.problem, str(error) or "Out of memory."
@@ -175,6 +173,6 @@ class LiveSnapshotManager(SnapshotManager):
             self.origin.position, self._log_end = position, end
 
 
-def _reopened(folder: ModelFolder) -> LiveSnapshotManager | None:
+def _reopened(store: Store) -> LiveSnapshotManager | None:
     """A forked child is refused at first use. An error while unpickling would hang its `Pool`."""
-    return None if is_forked() else LiveSnapshotManager(folder)
+    return None if is_forked() else LiveSnapshotManager(store)

@@ -8,7 +8,8 @@ from ripplerec.state.editing import Editor, editing
 from ripplerec.state.replay import replay
 from ripplerec.state.snapshot import Snapshot
 from ripplerec.store.changes import merged_events
-from ripplerec.store.folder import Generation, ModelFolder
+from ripplerec.store.manifest import Generation
+from ripplerec.store.opening import open_store
 
 
 def rollback(path: str | os.PathLike[str]) -> None:
@@ -28,9 +29,9 @@ def rollback(path: str | os.PathLike[str]) -> None:
     >>> rr.load("nightly.model").model.name
     'probs'
     """
-    folder = ModelFolder(path)
-    folder.manifest()  # Refuses a path that holds no model.
-    with editing(folder) as editor:
+    store = open_store(path)
+    store.manifest()  # Refuses a path that holds no model.
+    with editing(store) as editor:
         if len(editor.manifest.generations) < 2:
             raise InputError("This model has no earlier generation to go back to.")
         current, spare = editor.manifest.generations
@@ -40,11 +41,11 @@ def rollback(path: str | os.PathLike[str]) -> None:
 def _ready_for_the_log(editor: Editor, spare: Generation) -> Generation:
     """Later events were only matched against the current generation. If the spare's export holds
     some of them, it takes in the others now, so that none is replayed twice."""
-    snapshot: Snapshot = editor.folder.read(spare)
+    snapshot: Snapshot = editor.store.read(spare)
     changes, position = editor.log.read(spare.position)
     events = merged_events(changes)
     missing = missing_later_events(snapshot.interactions, editor.log, spare.position, events)
     if len(missing.keys) == len(events.keys):
         return spare
     snapshot = replay(snapshot, *(c for c in changes if c.kind != "events"), missing)
-    return editor.folder.rewrite(spare._replace(position=position), snapshot.for_saving())
+    return editor.store.rewrite(spare._replace(position=position), snapshot.for_saving())

@@ -7,7 +7,8 @@ from ripplerec.models.model import Run
 from ripplerec.models.spreading import ProbS
 from ripplerec.splitting.validation import Validation
 from ripplerec.state.snapshot import Snapshot
-from ripplerec.store.folder import Manifest, ModelFolder
+from ripplerec.store.interface import Store
+from ripplerec.store.manifest import Manifest
 
 LEAST_SHARE = 0.5
 # What goes wrong when a column is lost.
@@ -24,9 +25,9 @@ MEANINGS = {
 UNTOUCHED = "The model was left as it is. Use --force to replace it anyway."
 
 
-def model_to_replace(folder: ModelFolder, manifest: Manifest) -> Snapshot | None:
+def model_to_replace(store: Store, manifest: Manifest) -> Snapshot | None:
     try:
-        return folder.read(manifest.generations[0]) if manifest.generations else None
+        return store.read(manifest.generations[0]) if manifest.generations else None
     except ModelFileError:
         warn("The model that is being replaced cannot be read, so the two were not compared.")
         return None

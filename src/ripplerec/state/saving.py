@@ -1,4 +1,4 @@
-"""Saving a model into a folder that others may have changed since the model last read it."""
+"""Saving a model into a store that others may have changed since the model last read it."""
 
 from contextlib import closing
 from dataclasses import replace
@@ -23,24 +23,25 @@ from ripplerec.state.safeguards import (
 )
 from ripplerec.state.snapshot import Snapshot
 from ripplerec.store.changes import Change, merged_events
-from ripplerec.store.folder import Manifest, ModelFolder
+from ripplerec.store.interface import Store
+from ripplerec.store.manifest import Manifest
 
 
 def save(
-    snapshot: Snapshot, origin: Origin | None, ours: list[Change], folder: ModelFolder, force: bool
+    snapshot: Snapshot, origin: Origin | None, ours: list[Change], store: Store, force: bool
 ) -> None:
-    """Log the changes made in memory, and write a generation unless the folder has it.
+    """Log the changes made in memory, and write a generation unless the store has it.
 
     Those changes are `ours`. What other writers have logged meanwhile is `theirs`.
     """
-    with editing(folder) as editor:
+    with editing(store) as editor:
         manifest = editor.manifest
-        target = folder.path, manifest.identity
-        if origin and (origin.folder.path, origin.manifest.identity) != target:
+        target = store.location, manifest.identity
+        if origin and (origin.store.location, origin.manifest.identity) != target:
             snapshot, ours = _with_its_log(snapshot, origin, ours)
             origin = None
         is_new = origin is None or origin.generation is None
-        old = model_to_replace(folder, manifest) if origin is None else None
+        old = model_to_replace(store, manifest) if origin is None else None
         if is_new and not force:
             _require_safe_to_replace(manifest, old, snapshot, origin)
 
@@ -71,7 +72,7 @@ def save(
             is_refit = origin is not None and origin.export is None
             lineage = origin.manifest.lineage if origin and is_refit else None
             whole = without_forgotten_users(whole).for_saving()
-            written = folder.write(whole, whole.fit.model.name, position, lineage)
+            written = store.write(whole, whole.fit.model.name, position, lineage)
             generations = (written, *generations[:1])
         if is_new or must_erase:
             editor.switch(generations, must_erase)
@@ -80,10 +81,10 @@ def save(
 def _with_its_log(
     snapshot: Snapshot, origin: Origin, ours: list[Change]
 ) -> tuple[Snapshot, list[Change]]:
-    """A model that is saved to another folder takes its log along."""
-    if not origin.folder.has_log:
+    """A model that is saved to another store takes its log along."""
+    if not origin.store.has_log:
         return snapshot, ours
-    with closing(origin.folder.open_log()) as log:
+    with closing(origin.store.open_log()) as log:
         earlier, later = log.read(until=origin.position)[0], log.read(origin.position)[0]
     # Later events stay behind. Other entries may have replaced ones that the snapshot holds.
     later = [change for change in later if change.kind != "events"]
@@ -113,7 +114,7 @@ def _without_duplicates(
         return ours
     states = [interactions_of(events)] if (events := merged_events(theirs)).keys else []
     if origin and origin.generation and origin.manifest.lineage != editor.manifest.lineage:
-        states.append(editor.folder.read(editor.manifest.generations[0]).interactions)
+        states.append(editor.store.read(editor.manifest.generations[0]).interactions)
     for interactions in states:
         ours = [new_in_update(interactions, c) if c.kind == "events" else c for c in ours]
     return ours

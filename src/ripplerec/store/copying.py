@@ -1,51 +1,44 @@
-"""Copying a model's folder while it is in use."""
+"""Copying a model from any store to any other, while it is in use."""
 
-import os
-import shutil
 from contextlib import closing
-from pathlib import Path
 
-from ripplerec.errors import InputError, ModelFileError
-from ripplerec.store.files import sync
-from ripplerec.store.folder import GENERATIONS, LOG, MANIFEST, ModelFolder
+from ripplerec.errors import ModelFileError
+from ripplerec.store.interface import Store
+from ripplerec.store.log import EventLog, rekeyed
+
+PAGE_ENTRIES = 50_000
 
 
-def copy_folder(source: ModelFolder, target: ModelFolder) -> None:
+def copy_model(source: Store, target: Store) -> None:
     """It takes no lock, so a backup needs no right to write and holds nobody up."""
-    source.manifest()
-    if target.path.exists() and (target.path.is_file() or any(target.path.iterdir())):
-        raise InputError(f"{target.shown} exists already. A copy goes in a new folder.")
-    if target.path.resolve().is_relative_to(source.path.resolve()):
-        raise InputError(f"{target.shown} is inside the model. Choose another path.")
-    draft = target.path.with_name(f".{target.path.name}.{os.urandom(4).hex()}.part")
-    try:
-        while not _try_copy(source, draft):
-            shutil.rmtree(draft)
-        draft.replace(target.path)
-        sync(target.path.parent)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+    while True:
+        stamp, manifest = source.stamp(), source.manifest()
+        try:
+            with target.receiving(source) as draft:
+                for generation in manifest.generations:
+                    draft.put(generation, source.files(generation))
+                # The log comes last, so that it reaches at least as far as the generations.
+                with closing(source.open_log()) as old, closing(draft.open_log(True)) as new:
+                    _copy_log(old, new, is_format_1=manifest.format == 1)
+                if source.stamp() != stamp:
+                    raise ModelFileError("A save replaced the model meanwhile.")
+                draft.switch(manifest)
+            return
+        except (ModelFileError, FileNotFoundError):
+            if source.stamp() == stamp:
+                raise
 
 
-def _try_copy(source: ModelFolder, draft: Path) -> bool:
-    """False if a save replaced the manifest meanwhile."""
-    stamp, manifest = source.stamp(), source.manifest()
-    (draft / GENERATIONS).mkdir(parents=True)
-    draft.chmod(source.path.stat().st_mode | 0o700)  # as private as the original
-    try:
-        for generation in manifest.generations:
-            (folder := draft / GENERATIONS / str(generation.number)).mkdir()
-            for file in source.files(generation):
-                sync(shutil.copyfile(file, folder / file.name))
-            sync(folder)
-    except (ModelFileError, FileNotFoundError):
-        if source.stamp() == stamp:
-            raise
-        return False
-    # The log comes last, so that it reaches at least as far as the generations.
-    with closing(source.open_log()) as log:
-        log.copy_to(draft / LOG)
-    shutil.copyfile(source.path / MANIFEST, draft / MANIFEST)
-    for path in (draft / LOG, draft / MANIFEST, draft / GENERATIONS, draft):
-        sync(path)
-    return source.stamp() == stamp
+def _copy_log(source: EventLog, target: EventLog, is_format_1: bool) -> None:
+    """An entry that is replaced meanwhile is replaced in the copy too, by a later page. So the
+    copy is the log as it stood at the last page."""
+    target.migrate()  # while it is empty, so that it counts as up to date
+    with target.transaction():
+        end, after = source.end(), 0
+        while True:
+            page = source.entries(after, limit=PAGE_ENTRIES)
+            target.insert(rekeyed(page) if is_format_1 else page, supersede=True)
+            if len(page) < PAGE_ENTRIES:
+                break
+            after = page[-1][0]
+        target.skip_to(end)

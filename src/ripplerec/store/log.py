@@ -1,225 +1,129 @@
-"""The SQLite log of what arrived after a fit. It outlives every generation."""
+"""The log of what arrived after a fit, in any store. It outlives every generation."""
 
 import io
-import os
-import sqlite3
-import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from itertools import count, groupby, repeat
-from pathlib import Path
-from typing import Any
+from operator import itemgetter
+from typing import TypeAlias
 
 import polars as pl
 
-from ripplerec.errors import ModelFileError
-from ripplerec.store.changes import FORGET_KEY, Change
+from ripplerec.store.changes import Change, Kind
 
-SCHEMA = """
-PRAGMA journal_mode = WAL;
-CREATE TABLE IF NOT EXISTS entries (
-    position INTEGER PRIMARY KEY AUTOINCREMENT,
-    key TEXT NOT NULL UNIQUE,
-    kind TEXT NOT NULL,
-    user TEXT,         -- whom the entry is about, so that they can be forgotten
-    body TEXT NOT NULL -- one JSON object
-);
-CREATE INDEX IF NOT EXISTS entries_of_user ON entries (user);
-"""
-# On macOS, a commit outlasts a power cut only with `fullfsync`.
-SETTINGS = """
-PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-PRAGMA secure_delete = ON; PRAGMA trusted_schema = OFF;
-"""
-STORED_COLUMNS = {"feedback": "stance"}  # of an event, where the code has another name
-VERSION = 2  # SQLite's `user_version`. Format 1 left it at 0.
-WAIT_SECONDS = 60  # for another writer
-ERASE_SECONDS = 10  # for a reader that still sees erased entries
 END = 2**62  # a position past any entry
+WAIT_SECONDS = 60  # for another writer
+STORED_COLUMNS = {"feedback": "stance"}  # of an event, where the code has another name
 # These kinds do not depend on the others. Moved apart, they leave longer runs, which replay faster.
 REPLAY_ORDER = {"forget": -2, "sign_ins": -1, "retire": 1, "restore": 1}
 
+# Its position, key and kind; whom it is about, so that they can be forgotten; one JSON object.
+Entry: TypeAlias = tuple[int, str, Kind, str | None, str]
 
-class EventLog:
-    """Threads may share one of these, and processes may each open their own."""
 
-    def __init__(self, path: Path, create: bool = False) -> None:
-        self.path = path
-        self._lock = threading.RLock()
-        self._is_read_only = not create and not os.access(path.parent, os.W_OK)
-        with self._translating_errors():
-            self._connect(create)
+class EventLog(ABC):
+    """Threads may share one of these, and processes may each open their own.
 
-    def close(self) -> None:
-        with self._lock:
-            self._db.close()
+    Writers take turns, and draw positions during their turn. So entries become visible in the
+    order of their positions, and a reader that goes on from its last one skips nothing.
+    """
 
-    def end(self) -> int:
-        """No entry lies past this position. It falls only if an older log is put back."""
-        with self._using():
-            return self._end()
-
-    def ends_at(self, position: int) -> bool:
-        """Whether `end` is still this. It never waits, and if in doubt says no."""
-        if not self._lock.acquire(blocking=False):
-            return False
-        try:
-            return not (self._is_read_only and self._is_outdated()) and self._end() == position
-        except (sqlite3.Error, OSError):
-            return False
-        finally:
-            self._lock.release()
-
-    def read(self, after: int = 0, until: int = END, kind: str = "%") -> tuple[list[Change], int]:
+    def read(
+        self, after: int = 0, until: int = END, kind: Kind | None = None
+    ) -> tuple[list[Change], int]:
         """The changes past a position, in an order to apply them, and the position they reach."""
-        query = (
-            "SELECT position, kind, key, body FROM entries "
-            "WHERE position > ? AND position <= ? AND kind LIKE ? ORDER BY position"
-        )
-        rows = self._select(query, after, until, kind)
-        reached = rows[-1][0] if rows else after
-        rows.sort(key=lambda row: REPLAY_ORDER.get(row[1], 0))
-        return [_change(list(run)) for _, run in groupby(rows, key=lambda row: row[1])], reached
-
-    def known(self, keys: Sequence[str]) -> set[str]:
-        query = "SELECT 1 FROM entries WHERE key = ?"
-        with self._using():
-            return {key for key in keys if self._db.execute(query, (key,)).fetchone()}
-
-    def users(self) -> list[str]:
-        query = "SELECT DISTINCT user FROM entries WHERE user IS NOT NULL"
-        return [user for (user,) in self._select(query)]
-
-    def forgotten(self, after: int = 0) -> set[str]:
-        """The digests of the users who were forgotten past a position."""
-        query = f"SELECT key FROM entries WHERE key GLOB '{FORGET_KEY}*' AND +position > ?"
-        return {key.removeprefix(FORGET_KEY) for (key,) in self._select(query, after)}
-
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Keep other writers out. What was written inside is durable once the block has ended."""
-        with self._using(), self._db:
-            self._db.execute("BEGIN IMMEDIATE")
-            yield
+        return changes_of(self.entries(after, until, kind), after)
 
     def append(self, change: Change) -> int:
         """Add entries, inside a `transaction`. Returns how many the log took."""
         # Positions follow the clock, so that a log restored from a backup never reuses one that
         # a reader has already passed.
-        positions = count(max(self._end() + 1, time.time_ns() // 1000))
+        positions = count(max(self.end() + 1, time.time_ns() // 1000))
         column = change.user_column
         users = change.table[column].to_list() if column else repeat(None)
         table = change.table
         if change.kind == "events":
             table = table.rename(STORED_COLUMNS)
         bodies = table.write_ndjson().split("\n")[:-1]
-        rows = zip(positions, change.keys, repeat(change.kind), users, bodies)
-        conflict = "REPLACE" if change.supersedes else "IGNORE"
-        insert = f"INSERT OR {conflict} INTO entries VALUES (?, ?, ?, ?, ?)"
-        return self._db.executemany(insert, rows).rowcount
+        entries = zip(positions, change.keys, repeat(change.kind), users, bodies)
+        return self.insert(entries, change.supersedes)
 
+    @abstractmethod
+    def end(self) -> int:
+        """No entry lies past this position. It falls only if an older log is put back."""
+
+    def ends_at(self, position: int) -> bool:
+        """Whether `end` is still this. It never waits, and if in doubt says no."""
+        return False
+
+    @abstractmethod
+    def entries(
+        self, after: int = 0, until: int = END, kind: Kind | None = None, limit: int = END
+    ) -> list[Entry]:
+        """The first entries past a position, as they stand at one moment."""
+
+    @abstractmethod
+    def known(self, keys: Sequence[str]) -> set[str]:
+        """Those of these keys that the log holds."""
+
+    @abstractmethod
+    def users(self) -> list[str]:
+        """Everyone whom an entry is about."""
+
+    @abstractmethod
+    def forgotten(self, after: int = 0) -> set[str]:
+        """The digests of the users who were forgotten past a position."""
+
+    @abstractmethod
+    def transaction(self) -> AbstractContextManager[None]:
+        """Keep other writers out. What was written inside is durable once the block has ended."""
+
+    @abstractmethod
+    def insert(self, entries: Iterable[Entry], supersede: bool) -> int:
+        """Add entries at their own positions, inside a `transaction`. Returns how many it took.
+
+        Of two with one key, the later stays if they `supersede`, and otherwise the earlier.
+        """
+
+    @abstractmethod
     def skip_to(self, position: int) -> None:
         """Make `end` at least this, inside a `transaction`."""
-        position = max(position, self._end())
-        self._db.execute("DELETE FROM sqlite_sequence")
-        self._db.execute("INSERT INTO sqlite_sequence VALUES ('entries', ?)", (position,))
 
-    def migrate(self) -> None:
-        """Format 1 gave random keys to all but events, so no entry could replace another."""
-        if self._select("PRAGMA user_version") == [(VERSION,)]:
-            return
-        query = "SELECT position, kind, key, body FROM entries WHERE kind <> 'events' ORDER BY 1"
-        rekey = "UPDATE OR REPLACE entries SET key = ? WHERE position = ?"
-        with self.transaction():
-            for _, run in groupby(self._select(query), key=lambda row: row[1]):
-                old = _change(rows := list(run))
-                keys = Change.of(old.kind, old.table).keys
-                self._db.executemany(rekey, zip(keys, (row[0] for row in rows), strict=True))
-            self._db.execute(f"PRAGMA user_version = {VERSION}")
-
+    @abstractmethod
     def erase(self, users: Sequence[str]) -> bool:
-        """Delete these users' entries. Returns whether their bytes have left the disk as well,
-        which a long read by another program prevents."""
-        with self.transaction():
-            self._db.executemany("DELETE FROM entries WHERE user = ?", [(u,) for u in users])
-        with self._using():
-            self._db.execute("VACUUM")
-            # A checkpoint keeps writers out while it waits, so it makes many short tries.
-            with closing(sqlite3.connect(self._uri("rw"), timeout=0.1, uri=True)) as db:
-                db.executescript(SETTINGS)
-                deadline = time.monotonic() + ERASE_SECONDS
-                while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                    if time.monotonic() > deadline:
-                        return False
-                    time.sleep(0.1)
-        return True
+        """Delete these users' entries. False if a reader keeps that from being finished."""
 
-    def copy_to(self, path: Path) -> None:
-        """Write the log as it stands at one moment, while others go on writing."""
-        with self._using():
-            self._db.execute("VACUUM INTO ?", (str(path),))
-        EventLog(path, create=True).close()
+    def migrate(self) -> None:  # noqa: B027 (only a folder can hold such a log)
+        """Bring a log of format 1 up to date."""
 
-    def _connect(self, create: bool = False) -> None:
-        seen = None if create else self._file_state()
-        uri = self._uri("rwc" if create else "rw")
-        if self._is_read_only and not self._wal.exists():
-            # Reading a WAL database makes files beside it, unless it is declared unchanging.
-            uri += "&immutable=1"
-        self._db = sqlite3.connect(
-            uri, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
-        )
-        self._db.executescript(SETTINGS + (SCHEMA if create else ""))
-        self._opened = seen or self._file_state()
-
-    @property
-    def _wal(self) -> Path:
-        return Path(f"{self.path}-wal")
-
-    def _uri(self, mode: str) -> str:
-        return f"{self.path.absolute().as_uri()}?mode={mode}"
-
-    def _file_state(self) -> tuple[int, ...]:
-        status = self.path.stat()
-        if self._is_read_only:
-            return status.st_ino, status.st_mtime_ns, self._wal.exists()
-        return (status.st_ino,)
-
-    def _is_outdated(self) -> bool:
-        """Whether the file was replaced, or has changed under a connection that cannot notice."""
-        return self._file_state() != self._opened
-
-    def _end(self) -> int:
-        return self._db.execute("SELECT ifnull(max(seq), 0) FROM sqlite_sequence").fetchall()[0][0]
-
-    def _select(self, query: str, *values: Any) -> list[Any]:
-        with self._using():
-            rows = self._db.execute(query, values).fetchall()
-            # Without the right to write, a reader holds no lock, and may have seen half a change.
-            is_torn = self._is_read_only and self._is_outdated()
-            return self._select(query, *values) if is_torn else rows
-
-    @contextmanager
-    def _using(self) -> Iterator[None]:
-        with self._lock, self._translating_errors():
-            if not self._db.in_transaction and self._is_outdated():
-                old = self._db
-                self._connect()
-                old.close()
-            yield
-
-    @contextmanager
-    def _translating_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.Error, FileNotFoundError) as error:
-            cause = getattr(error, "strerror", error)
-            raise ModelFileError(f"Cannot use the event log {self.path}: {cause}.") from error
+    def close(self) -> None:  # noqa: B027 (a log need not hold anything open)
+        """Release what the log holds open."""
 
 
-def _change(rows: list[Any]) -> Change:
-    _, kinds, keys, bodies = zip(*rows, strict=True)
+def changes_of(entries: Sequence[Entry], after: int) -> tuple[list[Change], int]:
+    """What `EventLog.read` gives for the entries past a position."""
+    ordered = sorted(entries, key=lambda entry: REPLAY_ORDER.get(entry[2], 0))
+    return [*map(_change, _runs(ordered))], entries[-1][0] if entries else after
+
+
+def rekeyed(entries: Iterable[Entry]) -> Iterator[Entry]:
+    """Format 1 gave random keys to all but events, so no entry could replace another."""
+    for run in _runs(entries):
+        if (kind := run[0][2]) == "events":
+            yield from run
+        else:
+            keys = Change.of(kind, _change(run).table).keys
+            yield from ((old[0], key, *old[2:]) for old, key in zip(run, keys, strict=True))
+
+
+def _runs(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+    return (list(run) for _, run in groupby(entries, itemgetter(2)))
+
+
+def _change(run: list[Entry]) -> Change:
+    _, keys, kinds, _, bodies = zip(*run, strict=True)
     lines = io.BytesIO("\n".join(bodies).encode())
     table = pl.read_ndjson(lines, infer_schema_length=None)
     if kinds[0] == "events":
