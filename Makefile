@@ -65,7 +65,7 @@ peers: .peers/current .peers/numpy1 .peers/rectools
 	touch $@
 
 .venv/dev.stamp: .venv/docs.stamp
-	$(BIN)/pip install -q -c requirements.txt -e ".[serve,torch,arrow,postgresql,reproduce,tune,ray,dev]"
+	$(BIN)/pip install -q -c requirements.txt -e ".[serve,torch,embed,arrow,postgresql,reproduce,tune,ray,dev]"
 	touch $@
 
 .peers/%: benchmarks/peers/%.txt
