@@ -27,7 +27,14 @@ from ripplerec.server.tokens import Tokens
 
 
 def run(
-    model: str, host: str, port: int, workers: int, tokens: Tokens, access_log: bool, browse: bool
+    model: str,
+    host: str,
+    port: int,
+    workers: int,
+    tokens: Tokens,
+    access_log: bool,
+    browse: bool,
+    image_origins: tuple[str, ...] = (),
 ) -> None:
     """Serve until interrupted."""
     if not tokens and not is_loopback(host):
@@ -35,7 +42,7 @@ def run(
             f"Other machines could reach {host!r}, so it needs a token. "
             "Set RIPPLEREC_TOKEN, or pass --token."
         )
-    build = partial(create_app, model, tokens, access_log)
+    build = partial(create_app, model, tokens, access_log, image_origins)
     # A bad model stops the command here, with one line, before anything listens.
     app = build() if workers == 1 else None
     (load(model) if app is None else app.state.service.recommender).scorer.require_installed()
