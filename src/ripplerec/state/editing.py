@@ -8,6 +8,7 @@ from ripplerec.errors import ModelFileError, warn
 from ripplerec.state.forgetting import are_forgotten, with_sessions
 from ripplerec.state.loading import read_model
 from ripplerec.state.replay import replay, without_forgotten_users
+from ripplerec.state.served import erase_users
 from ripplerec.state.snapshot import Snapshot
 from ripplerec.store.changes import ID, Change
 from ripplerec.store.interface import Store
@@ -57,6 +58,7 @@ class Editor:
             if self.log.forgotten(after=end):  # One generation knew of more sessions of theirs.
                 self.switch(generations, must_erase)
                 return
+            erase_users(self.store.open_served(), pending)
             users = self.log.users()
             if not self.log.erase([*compress(users, are_forgotten(users, pending))]):
                 message = (

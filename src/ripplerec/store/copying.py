@@ -17,6 +17,7 @@ def copy_model(source: Store, target: Store) -> None:
             with target.receiving(source) as draft:
                 for generation in manifest.generations:
                     draft.put(generation, source.files(generation))
+                source.open_served().copy_to(draft.open_served())
                 # The log comes last, so that it reaches at least as far as the generations.
                 with closing(source.open_log()) as old, closing(draft.open_log(True)) as new:
                     _copy_log(old, new, is_format_1=manifest.format == 1)

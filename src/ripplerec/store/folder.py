@@ -15,6 +15,7 @@ from ripplerec.store.files import sync, write_durably
 from ripplerec.store.interface import Store
 from ripplerec.store.manifest import Generation, Manifest, NewerFormatError
 from ripplerec.store.serialization import read_tree, tree_files, write_tree
+from ripplerec.store.served_file import SERVED, ServedFile
 from ripplerec.store.sqlite_log import SQLiteLog
 
 MANIFEST, LOG, GENERATIONS, LOCK = "manifest.json", "log.sqlite", "generations", "ripplerec.lock"
@@ -60,6 +61,10 @@ class ModelFolder(Store):
     def open_log(self, create: bool = False) -> SQLiteLog:
         with self._reading():
             return SQLiteLog(self._inside(LOG), create)
+
+    def open_served(self) -> ServedFile:
+        with self._reading():
+            return ServedFile(self._inside(SERVED))
 
     def existing(self) -> Manifest | None:
         if not self.path.exists() or (self.path.is_dir() and not any(self.path.iterdir())):

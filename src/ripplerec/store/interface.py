@@ -1,4 +1,4 @@
-"""Where a saved model lives: a manifest, the generations that it names, and the log.
+"""Where a saved model lives: a manifest, the generations that it names, the log and served lists.
 
 A generation is written whole and then named by replacing the manifest, which is atomic. So a
 save that fails at any point leaves the old model as it was.
@@ -14,6 +14,7 @@ from ripplerec.errors import ModelFileError
 from ripplerec.store.changes import Change
 from ripplerec.store.log import EventLog
 from ripplerec.store.manifest import Generation, Manifest
+from ripplerec.store.served import ServedLog
 
 
 class Store(ABC):
@@ -56,6 +57,9 @@ class Store(ABC):
 
     @abstractmethod
     def open_log(self, create: bool = False) -> EventLog: ...
+
+    @abstractmethod
+    def open_served(self) -> ServedLog: ...
 
     def follow(self, manifest: Manifest, log: EventLog, after: int) -> tuple[list[Change], int]:
         """`log.read`, for a reader that replays the log on this manifest's current generation."""
