@@ -17,8 +17,8 @@ from ripplerec.recommender.lists import make_lists
 from ripplerec.recommender.options import ListOptions
 from ripplerec.recommender.recipients import Recipients
 from ripplerec.recommender.similar import Similarity, item_query, similarity_ranker
-from ripplerec.recommender.sources import FOR_PEOPLE, listed, similar
-from ripplerec.recommender.tables import list_table
+from ripplerec.recommender.sources import FOR_PEOPLE, listed, recommended, similar
+from ripplerec.recommender.tables import Records, list_records, list_table
 from ripplerec.state.snapshot import Snapshot
 
 BATCH_CELLS = 2**20  # rows × k that are ranked at a time
@@ -58,6 +58,17 @@ def similar_lists(
         item_filter = ItemFilter(boost, query.excluded)
         lists, notes = listed(snapshot, similar(snapshot, top, query), item_filter, options)
         yield list_table(snapshot, sources, rows, lists, options, notes)
+
+
+def user_records(
+    snapshot: Snapshot, recipients: Recipients, options: ListOptions, explain: bool = False
+) -> list[Records]:
+    """The lists of a few people as plain values, which takes less time than a table."""
+    query = recipients.query(snapshot, recipients.rows, options.repeats)
+    source = recommended(snapshot, recipients, query, options)
+    item_filter = ItemFilter(item_boost(snapshot, options), query.excluded)
+    lists, notes = listed(snapshot, source, item_filter, options, explain)
+    return list_records(snapshot, lists, options.columns, notes)
 
 
 def lists_by_index(snapshot: Snapshot, users: Array, boost: Array, options: ListOptions) -> Lists:

@@ -67,7 +67,7 @@ class Recipients(NamedTuple):
                 named = keys_of(users, "user", snapshot.data.options)
                 keys = [*dict.fromkeys(map(interactions.user_id, named))]
                 if session is not None:
-                    extra = _after_session(snapshot, session, extra)
+                    extra = after_session(snapshot, session, extra)
             indices = [*map(known.find, keys)]
             is_basket = is_basket and not all(_is_anonymous(snapshot, key) for key in keys)
             if UNKNOWN in indices:
@@ -79,6 +79,20 @@ class Recipients(NamedTuple):
             return Recipients(known, np.flatnonzero(listed).astype(np.int32))
         nobody = Vocabulary(pl.concat([known.ids, known.ids.clear(1)], rechunk=False))
         return Recipients(nobody, np.array([len(known)], np.int32), extra, described)
+
+    @staticmethod
+    def by_id(snapshot: Snapshot, users: Iterable[Id]) -> "Recipients":
+        """As `by_key`, for ids as a caller spells them."""
+        held_as, read_as = snapshot.interactions.user_id, snapshot.data.options
+        return Recipients.by_key(snapshot, (held_as(read_as.key("user", key_of(u))) for u in users))
+
+    @staticmethod
+    def by_key(snapshot: Snapshot, keys: Iterable[str | None]) -> "Recipients":
+        """A row for each `user_id`, for lists that need not say whose they are."""
+        known = snapshot.data.users
+        found = (UNKNOWN if key is None else known.find(key) for key in keys)
+        rows = [len(known) if index == UNKNOWN else index for index in found]
+        return Recipients(known, np.array(rows, np.int32))
 
     def query(self, snapshot: Snapshot, rows: Array, repeats: bool) -> Query:
         if self.visitors is not None:
@@ -152,7 +166,7 @@ def _session_user(snapshot: Snapshot, session: Id | None) -> str:
     return snapshot.interactions.user_id(SESSION_PREFIX + key)
 
 
-def _after_session(snapshot: Snapshot, session: Id, extra: Events | None) -> Events | None:
+def after_session(snapshot: Snapshot, session: Id | None, extra: Events | None) -> Events | None:
     """A user who has just signed in brings along their session's events, before the log knows."""
     data, key = snapshot.data, _session_user(snapshot, session)
     has_joined = data.sign_ins and data.sign_ins.owners(

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from ripplerec.data.types import Id, Ids, Pairs, TableSource
-from ripplerec.data.vocabulary import UNKNOWN, key_of
+from ripplerec.data.vocabulary import key_of
 from ripplerec.errors import InputError
 from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.kernels.threads import using_threads
@@ -20,6 +20,7 @@ from ripplerec.recommender.batches import (
     lists_by_index,
     similar_lists,
     user_lists,
+    user_records,
 )
 from ripplerec.recommender.catalogue import item_boost, item_indices
 from ripplerec.recommender.options import ListOptions, checked_k
@@ -28,7 +29,7 @@ from ripplerec.recommender.recipients import Recipients, pairs_table
 from ripplerec.recommender.scores import best_users, score_pairs
 from ripplerec.recommender.similar import Similarity
 from ripplerec.recommender.storefront import Storefront
-from ripplerec.recommender.tables import list_records, taken
+from ripplerec.recommender.tables import taken
 
 
 class Recommender(Storefront):
@@ -229,13 +230,7 @@ class Recommender(Storefront):
         [1, 2, 3]
         """
         options, snapshot = ListOptions(checked_k(k), repeats), self.manager.snapshot
-        known, read_as = snapshot.data.users, snapshot.data.options
-        held_as = snapshot.interactions.user_id
-        found = (known.find(held_as(read_as.key("user", key_of(user)))) for user in users)
-        rows = np.array([len(known) if index == UNKNOWN else index for index in found], np.int32)
-        return list_records(
-            snapshot, lists_by_index(snapshot, rows, item_boost(snapshot, options), options)
-        )
+        return user_records(snapshot, Recipients.by_id(snapshot, users), options)
 
     def rank(
         self,

@@ -78,6 +78,12 @@ class Rules:
         """By the name of the shelf."""
         return {experiment.shelf: experiment for experiment in self.experiments.values()}
 
+    def shelf(self, name: str, variant: str | None) -> Shelf:
+        """Someone with no variant sees the control, if the shelf has an experiment."""
+        if (experiment := self.experiment_on.get(name)) is None:
+            return self.shelves[name]
+        return experiment.variants[variant or experiment.control]
+
     def shelves_of(self, name: str) -> tuple[str, ...]:
         """The shelves of a page. A shelf's name stands for a page that has only that one."""
         if name in self.pages or name in self.shelves:

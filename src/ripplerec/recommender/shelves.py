@@ -1,6 +1,7 @@
 """One person's shelves: their variants, and lists that share no item."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,12 +14,12 @@ from ripplerec.errors import InputError
 from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.kernels.topk import ItemFilter
 from ripplerec.recommender.catalogue import item_boost, known_items
-from ripplerec.recommender.recipients import Recipients
+from ripplerec.recommender.recipients import Recipients, after_session
 from ripplerec.recommender.rules import Experiment, Shelf
 from ripplerec.recommender.rules_file import rules_of
 from ripplerec.recommender.similar import item_query, similarity_ranker
 from ripplerec.recommender.sources import FOR_PEOPLE, listed, similar
-from ripplerec.recommender.tables import NOTES, list_records
+from ripplerec.recommender.tables import NOTES, Records, list_records
 from ripplerec.state.snapshot import Snapshot
 
 
@@ -35,12 +36,13 @@ class Visit(NamedTuple):
     explain: bool = False
     columns: Sequence[str] = ()
     variants: Mapping[str, str] | None = None  # by experiment, in place of the assigned ones
-    ignored: tuple[Array, Array] | None = None  # items that they pass over, and each one's factor
+    # The items that they keep passing over, and a factor for each one's score.
+    ignored: tuple[Array, Array] = np.empty(0, np.int32), np.empty(0, np.float32)
 
 
 class ShelfList(NamedTuple):
     shelf: str
-    items: list[dict[str, Any]]
+    items: Records
     experiment: Experiment | None  # None also for someone with no id, who sees the control
     variant: str | None
     unit: str | None  # the user or session that was assigned
@@ -48,18 +50,35 @@ class ShelfList(NamedTuple):
 
 def make_shelves(snapshot: Snapshot, names: Sequence[str], visit: Visit) -> list[ShelfList]:
     """The stored shelves with these names. Each leaves out the items of those before it."""
-    rules, unit = rules_of(snapshot), unit_of(snapshot, visit.user, visit.session)
-    rules.require_variants(forced := visit.variants or {})
-    rules.require_item(names, visit.item)
-    page, answers = Page(snapshot, visit), []
-    for name in names:
-        shelf, experiment, variant = rules.shelves[name], rules.experiment_on.get(name), None
-        if experiment is not None:
-            variant = forced.get(experiment.name) or (unit and experiment.variant_for(unit))
-            shelf = experiment.variants[variant or experiment.control]
-        answers.append(
-            ShelfList(name, page.add(shelf), experiment if variant else None, variant, unit)
-        )
+    return make_pages(snapshot, names, [visit])[0]
+
+
+def make_pages(
+    snapshot: Snapshot, names: Sequence[str], visits: Sequence[Visit]
+) -> list[list[ShelfList]]:
+    """`make_shelves` for each visit. Those that add nothing to a history are scored together."""
+    rules, units = rules_of(snapshot), [unit_of(snapshot, v.user, v.session) for v in visits]
+    groups: dict[object, list[int]] = {}
+    for place, visit in enumerate(visits):
+        rules.require_variants(visit.variants or {})
+        rules.require_item(names, visit.item)
+        key = (visit.explain, *visit.columns) if _is_plain(snapshot, visit) else place
+        groups.setdefault(key, []).append(place)
+
+    answers: list[list[ShelfList]] = [[] for _ in visits]
+    for key, places in groups.items():
+        if isinstance(key, tuple):
+            who = Recipients.by_key(snapshot, [units[place] for place in places])
+        else:
+            who = _described(snapshot, visits[places[0]])
+        pages = Pages(snapshot, who, [visits[place] for place in places])
+        for name in names:
+            experiment = rules.experiment_on.get(name)
+            variants = [_variant(experiment, visits[place], units[place]) for place in places]
+            lists = pages.add([rules.shelf(name, variant) for variant in variants])
+            for place, variant, items in zip(places, variants, lists, strict=True):
+                assigned = experiment if variant else None
+                answers[place].append(ShelfList(name, items, assigned, variant, units[place]))
     return answers
 
 
@@ -74,45 +93,58 @@ def unit_of(snapshot: Snapshot, user: Id | None, session: Id | None) -> str | No
     return snapshot.interactions.user_id(prefix + snapshot.data.options.key(role, key))
 
 
-class Page:
-    """Lists for one person, whose history is looked up once."""
+class Pages:
+    """A page for each of several people, filled a shelf at a time. Histories are read once."""
 
-    def __init__(self, snapshot: Snapshot, visit: Visit) -> None:
-        self._snapshot, self._visit = snapshot, visit
-        is_named = visit.user is not None or visit.session is not None
-        history = [] if visit.history is None and not is_named else visit.history
-        self._who = who = Recipients.of(
-            snapshot, visit.user, history, visit.dislikes, visit.attributes, visit.session
-        )
+    def __init__(self, snapshot: Snapshot, who: Recipients, visits: Sequence[Visit]) -> None:
+        self._snapshot, self._who, self._visits = snapshot, who, visits
         self._query = who.query(snapshot, who.rows, False)
-        self._item = known_items(snapshot, visit.item, "the page")[:1]
-        self._shown = [self._item, known_items(snapshot, visit.exclude, "exclude")]
+        self._items = [_indices(snapshot, visit.item, "the page")[:1] for visit in visits]
+        self._shown = [
+            item + _indices(snapshot, visit.exclude, "exclude")
+            for item, visit in zip(self._items, visits, strict=True)
+        ]
 
-    def add(self, shelf: Shelf) -> list[dict[str, Any]]:
-        """The rows of one more list, with no item that is on the page already."""
-        snapshot, visit, options = self._snapshot, self._visit, shelf.options
-        query = self._query._replace(repeats=options.repeats or shelf.source == "again")
-        barred = [query.excluded.indices, *self._shown]
-        if self._who.extra is not None and shelf.source == "again":  # It is in the basket.
-            barred.append(self._who.extra.item)
+    def add(self, shelves: Sequence[Shelf]) -> list[Records]:
+        """One more list for each person, with no item that is on their page already."""
+        groups: dict[object, list[int]] = {}
+        for row, (shelf, visit) in enumerate(zip(shelves, self._visits, strict=True)):
+            # A filter's factors are for all its rows, so someone with their own goes alone.
+            key = id(shelf), bool(self._items[row]), row if _sinks(shelf, visit) else None
+            groups.setdefault(key, []).append(row)
+        found: dict[int, Records] = {}
+        for rows in groups.values():
+            found.update(zip(rows, self._lists(shelves[rows[0]], rows), strict=True))
+        return [found[row] for row in range(len(shelves))]
+
+    def _lists(self, shelf: Shelf, rows: list[int]) -> list[Records]:
+        snapshot, options, visit = self._snapshot, shelf.options, self._visits[rows[0]]
+        who, query = self._who, self._query
+        if len(rows) < query.n_rows:
+            who, query = who._replace(rows=who.rows[rows]), query.take(np.array(rows))
+        if options.repeats or shelf.source == "again":
+            query = query._replace(repeats=True)
 
         if shelf.source != "similar":
-            source = FOR_PEOPLE[shelf.source](snapshot, self._who, query, options)
-        elif len(self._item):
+            source = FOR_PEOPLE[shelf.source](snapshot, who, query, options)
+        elif self._items[rows[0]]:
+            items = np.array([self._items[row][0] for row in rows], np.int32)
             top = similarity_ranker(snapshot, shelf.by)
-            source = similar(snapshot, top, item_query(snapshot, self._item))
+            source = similar(snapshot, top, item_query(snapshot, items))
         else:  # A product that the model has not heard of must not cost its page.
-            source = FOR_PEOPLE["recommend"](snapshot, self._who, query, options)
+            source = FOR_PEOPLE["recommend"](snapshot, who, query, options)
+
         boost = item_boost(snapshot, options)
-        if shelf.sink and visit.ignored and len(visit.ignored[0]):
+        if _sinks(shelf, visit):
             boost = boost.copy()
             boost[visit.ignored[0]] *= visit.ignored[1]
-        item_filter = ItemFilter(boost, _one_row(barred))
-        lists, notes = listed(
-            snapshot, source, item_filter, options, shelf.explain or visit.explain
-        )
-        self._shown.append(lists.items[lists.items >= 0])
-        return list_records(snapshot, lists, (*options.columns, *visit.columns), notes)[0]
+        in_basket = [] if who.extra is None or shelf.source != "again" else who.extra.item.tolist()
+        excluded = _with_more(query.excluded, [self._shown[row] + in_basket for row in rows])
+        explain = shelf.explain or visit.explain
+        lists, notes = listed(snapshot, source, ItemFilter(boost, excluded), options, explain)
+        for row, listed_items in zip(rows, lists.items.tolist(), strict=True):
+            self._shown[row] += [item for item in listed_items if item >= 0]
+        return list_records(snapshot, lists, (*options.columns, *visit.columns), notes)
 
 
 def page_table(snapshot: Snapshot, shelves: Sequence[ShelfList]) -> pl.DataFrame:
@@ -140,8 +172,39 @@ def page_table(snapshot: Snapshot, shelves: Sequence[ShelfList]) -> pl.DataFrame
     return pl.DataFrame(rows, schema, infer_schema_length=None)
 
 
-def _one_row(parts: list[Array]) -> CSRPattern:
-    items = np.concatenate(parts)
-    if len(items) > len(parts[0]):
-        items = np.unique(items)
-    return CSRPattern(np.array([0, len(items)]), items)
+def _is_plain(snapshot: Snapshot, visit: Visit) -> bool:
+    """Whether the model already holds all that is said of the person."""
+    if not (visit.history is None and visit.dislikes is None and visit.attributes is None):
+        return False
+    is_signing_in = visit.user is not None and visit.session is not None
+    return not is_signing_in or after_session(snapshot, visit.session, None) is None
+
+
+def _described(snapshot: Snapshot, visit: Visit) -> Recipients:
+    history = [] if visit.history is None else visit.history  # None alone would mean everyone.
+    return Recipients.of(
+        snapshot, visit.user, history, visit.dislikes, visit.attributes, visit.session
+    )
+
+
+def _variant(experiment: Experiment | None, visit: Visit, unit: str | None) -> str | None:
+    if experiment is None:
+        return None
+    return (visit.variants or {}).get(experiment.name) or (unit and experiment.variant_for(unit))
+
+
+def _sinks(shelf: Shelf, visit: Visit) -> bool:
+    return shelf.sink and len(visit.ignored[0]) > 0
+
+
+def _indices(snapshot: Snapshot, items: Ids, place: str) -> list[int]:
+    return [] if items is None else known_items(snapshot, items, place).tolist()
+
+
+def _with_more(excluded: CSRPattern, more: list[list[int]]) -> CSRPattern:
+    """`union`, which for a few short rows is quicker on plain lists."""
+    if not any(more):
+        return excluded
+    rows = [sorted({*excluded.row(row).tolist(), *items}) for row, items in enumerate(more)]
+    indptr = np.array([0, *accumulate(map(len, rows))])
+    return CSRPattern(indptr, np.array([*chain.from_iterable(rows)], np.int32))

@@ -14,6 +14,7 @@ from ripplerec.recommender.fallback import Lists
 from ripplerec.recommender.options import ListOptions
 from ripplerec.state.snapshot import Snapshot
 
+Records = list[dict[str, Any]]  # the rows of one list
 # More columns of a list, with a value for each listed item, and the types of those that exist.
 Notes = Mapping[str, Sequence[Any]]
 NOTES = {"rule": pl.String, "reason": pl.String}
@@ -59,7 +60,7 @@ def list_table(
 
 def list_records(
     snapshot: Snapshot, lists: Lists, columns: Iterable[str] = (), notes: Notes | None = None
-) -> list[list[dict[str, Any]]]:
+) -> list[Records]:
     """Each list's rows as plain values, which is quicker than a table."""
     data = snapshot.data
     ids = _cached_list(snapshot, "item", data.items.ids)
