@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
+from typing_extensions import TypeAliasType
 
 
 class Frame(Protocol):
@@ -27,10 +28,12 @@ class SparseMatrix(Protocol):
     def tocoo(self) -> Any: ...
 
 
-FilePath: TypeAlias = str | PathLike[str]
+# `help` shows these by name, where it would spell a plain alias out at each use.
+FilePath = TypeAliasType("FilePath", str | PathLike[str])
 """A file or a folder, or the URL of an object or a database."""
 
-TableSource: TypeAlias = (
+TableSource = TypeAliasType(
+    "TableSource",
     FilePath
     | Sequence[FilePath]
     | pl.DataFrame
@@ -42,11 +45,11 @@ TableSource: TypeAlias = (
 )
 """A table: a path or several, a Polars, pandas or Arrow table, a list of rows, or columns."""
 
-Id: TypeAlias = str | int | float | np.integer[Any]
+Id = TypeAliasType("Id", str | int | float | np.integer[Any])
 """A user's or an item's id. `17850`, `17850.0` and `"17850"` are the same one."""
 
-Ids: TypeAlias = Id | Iterable[Id] | PathLike[str] | pl.DataFrame | Frame | None
+Ids = TypeAliasType("Ids", Id | Iterable[Id] | PathLike[str] | pl.DataFrame | Frame | None)
 """One id, several, a table of them, or a `pathlib.Path` to a file of them. Text is always an id."""
 
-Pairs: TypeAlias = TableSource | Sequence[tuple[Id, Id]] | Sequence[Sequence[Id]]
+Pairs = TypeAliasType("Pairs", TableSource | Sequence[tuple[Id, Id]] | Sequence[Sequence[Id]])
 """Users and items: a table with both columns, or a list of `(user, item)`."""
