@@ -46,7 +46,7 @@ def demo(
         if serve:
             from ripplerec.cli.serve import serve as run_server
 
-            run_server(folder / "shop.model", port=port, browse=True)
+            run_server(str(folder / "shop.model"), port=port, browse=True)
         else:
             _tour(shop)
 

@@ -18,7 +18,7 @@ def fit(
     events: EventsPath,
     reading: dict[str, Any],
     output: Annotated[
-        Path, Option("--output", "-o", metavar="MODEL", help="The folder to save to.")
+        str, Option("--output", "-o", metavar="MODEL", help="The folder or the URL to save to.")
     ],
     model: Annotated[
         str | None, Option(metavar="NAME", help="One of `ripplerec models`. Default: blend.")
@@ -38,12 +38,12 @@ def fit(
 ) -> None:
     """Fit a model on a log, and save it."""
     from ripplerec.models.registry import DEFAULT, make_model
-    from ripplerec.store.folder import ModelFolder
+    from ripplerec.store.opening import open_store
 
     started = time.perf_counter()
     name, tuned = _tuned(settings, model) if settings else (model or DEFAULT, {})
     chosen = make_model(name, **tuned | parse_settings(set_))
-    ModelFolder(output).existing()  # Refuse a bad path before the work, not after it.
+    open_store(output).existing()  # Refuse a bad path before the work, not after it.
     embed = reading.pop("embed", None)  # The fit can reuse the vectors that the model has.
     data = rr.read(events, **reading)
     tell(*data.summary)

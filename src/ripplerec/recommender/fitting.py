@@ -8,22 +8,15 @@ from ripplerec.models.model import Model, Run
 from ripplerec.models.registry import DEFAULT, as_model
 from ripplerec.recommender.recommender import Recommender
 from ripplerec.recommender.rules_file import require_working_rules
-from ripplerec.state.dedup import changes_missing_from, without_misplaced
-from ripplerec.state.editing import editing
+from ripplerec.state.carry_over import carry_over
 from ripplerec.state.embedding import with_text_vectors
 from ripplerec.state.interactions import InteractionState
-from ripplerec.state.loading import Origin
 from ripplerec.state.manager import SnapshotManager
 from ripplerec.state.safeguards import (
-    model_to_replace,
-    require_enough_events,
-    require_most_items,
     require_no_collapse,
-    require_same_columns,
 )
 from ripplerec.state.training import train
-from ripplerec.store.changes import Change
-from ripplerec.store.folder import ModelFolder
+from ripplerec.store.opening import open_store
 
 MAX_SEED = 2**32 - 1
 
@@ -61,8 +54,8 @@ def fit(
     retire
         Items that must never be listed.
     onto
-        A folder to save the model in. If a model is there, its logged events, retired items and
-        forgotten users carry over.
+        A folder or a PostgreSQL URL to save the model in. If a model is there, its logged events,
+        retired items and forgotten users carry over.
     force
         Replace the model in `onto` even by one that lacks a column, or is far smaller or far worse.
 
@@ -86,22 +79,8 @@ def fit(
         data = read(data)
 
     with using_threads(threads):
-        interactions, origin, old = InteractionState.of(data), None, None
-        changes: list[Change] = []
-        if onto is not None and (folder := ModelFolder(onto)).existing():
-            # A nightly fit also learns from the logged changes that its export lacks.
-            with editing(folder) as editor:
-                old = model_to_replace(folder, editor.manifest)
-                changes, position = editor.log.read()
-            interactions = without_misplaced(interactions, changes)
-            origin = Origin(folder, editor.manifest, position, export=interactions)
-            interactions = interactions.applied(
-                *changes_missing_from(interactions, changes)
-            ).for_training()
-        if old is not None and not force:
-            require_same_columns(old.data.options, data.options)
-            require_enough_events(old.data, interactions.data)
-            require_most_items(old.data, data)
+        store = None if onto is None else open_store(onto)
+        interactions, origin, old, changes = carry_over(InteractionState.of(data), store, force)
         interactions, notes = with_text_vectors(
             interactions, embed, old.interactions if old else None, changes
         )

@@ -4,7 +4,6 @@ An export is a table of events given to `fit` or `update`. The log is the model'
 """
 
 from dataclasses import replace
-from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -15,16 +14,14 @@ from ripplerec.data.dataset import Dataset, index_log
 from ripplerec.data.events import CLOCK_TIMES_START, DISLIKED, GUEST, LIKED, Events
 from ripplerec.data.matching import SKEW, Coverage, Matcher, Side
 from ripplerec.data.options import ReadOptions
-from ripplerec.data.sign_ins import SignIns, no_sign_ins
 from ripplerec.data.steps import latest
 from ripplerec.errors import InputError
 from ripplerec.kernels.csr import Array
-from ripplerec.state.forgetting import are_forgotten
 from ripplerec.state.interactions import InteractionState
 from ripplerec.store.changes import ID, Change, merged_events
 from ripplerec.store.log import EventLog
 
-_ANONYMOUS = SESSION_PREFIX + pl.col("session")
+ANONYMOUS = SESSION_PREFIX + pl.col("session")
 
 
 def new_in_update(interactions: InteractionState, change: Change) -> Change:
@@ -39,7 +36,7 @@ def new_in_update(interactions: InteractionState, change: Change) -> Change:
     # An anonymous row of a shared session may be held under any of its users.
     for users in sign_ins.later_users(change.table["session"]):
         owner = pl.col("session").replace_strict(users, default=None, return_dtype=pl.String)
-        log = change.table.with_columns(user=pl.when(pl.col("user") == _ANONYMOUS).then(owner))
+        log = change.table.with_columns(user=pl.when(pl.col("user") == ANONYMOUS).then(owner))
         asked = change._replace(table=log).keep(log["user"].is_not_null().to_list())
         held = {*asked.keys} - {*_not_held(interactions, asked).keys}
         change = change.keep([key not in held for key in change.keys])
@@ -85,9 +82,9 @@ def missing_events(export: InteractionState, change: Change) -> Change:
     """The logged events that an export lacks, with the meaning that its read options give them."""
     if not change.keys:
         return change
-    change = _with_feedback_of(change, export.data.options)
-    logged = _logged_side(export, change.table)
-    Matcher(logged, _exported_side(export, _match_candidates(export, logged.events))).match_all()
+    change = with_feedback_of(change, export.data.options)
+    logged = logged_side(export, change.table)
+    Matcher(logged, exported_side(export, _match_candidates(export, logged.events))).match_all()
     return change.keep(logged.is_free.tolist())
 
 
@@ -97,53 +94,13 @@ def logged_twins(
     """The logged events, and for each of some that the model holds, its row among them or -1."""
     if not change.keys:
         return change.table, np.full(len(held), -1)
-    log = _with_feedback_of(change, interactions.data.options).table
-    matcher = Matcher(_logged_side(interactions, log), _exported_side(interactions, held))
+    log = with_feedback_of(change, interactions.data.options).table
+    matcher = Matcher(logged_side(interactions, log), exported_side(interactions, held))
     matcher.match_all()
     return log, matcher.twins
 
 
-def without_misplaced(export: InteractionState, changes: list[Change]) -> InteractionState:
-    """An export without the rows of shared sessions whose user only the log knows.
-
-    They would all go to the session's first user. The logged events take their place.
-    """
-    if not (shared := _shared_sessions(changes)):
-        return export
-    change = merged_events(changes)
-    change = change.keep(change.table["session"].is_in(shared).fill_null(False).to_list())
-    log, data = _with_feedback_of(change, export.data.options).table, export.compacted.data
-    if log.is_empty():
-        return export
-    named = _logged_side(export, log)
-    unnamed = _logged_side(export, log.with_columns(user=_ANONYMOUS))
-    rows = np.flatnonzero(np.isin(data.events.pairs, np.append(named.pairs, unnamed.pairs)))
-    exported = _exported_side(export, data.events.take(rows))
-    Matcher(named, exported).match_all()
-    unnamed.is_free, was_free = named.is_free, exported.is_free.copy()
-    Matcher(unnamed, exported).match_all()
-    if not len(twins := rows[was_free & ~exported.is_free]):
-        return export
-    events = data.events.take(np.delete(np.arange(len(data.events)), twins))
-    return export.with_data(replace(data, events=events))
-
-
-def _shared_sessions(changes: list[Change]) -> list[str]:
-    """Those with logged events in which several users signed in, counting forgotten ones."""
-    tables = [change.table for change in changes if change.kind == "sign_ins"]
-    if not tables or "session" not in (log := merged_events(changes).table):
-        return []
-    sign_ins = SignIns(pl.concat([no_sign_ins().table, *tables]))
-    sessions = log["session"].drop_nulls().unique()
-    gone = {digest for change in changes if change.kind == "forget" for digest in change.table[ID]}
-    shared = [session for users in sign_ins.later_users(sessions) for session in users]
-    return [
-        *shared,
-        *compress(sessions, are_forgotten(SESSION_PREFIX + sessions, gone) if gone else ()),
-    ]
-
-
-def _logged_side(export: InteractionState, log: pl.DataFrame) -> Side:
+def logged_side(export: InteractionState, log: pl.DataFrame) -> Side:
     events = with_imputed_times(_indexed(export, log), log, export.now)
     events = _with_open_steps(export, events, stamp_column(log, PREVIOUS, -CLOCK_TIMES_START))
     side = Side(events, Coverage.of(events))
@@ -151,7 +108,7 @@ def _logged_side(export: InteractionState, log: pl.DataFrame) -> Side:
     return side
 
 
-def _exported_side(export: InteractionState, events: Events) -> Side:
+def exported_side(export: InteractionState, events: Events) -> Side:
     """The export's last event may be dated a little before its twin in the log."""
     coverage = export.data.coverage
     return Side(_with_orders_only(export, events), coverage._replace(end=coverage.end + SKEW))
@@ -169,15 +126,20 @@ def missing_later_events(
     return later.keep([key in missing for key in later.keys])
 
 
-def changes_missing_from(export: InteractionState, changes: list[Change]) -> list[Change]:
+def changes_missing_from(
+    export: InteractionState, events: Change, others: list[Change]
+) -> list[Change]:
     """An earlier model's log, without what a fresh export already says."""
     kept = [
         change.keep(_undescribed(export, change)) if change.kind in ("items", "users") else change
-        for change in changes
-        if change.kind != "events"
+        for change in others
     ]
-    joined = export.applied(*(change for change in changes if change.kind == "sign_ins"))
-    return [*kept, missing_events(joined, merged_events(changes))]
+    joined = export.applied(*(change for change in others if change.kind == "sign_ins"))
+    return [*kept, missing_events(joined, events)]
+
+
+def events_and_others(changes: list[Change]) -> tuple[Change, list[Change]]:
+    return merged_events(changes), [change for change in changes if change.kind != "events"]
 
 
 def interactions_of(events: Change) -> InteractionState:
@@ -189,7 +151,7 @@ def interactions_of(events: Change) -> InteractionState:
     )
 
 
-def _with_feedback_of(change: Change, options: ReadOptions) -> Change:
+def with_feedback_of(change: Change, options: ReadOptions) -> Change:
     """Tonight's fit may weigh a type, or draw the line between like and dislike, differently."""
     from ripplerec.io.reading.feedback import read_feedback
     from ripplerec.io.reading.table import Table

@@ -3,11 +3,10 @@
 import os
 
 from ripplerec.errors import InputError
-from ripplerec.state.dedup import missing_later_events
+from ripplerec.state.dedup import events_and_others, missing_later_events
 from ripplerec.state.editing import Editor, editing
 from ripplerec.state.replay import replay
 from ripplerec.state.snapshot import Snapshot
-from ripplerec.store.changes import merged_events
 from ripplerec.store.manifest import Generation
 from ripplerec.store.opening import open_store
 
@@ -43,9 +42,9 @@ def _ready_for_the_log(editor: Editor, spare: Generation) -> Generation:
     some of them, it takes in the others now, so that none is replayed twice."""
     snapshot: Snapshot = editor.store.read(spare)
     changes, position = editor.log.read(spare.position)
-    events = merged_events(changes)
+    events, others = events_and_others(changes)
     missing = missing_later_events(snapshot.interactions, editor.log, spare.position, events)
     if len(missing.keys) == len(events.keys):
         return spare
-    snapshot = replay(snapshot, *(c for c in changes if c.kind != "events"), missing)
+    snapshot = replay(snapshot, *others, missing)
     return editor.store.rewrite(spare._replace(position=position), snapshot.for_saving())

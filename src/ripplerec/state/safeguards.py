@@ -3,6 +3,7 @@
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.options import FLAGS, ReadOptions
 from ripplerec.errors import InputError, ModelFileError, warn
+from ripplerec.io.reading.columns import is_none
 from ripplerec.models.model import Run
 from ripplerec.models.spreading import ProbS
 from ripplerec.splitting.validation import Validation
@@ -33,11 +34,16 @@ def model_to_replace(store: Store, manifest: Manifest) -> Snapshot | None:
         return None
 
 
-def require_same_columns(old: ReadOptions, new: ReadOptions) -> None:
+def require_complete_export(old: Dataset, new: Dataset) -> None:
+    _require_same_columns(old.options, new.options)
+    _require_most_items(old, new)
+
+
+def _require_same_columns(old: ReadOptions, new: ReadOptions) -> None:
     """Without its column of types, for one, a log's views and returns would pass for purchases."""
     for role, loss in MEANINGS.items():
         before, after = (getattr(options, f"{role}_col") for options in (old, new))
-        if before and before.lower() != "none" and after is None:
+        if before and not is_none(before) and after is None:
             flag = FLAGS[f"{role}_col"]
             raise InputError(
                 f"The new log has no {role} column, where the model's had {before!r}, so {loss}. "
@@ -53,7 +59,7 @@ def require_enough_events(old: Dataset, new: Dataset) -> None:
         )
 
 
-def require_most_items(old: Dataset, new: Dataset) -> None:
+def _require_most_items(old: Dataset, new: Dataset) -> None:
     """What the items file drops leaves the lists, so one that was cut short would empty them."""
     if not old.catalogue or not new.catalogue or {"dropped", "all"} & {*new.options.keep}:
         return
