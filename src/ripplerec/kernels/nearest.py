@@ -36,7 +36,7 @@ class VectorIndex:
 
     @cached_property
     def has_vector(self) -> Array:
-        return self.vectors.any(axis=1)
+        return np.asarray(self.vectors.any(axis=1))
 
     def neighbors(self, n: int) -> Ranking:
         """The n items most like each one, apart from itself."""
@@ -69,7 +69,7 @@ class VectorIndex:
             else:
                 with _serial_faiss():
                     places = index.search(some, 2 * depth + SPARE)[1]
-            is_real = (places >= 0) & some.any(axis=1)[:, None]
+            is_real = (places >= 0) & some.any(axis=1, keepdims=True)
             pairs = CSRPattern.from_padded(np.where(is_real, items[places], -1))
             barred = item_filter.excluded.take(slice(start, stop))
             pairs = pairs.keep(barred.find(pairs.owners, pairs.indices) < 0)

@@ -1,0 +1,1 @@
+"""Finding items by their words and meaning, and ranking them for a person."""

@@ -1,0 +1,133 @@
+"""Which items hold a query's words, and how well."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ripplerec.kernels.csr import Array
+from ripplerec.recommender.search.index import WordIndex
+from ripplerec.recommender.search.words import folded, words_of
+
+MAX_WORDS = 32  # Later ones count only toward an exact name.
+# How well a word of an item stands for a typed one, out of 100.
+SAME, VARIANT, COMPLETION, CORRECTION, INSIDE = 100, 90, 80, 70, 30
+PLACE_WEIGHTS = np.array([1.0, 0.7, 0.4])  # in the name, in a label, and in prose
+RARE_SPELLING = 30  # A word of the catalogue may be a slip for one this many times as common.
+
+
+class WordMatches(NamedTuple):
+    """An entry for each item of the catalogue."""
+
+    strengths: Array  # uint8, words × items: up to 100, and 0 where the item lacks the word
+    rarities: Array  # for each word: its share of the query's inverse document frequency
+    is_match: Array
+    are_whole: bool  # whether the matches have every word, or only some
+
+    def relevance(self, items: Array) -> Array:
+        """From 0 to 1, for a name that has every word as it was typed."""
+        return np.einsum("w,wi->i", self.rarities / SAME, self.strengths[:, items])
+
+
+def word_matches(index: WordIndex, text: str) -> WordMatches:
+    """The items with every word. Failing any, those with words that make up half of the query."""
+    typed = words_of(folded(text))[:MAX_WORDS]
+    unfinished = typed[-1] if typed and not text[-1].isspace() else None
+    words = [*dict.fromkeys(typed)]
+    # A long or known word narrows the search enough to risk doubtful corrections of the others.
+    anchors = {w for w in words if len(w) >= 6 or index.counts[index.lexicon.known([w])].any()}
+    strengths = np.zeros((len(words), index.n_items), np.uint8)
+    is_sure = np.zeros(strengths.shape, bool)
+    for row, word in enumerate(words):
+        partners = [a + b for a, b in pairwise(typed) if word in (a, b) and (a + b).isalpha()]
+        has_context = bool(anchors - {word})
+        terms, values = _alternatives(index, word, partners, word == unfinished, has_context)
+        items, places, lengths = index.holders(terms)
+        values = np.repeat(values, lengths)
+        np.maximum.at(strengths[row], items, (values * PLACE_WEIGHTS[places]).astype(np.uint8))
+        is_sure[row, items[values >= COMPLETION]] = True
+        items = _holders_in_two_words(index, word)
+        strengths[row, items], is_sure[row, items] = strengths[row, items].clip(CORRECTION), True
+
+    rarities = np.log1p(index.n_items / np.array([np.count_nonzero(row) + 1 for row in strengths]))
+    rarities = (rarities / rarities.sum()).astype(np.float32)
+    is_match = strengths.min(axis=0) > 0 if words else np.zeros(index.n_items, bool)
+    if is_match.any() or not words:
+        return WordMatches(strengths, rarities, is_match, True)
+    # Letters are counted, so that "red sofa" does not find whatever is red.
+    letters = np.zeros(index.n_items, np.uint16)
+    for word, has_word in zip(words, is_sure, strict=True):
+        letters += has_word * np.uint16(len(word))
+    return WordMatches(strengths, rarities, letters >= (sum(map(len, words)) + 1) // 2, False)
+
+
+def exactness(index: WordIndex, text: str) -> tuple[Array, Array]:
+    """The items whose id or name this is, and a grade: 3 for an id, 2 for a name, and 1 for a name
+    with other punctuation."""
+    text = folded(text)
+    spellings = [text, text, " ".join(words_of(text)) or text]
+    is_same = index.hashes == np.array([*map(hash, spellings)])[:, None]
+    items = np.flatnonzero(is_same.any(axis=0))
+    return items, 3 - is_same[:, items].argmax(axis=0)
+
+
+def ids_holding(index: WordIndex, text: str) -> Array:
+    return np.flatnonzero(index.lower_ids.str.contains(text.lower(), literal=True).to_numpy())
+
+
+def _alternatives(
+    index: WordIndex, word: str, compounds: list[str], is_unfinished: bool, has_context: bool
+) -> tuple[Array, Array]:
+    """The terms that a typed word may stand for, and how well each does."""
+    lexicon = index.lexicon
+    found = [
+        (lexicon.known([word]), SAME),
+        (lexicon.known(_inflections(word) + compounds), VARIANT),
+    ]
+    if is_unfinished or (len(word) >= 3 and word.isalpha()):
+        terms, is_prefix = lexicon.holding(word)
+        found.append((terms[is_prefix], COMPLETION if is_unfinished else INSIDE))
+        if len(word) >= 3 and word.isalpha():
+            found.append((terms[~is_prefix], INSIDE))
+    if len(word) >= 3 and word.isalpha():
+        as_typed = sum(index.counts[terms].sum() for terms, value in found if value >= COMPLETION)
+        found += _corrections(index, word, as_typed, is_unfinished, has_context)
+    groups, values = zip(*found, strict=True)
+    return np.concatenate(groups), np.repeat(values, [*map(len, groups)])
+
+
+def _corrections(
+    index: WordIndex, word: str, as_typed: int, is_unfinished: bool, has_context: bool
+) -> list[tuple[Array, int]]:
+    """The common terms that a word may be a slip for, given how many items have it as typed."""
+    if as_typed * RARE_SPELLING >= index.n_items or (len(word) < 5 and not has_context):
+        return []  # Most short words are one letter from some other word.
+    lexicon = index.lexicon
+    terms, edits = lexicon.near(word, 1 if len(word) < 9 else 2)
+    if is_unfinished and len(word) >= 5 and not as_typed and not index.counts[terms].any():
+        terms, edits = lexicon.near(word, 1, is_prefix=True)
+    is_likely = index.counts[terms] > as_typed * RARE_SPELLING
+    if len(word) < 7 and not has_context:  # People seldom get the first letter wrong.
+        is_likely &= np.array([lexicon.words[term][0] == word[0] for term in terms.tolist()], bool)
+    return [(terms[is_likely & (edits == n)], CORRECTION - 20 * (n - 1)) for n in (1, 2)]
+
+
+def _inflections(word: str) -> list[str]:
+    """The singular or plural, as English and several of its neighbours make them."""
+    if len(word) < 3 or not word.isalpha():
+        return []
+    endings = [("", "s"), ("s", ""), ("y", "ies"), ("ies", "y")]
+    if word.removesuffix("es").endswith(("s", "x", "z", "ch", "sh", "o")):
+        endings += [("", "es"), ("es", "")]
+    forms = [word.removesuffix(old) + new for old, new in endings if word.endswith(old)]
+    return [form for form in forms if len(form) >= 3]
+
+
+def _holders_in_two_words(index: WordIndex, word: str) -> Array:
+    """The items that have both halves of a word, such as "eye shadow" for "eyeshadow"."""
+    found = [np.empty(0, np.int64)]
+    for cut in range(3, len(word) - 2) if word.isalpha() else ():
+        if len(terms := index.lexicon.known([word[:cut], word[cut:]])) == 2:
+            items, _, (n_first, _) = index.holders(terms)
+            found.append(np.intersect1d(items[:n_first], items[n_first:], assume_unique=True))
+    return np.concatenate(found)

@@ -1,0 +1,62 @@
+"""Which items mean what a query does, by the model's text embeddings."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ripplerec.data.embeddings import Embeddings
+from ripplerec.errors import warn
+from ripplerec.kernels.csr import Array
+from ripplerec.kernels.signs import SignCodes
+from ripplerec.state.snapshot import Snapshot
+
+SHORTLIST = 1000  # items whose cosines are computed
+MAX_MATCHES = 100
+MIN_LIKENESS = 0.35  # Below it, gibberish finds items too.
+NEAR_BEST = 0.75  # A match has this share of the best one's likeness.
+
+
+class Meaning(NamedTuple):
+    """A query's vector, beside the items'."""
+
+    embeddings: Embeddings
+    signs: SignCodes
+    vector: Array
+
+    @staticmethod
+    def of(snapshot: Snapshot, text: str) -> "Meaning | None":
+        """None if the model has no text embeddings, or this machine lacks their encoder."""
+        embeddings = snapshot.data.text_embeddings
+        if embeddings is None or embeddings.encoder is None:
+            return None
+        from ripplerec.io.encoder import EncoderMissing, installed_encoder
+
+        try:
+            vector = installed_encoder(embeddings.encoder).query(text)
+        except EncoderMissing as error:
+            warn(f"This search goes by words alone. {error}")
+            return None
+        fitted = embeddings.fitted
+        signs = snapshot.fit.cache.derived("sign codes", fitted, lambda: SignCodes.of(fitted))
+        return Meaning(embeddings, signs, vector)
+
+    def likeness(self, items: Array) -> Array:
+        """The cosine, rescaled so that the average item has 0 and the query itself 1.
+
+        Sentence models differ in how alike they find unrelated texts, and so do catalogues.
+        """
+        n_items = len(self.embeddings.fitted)
+        # In a tiny catalogue the matches themselves make up much of the average.
+        usual = np.einsum("j,j", self.signs.mean, self.vector) * n_items / (n_items + 10)
+        cosines = np.einsum("ij,j->i", self.embeddings.take(items), self.vector)
+        return (cosines - usual) / (1 - usual)
+
+    def matches(self, is_allowed: Array) -> Array:
+        """The allowed items that are nearest, if they are near at all."""
+        later = self.embeddings.later_items
+        fitted = self.signs.shortlist(self.vector, SHORTLIST, is_allowed)
+        items = np.union1d(fitted, later[is_allowed[later]])
+        likeness = self.likeness(items)
+        best = np.argsort(-likeness, kind="stable")[:MAX_MATCHES]
+        floor = max(MIN_LIKENESS, NEAR_BEST * likeness.max(initial=0))
+        return items[best[likeness[best] >= floor]]
