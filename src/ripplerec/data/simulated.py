@@ -41,8 +41,27 @@ class Shop(NamedTuple):
             table.write_csv(folder / f"{name}.csv")
 
 
+class Tastes(NamedTuple):
+    """Why a simulated shop's customers buy what they do. None of its files holds this."""
+
+    hobbies: Array  # customers × categories
+    loyalties: Array  # customers × brands
+    category: Array  # for each product
+    brand: Array
+    appeal: Array
+
+    def of(self, customer: int) -> Array:
+        """The customer's odds of choosing each product."""
+        hobby, loyalty = self.hobbies[customer], self.loyalties[customer]
+        return self.appeal * (hobby[self.category] + 0.005) * (loyalty[self.brand] + 0.03)
+
+
 def simulated_shop(n_customers: int = 400, seed: int = 0) -> Shop:
     """A shop with tastes, seasons and repeat purchases, and also guests, returns and postage."""
+    return shop_with_tastes(n_customers, seed)[0]
+
+
+def shop_with_tastes(n_customers: int, seed: int) -> tuple[Shop, Tastes]:
     rng = np.random.default_rng(seed)
     products = _products(rng)
     hobbies = rng.dirichlet(np.full(len(GOODS), 0.15), n_customers)
@@ -54,7 +73,7 @@ def simulated_shop(n_customers: int = 400, seed: int = 0) -> Shop:
             "newsletter": np.array(list(GOODS))[hobbies.argmax(axis=1)],
         }
     )
-    lines = _order_lines(rng, hobbies)
+    lines, tastes = _order_lines(rng, hobbies)
     order = (pl.struct("time", "customer").rank("dense") + 100_000).cast(pl.String)
     sales = lines.sort("time", maintain_order=True).select(
         InvoiceNo=order,
@@ -64,7 +83,7 @@ def simulated_shop(n_customers: int = 400, seed: int = 0) -> Shop:
         InvoiceDate="time",
         CustomerID=pl.lit(customers["CustomerID"]).gather(pl.col("customer")),
     )
-    return Shop(sales, products, customers)
+    return Shop(sales, products, customers), tastes
 
 
 def _products(rng: np.random.Generator) -> pl.DataFrame:
@@ -78,14 +97,15 @@ def _products(rng: np.random.Generator) -> pl.DataFrame:
     return pl.DataFrame(rows, ["StockCode", "name", "category", "brand", "price"], orient="row")
 
 
-def _order_lines(rng: np.random.Generator, hobbies: Array) -> pl.DataFrame:
+def _order_lines(rng: np.random.Generator, hobbies: Array) -> tuple[pl.DataFrame, Tastes]:
     shape = len(GOODS), 6, len(BRANDS)
     category, good, brand = np.indices(shape).reshape(3, -1)
     appeal, peak_season = rng.lognormal(0, 0.7, len(good)), rng.random(len(GOODS))
+    tastes = Tastes(hobbies, np.empty((len(hobbies), len(BRANDS))), category, brand, appeal)
     lines = []
-    for customer, hobby in enumerate(hobbies):
-        loyalty = rng.dirichlet(np.full(len(BRANDS), 0.4))
-        taste = appeal * (hobby[category] + 0.005) * (loyalty[brand] + 0.03)
+    for customer in range(len(hobbies)):
+        tastes.loyalties[customer] = rng.dirichlet(np.full(len(BRANDS), 0.4))
+        taste = tastes.of(customer)
         for season in np.sort(rng.random(2 + int(rng.lognormal(1.3, 0.7)))):
             time = OPENING + timedelta(seconds=int(season * YEAR))
             odds = taste * (1.3 + np.cos(2 * np.pi * (season - peak_season[category])))
@@ -98,7 +118,7 @@ def _order_lines(rng: np.random.Generator, hobbies: Array) -> pl.DataFrame:
             if rng.random() < 0.25:
                 lines.append((buyer, len(good), 1, time))  # Postage
     columns = ["customer", "product", "quantity", "time"]
-    return pl.DataFrame(lines, columns, orient="row", infer_schema_length=None)
+    return pl.DataFrame(lines, columns, orient="row", infer_schema_length=None), tastes
 
 
 def simulated_log(n_users: int, n_items: int, n_events: int, seed: int = 0) -> pl.DataFrame:

@@ -15,7 +15,7 @@ from ripplerec.data.types import Id
 from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
 from ripplerec.kernels.csr import Array
 from ripplerec.state.forgetting import are_forgotten
-from ripplerec.state.served import person_key
+from ripplerec.state.served import person_keys
 from ripplerec.state.snapshot import Snapshot
 from ripplerec.store.served import ServedLog
 
@@ -53,7 +53,7 @@ class Impressions:
         An event of theirs with the item, such as a click, starts its count again.
         """
         interactions = snapshot.interactions
-        key = person_key(interactions, user, session)
+        [key] = person_keys(interactions, [user], [session])
         if key is None or key not in self._of_user:
             return _NOTHING
         numbers = np.frombuffer(self._of_user.get(key, b""), np.int64)

@@ -3,7 +3,7 @@
 import json
 import threading
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -81,18 +81,24 @@ class ListBuffer:
         return taken
 
 
-def person_key(interactions: InteractionState, user: Id | None, session: Id | None) -> str | None:
-    """The id under which someone's lists are logged, which is one that `forget` reaches."""
+def person_keys(
+    interactions: InteractionState, users: Iterable[Id | None], sessions: Iterable[Id | None]
+) -> Iterator[str | None]:
+    """The id under which each person's lists are logged, which is one that `forget` reaches."""
     options = interactions.data.options
-    if user is not None:
-        key = options.key("user", key_of(user))
-    elif session is not None:
-        key = SESSION_PREFIX + options.key("session", key_of(session))
-    else:
-        return None
-    held = interactions.user_id(key)
-    is_bare = held == key.removeprefix(SESSION_PREFIX) and has_bare_sessions(options)
-    return SESSION_PREFIX + held if is_bare else held
+    are_bare = has_bare_sessions(options)
+    for user, session in zip(users, sessions, strict=True):
+        if user is not None:
+            key = options.key("user", key_of(user))
+        elif session is not None:
+            key = SESSION_PREFIX + options.key("session", key_of(session))
+        else:
+            yield None
+            continue
+        held = interactions.user_id(key)
+        yield (
+            SESSION_PREFIX + held if are_bare and held == key.removeprefix(SESSION_PREFIX) else held
+        )
 
 
 def served_table(interactions: InteractionState, lists: Sequence[ServedList]) -> pl.DataFrame:
@@ -100,7 +106,6 @@ def served_table(interactions: InteractionState, lists: Sequence[ServedList]) ->
     if not lists:
         return pl.DataFrame(schema=SCHEMA).drop("position")
     ids, times, users, sessions, slots, items, propensities = zip(*lists, strict=True)
-    people = [person_key(interactions, *person) for person in zip(users, sessions, strict=True)]
     places = {slot: place for place, slot in enumerate(set(slots))}
     named = [(*slot[:-1], json.dumps(slot.shares) if slot.shares else None) for slot in places]
     distinct = pl.DataFrame(named, dict.fromkeys(Slot._fields, pl.String), orient="row")
@@ -108,7 +113,7 @@ def served_table(interactions: InteractionState, lists: Sequence[ServedList]) ->
         [
             pl.Series("request_id", ids, pl.Int64),
             pl.Series("time", times, pl.Float64),
-            pl.Series("user", people, pl.String),
+            pl.Series("user", [*person_keys(interactions, users, sessions)], pl.String),
             *distinct[np.array([*map(places.__getitem__, slots)])],
             _list_column("items", items, pl.String),
             _list_column("propensities", [own or () for own in propensities], pl.Float32),

@@ -1,0 +1,1 @@
+"""What came of the served lists: attribution, and the statistics of A/B experiments."""
