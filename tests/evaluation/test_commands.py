@@ -1,3 +1,4 @@
+import html
 import io
 import json
 import sys
@@ -60,7 +61,10 @@ def test_a_pipe_gets_csv_and_each_model_its_settings(command, tmp_path):
     assert settings["hybrids"] == {"neighbors": 20, "mix": 0.3}
     assert record["verdict"] in output.err and "North" in output.err
     assert "region" in record["accuracy_by"]
-    assert "<h1>" in (tmp_path / "r.html").read_text(encoding="utf-8")
+    report = html.unescape((tmp_path / "r.html").read_text(encoding="utf-8"))
+    assert "<dd>sales.csv, from 20" in report
+    assert "ripplerec evaluate sales.csv --users customers.csv --by-user region" in report
+    assert "--model 'hybrids mix=0.3 neighbors=20'</code>" in report
 
 
 def test_a_terminal_gets_a_table_that_fits(command, monkeypatch):

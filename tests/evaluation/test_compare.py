@@ -8,7 +8,8 @@ from sklearn.metrics import roc_auc_score
 
 import ripplerec as rr
 from ripplerec.evaluation.metrics import all_metrics
-from ripplerec.evaluation.statistics import holm_p_values
+from ripplerec.evaluation.statistics import auc_margin, holm_p_values, ratio_interval
+from ripplerec.metrics.classification import auc
 
 SMALL = pl.DataFrame(
     [
@@ -60,6 +61,23 @@ def test_p_values_are_corrected_for_their_number():
     raw = [stats.ttest_rel(best, other).pvalue for other in (far, near)]
     found = holm_p_values("best", {"best": best, "near": near, "far": far, "same": best})
     assert found == pytest.approx({"far": 3 * raw[0], "near": min(2 * raw[1], 1), "same": 1})
+
+
+def test_the_ratios_interval_ends_where_the_paired_test_turns():
+    theirs, gain = np.random.default_rng(0).random((2, 40))
+    ours = theirs + gain
+    for ratio in ratio_interval(ours, theirs):
+        assert stats.ttest_rel(ours, ratio * theirs).pvalue == pytest.approx(0.05)
+    assert ratio_interval(ours, np.eye(40)[0]) is None
+
+
+def test_the_aucs_margin_agrees_with_a_jackknife_over_users():
+    rng = np.random.default_rng(0)
+    users, labels = np.repeat(np.arange(200), 8), rng.integers(0, 2, 1600)
+    scores = np.round(labels * rng.normal(1, 2, 200)[users] + rng.normal(size=1600))
+    without = [auc(labels[users != user], scores[users != user]) for user in range(200)]
+    expected = stats.t.ppf(0.975, 199) * np.std(without) * 199**0.5
+    assert auc_margin(labels, scores, users) == pytest.approx(expected, rel=0.02)
 
 
 def test_a_gap_that_could_be_chance_is_not_called_a_win(store, spy):

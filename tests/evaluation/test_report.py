@@ -1,21 +1,22 @@
-import base64
 import re
-import shutil
-from xml.etree import ElementTree
+from datetime import UTC, datetime
 
 import polars as pl
 import pytest
 
 import ripplerec as rr
+from ripplerec.evaluation.report.comparison import comparison_page
+from ripplerec.evaluation.verdict import protocol
+from tests.report.checks import check_accessibility, check_report
 
 MARKUP = '<script>document.title = "ran"</script><b id="mine">$5 & $9</b>'
 SECTIONS = [
     "The results",
+    "Sample users",
     "Accuracy against diversity",
     "The long tail",
     "The groups",
     "Learning curves",
-    "Sample users",
     "How this was measured",
 ]
 
@@ -40,43 +41,81 @@ def report(tables, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def browser():
-    if not (path := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("no chromium or google-chrome on PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+def page(report, browser):
+    return check_report(browser, report[1])
 
 
-def test_the_report_opens_offline_in_a_browser(report, browser):
-    result, path = report
-    page, requests, complaints = browser.new_page(offline=True), [], []
-    page.on("request", lambda request: requests.append(request.url))
-    page.on("console", lambda message: complaints.append(message.text))
-    page.goto(path.as_uri())
-
-    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
-    assert not complaints
+def test_the_verdict_comes_first_with_its_uncertainty(report, page):
+    result, _ = report
     assert result.verdict.startswith(page.inner_text("h1"))
+    assert f"{result.table['hit_rate'][0]:.0%} of users have a hit" in page.inner_text(".lead")
+    assert re.search(r"between [\d.]+ and [\d.]+ times", page.inner_text(".lead"))
     assert page.locator("h2").all_inner_texts() == SECTIONS
-    assert page.inner_text("td.best").startswith(f"{result.table['ndcg'][0]:.4f} ±")
-    drawn = page.eval_on_selector_all("img", "all => all.map(img => img.naturalWidth > 0)")
-    assert drawn == [True] * 4
+    assert page.text_content("td.best").startswith(f"{result.table['ndcg'][0]:.4f} ±")
+
+
+def test_every_column_of_the_results_is_explained(page):
+    titles = set(page.locator("#section-1 thead th").all_text_contents()) - {"Model"}
+    assert len(titles) > 15
+    assert titles <= set(page.locator("#section-1 dt").all_text_contents())
+
+
+def test_the_report_says_where_it_came_from(report, page):
+    origin = page.inner_text(".provenance")
+    made = datetime.fromtimestamp(report[1].stat().st_mtime, UTC)
+    noted = datetime.fromisoformat(re.search(r"(\S+ \S+) UTC", origin)[1]).replace(tzinfo=UTC)
+    assert abs(made - noted).total_seconds() < 120
+    assert f"ripplerec {rr.__version__}" in origin and "rr.evaluate(" in origin
+    assert re.search(r"Checksum (\w+)", origin)[1] in report[0].to_json()
+
+
+def test_axe_finds_nothing_serious(page):
+    check_accessibility(page)
+
+
+def test_names_stay_text(page):
+    assert page.locator("script, #mine").count() == 0
+    for place in ("article li", ".legend", ".bars", "tbody"):
+        assert MARKUP in page.inner_text(place)
     assert "Because you bought" in page.inner_text("article li")
 
-    assert page.locator("script, #mine").count() == 0
-    assert MARKUP in page.inner_text("article li")
 
-    page.set_viewport_size({"width": 390, "height": 800})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+def test_nothing_is_said_of_curves_that_no_model_recorded(store):
+    page = comparison_page(rr.evaluate(store, "probs", details=False), [], [])
+    assert "Learning curves" not in [section.title for section in page.sections]
 
 
-def test_names_stay_text_in_the_charts(report):
-    charts = re.findall(r'base64,([^"]+)', report[1].read_text(encoding="utf-8"))
-    texts = [set(ElementTree.fromstring(base64.b64decode(svg)).itertext()) for svg in charts]
-    assert len(texts) == 4
-    assert all(MARKUP in text for text in texts)
+def rated_split(**options):
+    """Of the six test rows only Ann's Brazil is scored, unless a low rating counts too."""
+    train = [("ann", "Alien", 5), ("ann", "Dud", 2), ("bob", "Alien", 4), ("bob", "Brazil", 1)]
+    train += [("cy", "Alien", 5), ("cy", "Brazil", 5), ("cy", "Flop", 3)]
+    test = [("ann", "Brazil", 4), ("ann", "Brazil", 4), ("ann", "Alien", 5), ("ann", "Flop", 2)]
+    test += [("bob", "Dud", 1), ("new", "Alien", 5)]
+    train, test = (pl.DataFrame(r, ["user", "item", "rating"], orient="row") for r in (train, test))
+    return rr.split(rr.read(train, **options), test=test)
+
+
+@pytest.mark.parametrize(
+    ("scale", "size", "rule"),
+    [
+        ("1..5", "1 event of 1 user", "A rating below 3 is no like."),
+        ("none", "3 events of 2 users", "Any rating counts as a like, however low."),
+    ],
+)
+def test_the_tests_size_is_what_was_scored(scale, size, rule):
+    said = " ".join(protocol(rr.evaluate(rated_split(rating_scale=scale), "probs")))
+    assert f"The test scored {size}:" in said and rule in said
+
+
+@pytest.mark.parametrize(
+    ("scale", "history"),
+    [("1..5", "Liked: Alien (rated 5)."), ("none", "Chose: Alien (rated 5) · Dud (rated 2).")],
+)
+def test_a_low_rating_is_never_shown_as_liked(scale, history):
+    page = comparison_page(rr.evaluate(rated_split(rating_scale=scale), "probs"), [], [])
+    ann = page.sections[1].blocks[1]
+    assert ann.history[0] == history
+    assert {item: badge for item, _, badge in ann.lists["probs"]}["Brazil"] == "hit, rated 4"
 
 
 def test_one_tested_user_and_outside_lists_still_make_a_report(tmp_path):

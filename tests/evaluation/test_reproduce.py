@@ -12,8 +12,9 @@ import pytest
 import ripplerec as rr
 from ripplerec.data.simulated import simulated_log
 from ripplerec.evaluation.metrics import all_metrics
-from ripplerec.evaluation.report.page import Table
 from ripplerec.evaluation.reproduce import lgcnhs, nrh, plan, reproduce, sources
+from ripplerec.report.tables import Table
+from tests.report.checks import check_report
 
 N_USERS, N_ITEMS = 40, 120
 LOG = simulated_log(N_USERS, N_ITEMS, 1200).unique(["user", "item"], maintain_order=True)
@@ -73,7 +74,7 @@ def tables_of(page):
     }
 
 
-def test_lgcnhs_stands_beside_the_papers_tables(root):
+def test_lgcnhs_stands_beside_the_papers_tables(root, browser, tmp_path):
     page = reproduce("lgcnhs", root)
     found = tables_of(page)
     at_30, at_50, at_100 = found["MovieLens 100K: Tables 2 to 4"]
@@ -86,10 +87,16 @@ def test_lgcnhs_stands_beside_the_papers_tables(root):
     assert "λ = 0.0" in found["MovieLens 100K: the λ sweep"][0]
     assert all({"blend", "popular"} <= set(table) for each in found.values() for table in each)
     assert "Douban 3k was left out" in page.markdown()
-    assert page.html().count("<img") == 1
+    assert at_30["hybrids, our fitted λ"]["Paper's row"].text == "Hybrids"
+    assert "paper's λ" not in page.markdown()
+
+    page.save(tmp_path / "report.html")
+    shown = check_report(browser, tmp_path / "report.html")
+    assert shown.locator(".panel").count() == 6
+    assert f"MovieLens 100K: {len(LOG):,} events" in shown.inner_text(".provenance")
 
 
-def test_nrh_stands_beside_the_papers_tables(root):
+def test_nrh_stands_beside_the_papers_tables(root, browser, tmp_path):
     page = reproduce("nrh", root)
     found = tables_of(page)
     (table_4,), (table_5,) = found["Table 4: AUC and accuracy"], found["Table 5: the parts of NRH"]
@@ -105,7 +112,9 @@ def test_nrh_stands_beside_the_papers_tables(root):
         assert {"blend", "popular"} <= set(found[title][0])
     assert "Table 6: time" in found
     assert "Book-Crossing was left out" in page.markdown()
-    assert page.html().count("<img") == 3
+
+    page.save(tmp_path / "report.html")
+    assert check_report(browser, tmp_path / "report.html").locator("figure").count() == 3
 
 
 def test_a_full_run_gives_every_set_every_experiment_and_a_spread(root, tmp_path, monkeypatch):

@@ -35,8 +35,9 @@ def verdict(result: Leaderboard) -> list[str]:
             _headline(best, tied, clear=BASELINE not in level),
             f"With {rival}, {rows[rival]['hit_rate']:.0%} of users have {hit}, against "
             f"{baseline_hits} with best-sellers.",
-            f"Models are ranked by {metric}: {label.meaning}.",
-            f"There {rival} has {figure(rival)} against {figure(BASELINE)}{_times(result, rival)}.",
+            f"The ranking goes by {metric} ({label.meaning}), where {rival} has {figure(rival)} "
+            f"against {figure(BASELINE)}.",
+            *_ratio(result, rival),
         ]
     if tied:
         lines += [f"The gap between {best} and {_listed(tied)} could be chance."]
@@ -95,14 +96,14 @@ def _like_rule(data: Dataset) -> list[str]:
     return []
 
 
-def _times(result: Leaderboard, name: str) -> str:
+def _ratio(result: Leaderboard, name: str) -> list[str]:
     ours, theirs = result.values(name), result.values(BASELINE)
     if (interval := ratio_interval(ours, theirs)) is None:
-        return ""
-    return (
-        f", or {ours.mean() / theirs.mean():.2f} times as much. Allowing for chance, that is "
-        f"between {interval[0]:.2f} and {interval[1]:.2f} times (a 95% interval)"
-    )
+        return []
+    return [
+        f"That is {ours.mean() / theirs.mean():.2f} times as much, or between {interval[0]:.2f} "
+        f"and {interval[1]:.2f} times allowing for chance (a 95% interval)."
+    ]
 
 
 def _headline(best: str, tied: list[str], clear: bool) -> str:

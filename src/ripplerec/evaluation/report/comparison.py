@@ -24,6 +24,16 @@ FRONTIERS = {
     "hamming": "How much users' lists differ (Hamming distance)",
     "novelty": "How rare the items are (novelty, in bits)",
 }
+# The default models, for a reader who is new to recommenders.
+IN_PLAIN_WORDS = {
+    "blend": "Learns how to weigh many clues, such as what is chosen together and what is recent.",
+    "hybrids": "A simple, fast model: what users with a similar history chose.",
+    "popular": "Best-sellers, the items that the most users like.",
+}
+SHARES = (
+    "Each row has a group's share of the catalogue's items, of the likes in the test, and of the "
+    "places in each model's lists."
+)
 MOST_GROUPS = 30
 CURVE_POINTS = 200
 
@@ -106,12 +116,10 @@ def _results(result: Leaderboard) -> Section:
 
 
 def _about(result: Leaderboard, name: str) -> str:
-    """What a model is, from the first line of its docstring."""
-    if name == BASELINE:
-        return "Best-sellers: the items that the most users like."
     if (model := result.outcomes[name][-1].model) is None:
         return "Another tool's lists."
-    return (type(model).__doc__ or "").strip().partition("\n")[0]
+    summary = (type(model).__doc__ or "").strip().partition("\n")[0]
+    return IN_PLAIN_WORDS.get(model.name, summary)
 
 
 def _bar(model: str, metric: str, value: float, margin: float | None) -> Bar:
@@ -136,8 +144,8 @@ def _frontier(result: Leaderboard) -> Section | None:
         level = {BASELINE: baseline[result.metric]}
         panels.append(Panel("", title, _metric_title(result), series, levels=level))
     about = (
-        "Rarer items make lists more personal, at some cost in accuracy. Up and to the right is "
-        "better. A ring is a model as it was tested. Its line shows --novelty going through "
+        "--novelty favours rarer items, which may cost accuracy. Up and to the right is better. "
+        "A ring is a model as it was tested. Its line shows --novelty going through "
         f"{', '.join(f'{dial:g}' for dial in NOVELTIES[1:])}, for as long as it keeps half its "
         "NDCG. The dashed line is the accuracy of best-sellers."
     )
@@ -168,7 +176,7 @@ def _long_tail(result: Leaderboard) -> Section:
     )
     chart = Lines("Cumulative exposure by popularity, for each model", [panel])
     table = tables.exposure_table(result, groups.POPULARITY)
-    return Section("The long tail", [about, chart, table])
+    return Section("The long tail", [about, chart, SHARES, table])
 
 
 def _groups(result: Leaderboard, by_user: Sequence[str], by_item: Sequence[str]) -> Section:
@@ -186,8 +194,10 @@ def _groups(result: Leaderboard, by_user: Sequence[str], by_item: Sequence[str])
     for name in by_user:
         about = f"{_metric_title(result)} by the users' {name}"
         blocks += _shortened(about, tables.accuracy_table(result, name))
+    if by_item:
+        blocks.append(f"{SHARES} An item may be in several groups.")
     for name in by_item:
-        about = f"Each model's share of places by the items' {name}"
+        about = f"Shares by the items' {name}"
         blocks += _shortened(about, tables.exposure_table(result, name))
     if result.newcomers.height:
         blocks += [
@@ -216,9 +226,9 @@ def _curves(result: Leaderboard) -> Section | None:
     if not panels:
         return None
     about = (
-        "How training went, for the models that recorded it. The loss is a model's own error, and "
-        "should fall. The held-out score is its accuracy on training events that it set aside, "
-        "never on the test, and should rise."
+        "How training went, for the models that recorded it. The loss is a model's own error: "
+        "lower is better. The held-out score is its accuracy on training events that it set aside, "
+        "never on the test: higher is better."
     )
     return Section("Learning curves", [about, Lines("Learning curves", panels)])
 

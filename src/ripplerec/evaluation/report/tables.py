@@ -82,7 +82,7 @@ def exposure_table(result: Leaderboard, attribute: str) -> Table:
     for group in result.exposure_by(attribute).partition_by("group"):
         shares = group["items"][0], group["likes"][0], *group["exposure"]
         rows.append([Cell(group["group"][0]), *(Cell(f"{share:.1%}") for share in shares)])
-    return Table([attribute, "Of the items", "Of the test's likes", *result.models], rows)
+    return Table([attribute, "Items", "Likes", *result.models], rows)
 
 
 def _p_text(p: float | None) -> str:
