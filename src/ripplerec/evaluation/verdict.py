@@ -22,7 +22,8 @@ def verdict(result: Leaderboard) -> list[str]:
     def figure(name: str) -> str:
         return label.form.format(rows[name][result.metric])
 
-    hit = f"a hit (an item that they liked in the test) in their top {result.k}"
+    verb = like_verb(result.splits[0].train)
+    hit = f"a hit (an item that they {verb} in the test) in their top {result.k}"
     metric, baseline_hits = f"{label.title}@{result.k}", f"{rows[BASELINE]['hit_rate']:.0%}"
     tied = [name for name in level if name != BASELINE]
     if rival is None:
@@ -78,7 +79,12 @@ def protocol(result: Leaderboard) -> list[str]:
     return lines
 
 
-def lowest_like(data: Dataset) -> float | None:
+def like_verb(data: Dataset) -> str:
+    """Only a judged rating shows that an item was liked. Any other item was just chosen."""
+    return "chose" if _lowest_like(data) is None else "liked"
+
+
+def _lowest_like(data: Dataset) -> float | None:
     """The lowest rating that is a like, if ratings decide that."""
     scale, lowest = data.options.rating_scale, data.options.min_rating
     if data.events.rating is None or data.events.label is not None:
@@ -89,11 +95,13 @@ def lowest_like(data: Dataset) -> float | None:
 
 
 def _like_rule(data: Dataset) -> list[str]:
-    if (lowest := lowest_like(data)) is not None:
+    if (lowest := _lowest_like(data)) is not None:
         return [f"A rating below {lowest:g} is no like."]
-    if data.events.rating is not None and data.events.label is None:
-        return ["Any rating counts as a like, however low."] * (data.options.rating_scale != COUNTS)
-    return []
+    if data.events.label is not None:
+        return []
+    if data.events.rating is not None and data.options.rating_scale != COUNTS:
+        return ["Any rating counts as a like, however low."]
+    return ["An event, such as a purchase, counts as a like unless it is a dislike or was undone."]
 
 
 def _ratio(result: Leaderboard, name: str) -> list[str]:

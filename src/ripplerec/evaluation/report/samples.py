@@ -8,7 +8,7 @@ from ripplerec.data.histories import Histories
 from ripplerec.errors import counted
 from ripplerec.evaluation.leaderboard import BASELINE, Leaderboard
 from ripplerec.evaluation.outcome import sample_users
-from ripplerec.evaluation.verdict import lowest_like
+from ripplerec.evaluation.verdict import like_verb
 from ripplerec.io.reading.ratings import COUNTS
 from ripplerec.kernels.csr import Array
 from ripplerec.report.page import Sample, Section, Suggestion
@@ -35,13 +35,12 @@ def samples(result: Leaderboard) -> Section | None:
     ]
     about = (
         "The top of some users' lists. They go from a short history to a long one, and were picked "
-        "by that alone. A hit is an item that they liked in the test."
+        f"by that alone. A hit is an item that they {like_verb(split.train)} in the test."
     )
     return Section("Sample users", [about, *cards])
 
 
 def _history(split: Split, user: int) -> list[str]:
-    """Only ratings can show that an item was liked. Any other was just chosen."""
     history = split.known.histories.take(np.array([user]))
     liked, times = history.likes.indices, history.last_times
     order = np.arange(len(liked)) if times is None else np.argsort(-times, kind="stable")
@@ -50,7 +49,7 @@ def _history(split: Split, user: int) -> list[str]:
         f"{name} ({ratings[item]})" if item in ratings else name
         for item, name in zip(shown, _names(split.train, shown), strict=True)
     ]
-    verb = "Liked" if ratings and lowest_like(split.train) is not None else "Chose"
+    verb = like_verb(split.train).capitalize()
     more = f", and {len(liked) - HISTORY_SHOWN:,} more" * (len(liked) > HISTORY_SHOWN)
     wanted = counted(len(split.wanted.row(user)), "item")
     return [f"{verb}: {' · '.join(names) or 'nothing'}{more}.", f"To find in the test: {wanted}."]
