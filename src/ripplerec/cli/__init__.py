@@ -19,7 +19,7 @@ from ripplerec.errors import RipplerecError, RipplerecWarning, hide_passwords, w
 COMMANDS = {
     "Fit": {"demo": "demo", "fit": "fit", "info": "info", "models": "info"},
     "Recommend": dict.fromkeys(["recommend", "similar", "audience", "score", "explain"], "lists")
-    | {"serve": "serve"},
+    | {"search": "search", "serve": "serve"},
     "Run a storefront": dict.fromkeys(["configure", "page", "trending", "again"], "storefront"),
     "Keep up to date": dict.fromkeys(
         ["update", "retire", "restore", "forget", "refit", "rollback", "copy", "export"], "upkeep"

@@ -1,6 +1,6 @@
 """The flags that every command for lists takes, made from `ListOptions`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Annotated, Any, NamedTuple
 
 from typer import Option
@@ -60,9 +60,9 @@ SYNTAX = {
 FLAGS = {name: each.flag or f"--{name.replace('_', '-')}" for name, each in FILTERS.items()}
 
 
-def takes_filters(*, but: str | None = None) -> Callable[[Command], Command]:
+def takes_filters(*, but: Container[str] = ()) -> Callable[[Command], Command]:
     """Put the flags in place of a command's `filters`, which gets those given as keywords."""
-    flags = {name: _annotation(name) for name in FILTERS if name != but}
+    flags = {name: _annotation(name) for name in FILTERS if name not in but}
     return lambda command: with_flags(command, "filters", flags, _parsed)
 
 

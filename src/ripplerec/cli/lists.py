@@ -176,7 +176,7 @@ def score(
     emit([rr.load(model).score(pairs, repeats=repeats, threads=threads)], output)
 
 
-@takes_filters(but="columns")
+@takes_filters(but=["columns"])
 def explain(
     model: ModelPath,
     filters: dict[str, Any],

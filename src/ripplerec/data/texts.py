@@ -24,6 +24,10 @@ def item_texts(data: Dataset, items: Array | None = None) -> pl.Series:
     cells = pl.DataFrame({str(n): c.gather(items).cast(pl.String) for n, c in enumerate(columns)})
     # The name is usually one of the columns too.
     parts = pl.concat_list(pl.all()).list.drop_nulls().list.unique(maintain_order=True)
-    text = parts.list.join(". ").str.replace_all(_MARKUP, " ").str.replace_all(r"\s+", " ")
-    text = text.str.strip_chars().str.head(MAX_CHARACTERS).replace("", None)
-    return without_entities(cells.select(text=text).to_series())
+    return plain_text(cells.select(text=parts.list.join(". ")).to_series())
+
+
+def plain_text(texts: pl.Series) -> pl.Series:
+    """The start of each text, without HTML tags. A gap if nothing is left."""
+    texts = texts.str.replace_all(_MARKUP, " ").str.replace_all(r"\s+", " ")
+    return without_entities(texts.str.strip_chars().str.head(MAX_CHARACTERS).replace("", None))

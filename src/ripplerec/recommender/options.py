@@ -83,6 +83,8 @@ FILTERS: dict[str, Filter] = {
     for name, annotation in ListOptions.__annotations__.items()
     if hasattr(annotation, "__metadata__")
 }
+# A search is ordered by how well items match, so nothing is pinned or promoted in it.
+SEARCH_FILTERS = ("exclude", "only", "where", "novelty", "variety", "max_per", "boost", "columns")
 _DEFAULTS = ListOptions()
 _FRACTIONS = ["basket_weight", *(name for name, each in FILTERS.items() if each.kind == "fraction")]
 

@@ -391,6 +391,64 @@ class Recommender(Storefront):
         options, snapshot = ListOptions.of(locals()), self.manager.snapshot
         return similar_lists(snapshot, item, by, options)
 
+    @suggests_keywords
+    def search(
+        self,
+        text: str,
+        user: Id | None = None,
+        k: int = 10,
+        *,
+        session: Id | None = None,
+        history: Ids = None,
+        offset: int = 0,
+        where: str | None = None,
+        only: Ids = None,
+        exclude: Ids = None,
+        novelty: float = 0.0,
+        variety: float = 0.0,
+        max_per: Mapping[str, int] | None = None,
+        boost: Mapping[str, float] | None = None,
+        columns: str | Iterable[str] = (),
+    ) -> pl.DataFrame:
+        """Find items by their words and meaning, and rank them with someone's taste.
+
+        An exact name or id comes first. Items that the person already has are found too.
+
+        Parameters
+        ----------
+        text
+            What was typed. Case and accents are ignored, slips are corrected, and the last word
+            may be unfinished. Blank text finds every item.
+        user, session, history
+            Whose taste ranks the matches, as in `recommend`. By default, a stranger's.
+        k
+            The most results to give.
+        offset
+            How many results to skip, for a later page.
+        where, only, exclude, novelty, variety, max_per, boost, columns
+            As in `recommend`.
+
+        Returns
+        -------
+        polars.DataFrame
+            `rank`, `item`, `score`, `match`, and `name` if items have names. `match` is "exact",
+            "words", "some words" or "meaning". If nothing matches, there are no rows.
+
+        Examples
+        --------
+        >>> shop = rr.load("shop.model")
+        >>> shop.search("acron tea", "C001", k=2, where="price < 100").columns
+        ['rank', 'item', 'score', 'match', 'name']
+        >>> shop.search("TEAPOT acorn")["name"].to_list()
+        ['Acorn teapot']
+        """
+        options, snapshot = ListOptions.of(locals()), self.manager.snapshot
+        from ripplerec.recommender.search.pages import search_page
+
+        history = [] if history is None else history
+        person = Recipients.of(snapshot, user, history, session=session)
+        return search_page(snapshot, text, options, offset, person).table(snapshot, options)
+
     def audience(
         self,
         item: Id,

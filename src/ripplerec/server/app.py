@@ -11,7 +11,7 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from ripplerec import __version__
 from ripplerec.recommender.loading import load
-from ripplerec.server import explorer, reads, responses, status, writes
+from ripplerec.server import explorer, reads, responses, search, status, writes
 from ripplerec.server.guard import Guard
 from ripplerec.server.limits import MAX_BODY_BYTES
 from ripplerec.server.metrics import Metered, Metrics
@@ -56,7 +56,7 @@ def create_app(
     )
     app.state.service, app.state.metrics = service, metrics
     app.state.image_origins = image_origins
-    for routes in (status, reads, writes, explorer):
+    for routes in (status, reads, search, writes, explorer):
         app.include_router(routes.router, responses=ERRORS)
     # The last one added is the first to see a request.
     app.add_middleware(RequestBodyLimitMiddleware, MAX_BODY_BYTES)  # for bodies sent in chunks

@@ -81,7 +81,7 @@ async def explain(request: Request, params: schemas.ExplanationRequest) -> Respo
     "/items", response_model=responses.FoundItems, openapi_extra=in_url(schemas.SearchQuery)
 )
 async def search_items(request: Request) -> Response:
-    """Items by name or id, the most popular first."""
+    """Items by words or id, with all their attributes. For shoppers, there is /search."""
     params = parse_query(schemas.SearchQuery, request.scope["query_string"])
     return reply(await service_of(request).read(browsing.find_items, params))
 
@@ -104,4 +104,4 @@ async def history(request: Request) -> Response:
     """The items that a user likes, latest first."""
     params = parse_query(schemas.HistoryQuery, request.scope["query_string"])
     user = request.path_params["user"]
-    return reply(await service_of(request).read(browsing.history, user, params.k))
+    return reply(await service_of(request).read(browsing.history, user, params))

@@ -70,6 +70,7 @@ Rows = Annotated[
     list[T], Field(max_length=limits.MAX_ROWS, fail_fast=True), BeforeValidator(_narrow)
 ]
 K = Annotated[int, Field(ge=1, le=limits.MAX_K, description="The length of the list.")]
+Offset = Annotated[int, Field(ge=0, lt=2**31, description="How many to skip, for a later page.")]
 Repeats = Annotated[bool, Field(description="Let items that the user already has come back.")]
 Explain = Annotated[bool, Field(description="Add a reason to each item.")]
 
@@ -107,7 +108,7 @@ RULE_FILTERS = [name for name, each in FILTERS.items() if each.kind in ("factors
 MAPPINGS = CAP_FILTERS + RULE_FILTERS
 
 
-def _field(name: str) -> Any:
+def filter_field(name: str) -> Any:
     annotation, default = _FIELDS[FILTERS[name].kind]
     example = "brand=2" if name in CAP_FILTERS else "price>20=0.5"
     in_url = f" In a URL: {name}={example}." * (name in MAPPINGS)
@@ -115,7 +116,7 @@ def _field(name: str) -> Any:
 
 
 _Filters: Any = create_model(
-    "Filters", __base__=Strict, k=(K, 10), **{name: _field(name) for name in FILTERS}
+    "Filters", __base__=Strict, k=(K, 10), **{name: filter_field(name) for name in FILTERS}
 )
 
 
@@ -133,12 +134,14 @@ class SimilarQuery(Filters):
 
 
 class SearchQuery(Strict):
-    q: str = Field("", max_length=200, description="Words that must all occur, in any case.")
+    q: str = Field("", max_length=200, description="Words, a name, or part of an id.")
     k: K = 10
+    offset: Offset = 0
 
 
 class HistoryQuery(Strict):
     k: K = 100
+    offset: Offset = 0
 
 
 class Person(Strict):
