@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     from ripplerec.evaluation.splitfiles import write_split as write_split
     from ripplerec.evaluation.tuning import Tuned as Tuned
     from ripplerec.evaluation.tuning import tune as tune
+    from ripplerec.experiments.results import Results as Results
+    from ripplerec.experiments.results import results as results
     from ripplerec.io.reading import read as read
     from ripplerec.io.writing import write as write
     from ripplerec.kernels.csr import CSRPattern as CSRPattern
@@ -81,6 +83,8 @@ else:
         "write_split": "evaluation.splitfiles",
         "Tuned": "evaluation.tuning",
         "tune": "evaluation.tuning",
+        "Results": "experiments.results",
+        "results": "experiments.results",
         "read": "io.reading",
         "write": "io.writing",
         "CSRPattern": "kernels.csr",

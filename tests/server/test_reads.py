@@ -20,12 +20,19 @@ def rows(table):
     return table.drop("user", "source", strict=False).to_dicts()
 
 
+def listed(response):
+    """An answer without its request ids, which differ every time."""
+    answer = response.json()
+    assert all(each.pop("request_id") for each in answer.get("lists", [answer]))
+    return answer
+
+
 @pytest.mark.parametrize("user", ["C003", "nobody"])
 def test_a_users_list_is_the_librarys_by_the_route_and_by_the_shortcut(client, library, user):
     expected = {"items": rows(library.recommend(user, k=7))}
-    assert client.get(f"/users/{user}/recommendations?k=7&novelty=0").json() == expected
+    assert listed(client.get(f"/users/{user}/recommendations?k=7&novelty=0")) == expected
     for _ in range(40):  # enough for the model to prove quick
-        assert client.get(f"/users/{user}/recommendations?k=7").json() == expected
+        assert listed(client.get(f"/users/{user}/recommendations?k=7")) == expected
 
 
 def test_requests_that_share_a_call_each_get_their_own_list(client, library, monkeypatch):
@@ -45,7 +52,7 @@ def test_requests_that_share_a_call_each_get_their_own_list(client, library, mon
     monkeypatch.setattr(recommender, "records", counted)
     asked = [(user, k) for user in ["C001", "new", "C002", "C001", "C077"] * 8 for k in (3, 5)]
     for (user, k), answer in zip(asked, client.portal.call(ask_together), strict=True):
-        assert answer.json() == {"items": rows(library.recommend(user, k))}
+        assert listed(answer) == {"items": rows(library.recommend(user, k))}
     assert max(sizes) == shortcut.MAX_BATCH
 
 
@@ -63,19 +70,19 @@ def test_requests_that_share_a_call_each_get_their_own_list(client, library, mon
 def test_filters_and_dials_work_as_in_python(client, library, options):
     expected = rows(library.recommend("C003", **options))
     assert expected != rows(library.recommend("C003"))
-    assert client.post("/recommendations", json={"user": "C003", **options}).json() == {
+    assert listed(client.post("/recommendations", json={"user": "C003", **options})) == {
         "items": expected
     }
     caps = [f"{name}={cap}" for name, cap in options.get("max_per", {}).items()]
     in_url = client.get("/users/C003/recommendations", params=options | {"max_per": caps})
-    assert in_url.json() == {"items": expected}
+    assert listed(in_url) == {"items": expected}
     batch = client.post("/recommendations/batch", json={"users": ["C003"], **options})
-    assert batch.json() == {"lists": [{"user": "C003", "items": expected}]}
+    assert listed(batch) == {"lists": [{"user": "C003", "items": expected}]}
 
 
 def test_a_history_names_its_unknown_items_and_logs_nothing(client, library, model):
     asked = {"history": ["P001", "gone", 7], "dislikes": ["P002"], "exclude": ["gone"]}
-    assert client.post("/recommendations", json=asked).json() == {
+    assert listed(client.post("/recommendations", json=asked)) == {
         "items": rows(library.recommend(history="P001", dislikes="P002")),
         "unknown": ["gone", 7],
     }
@@ -100,7 +107,7 @@ def test_a_batch_keeps_its_order_and_leaves_out_pairs(client, library):
 @pytest.mark.parametrize("by", ["auto", "users", "basket", "attributes", "model"])
 def test_similar_takes_an_id_with_any_characters(client, library, by):
     answer = client.get(f"/items/{quote(ODD, safe='')}/similar?k=4&by={by}")
-    assert answer.json() == {"items": rows(library.similar(ODD, 4, by=by))}
+    assert listed(answer) == {"items": rows(library.similar(ODD, 4, by=by))}
 
 
 def test_scores_and_explanations_are_the_librarys(client, library):
@@ -168,4 +175,4 @@ def test_a_whole_id_may_end_in_point_zero(model, connect):
     rr.fit(log, "probs", onto=model, force=True)
     client = connect()
     assert client.get("/users/1.0/history").json()["total"] == 6
-    assert client.get("/items/2.0/similar").json() == client.get("/items/2/similar").json()
+    assert listed(client.get("/items/2.0/similar")) == listed(client.get("/items/2/similar"))

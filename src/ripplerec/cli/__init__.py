@@ -20,7 +20,8 @@ COMMANDS = {
     "Fit": {"demo": "demo", "fit": "fit", "info": "info", "models": "info"},
     "Recommend": dict.fromkeys(["recommend", "similar", "audience", "score", "explain"], "lists")
     | {"search": "search", "serve": "serve"},
-    "Run a storefront": dict.fromkeys(["configure", "page", "trending", "again"], "storefront"),
+    "Run a storefront": dict.fromkeys(["configure", "page", "trending", "again"], "storefront")
+    | {"results": "results"},
     "Keep up to date": dict.fromkeys(
         ["update", "retire", "restore", "forget", "refit", "rollback", "copy", "export"], "upkeep"
     ),

@@ -1,9 +1,6 @@
 """The application: routes behind a guard, on one live recommender."""
 
-import asyncio
 import os
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from typing import Any
 
 from fastapi import FastAPI
@@ -11,7 +8,7 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from ripplerec import __version__
 from ripplerec.recommender.loading import load
-from ripplerec.server import explorer, reads, responses, search, status, writes
+from ripplerec.server import explorer, reads, responses, results, search, status, writes
 from ripplerec.server.guard import Guard
 from ripplerec.server.limits import MAX_BODY_BYTES
 from ripplerec.server.metrics import Metered, Metrics
@@ -33,16 +30,9 @@ def create_app(
     image_origins: tuple[str, ...] = (),
 ) -> FastAPI:
     """The server of a model folder, as an ASGI application."""
-    service = Service(load(model, live=True))
-    metrics = Metrics(service.recommender.manager)
-
-    @asynccontextmanager
-    async def watching(_: FastAPI) -> AsyncIterator[None]:
-        await service.prepare()  # before /health says that the server is ready
-        watch = asyncio.create_task(service.watch())
-        yield
-        watch.cancel()
-
+    recommender = load(model, live=True)
+    metrics = Metrics(recommender.manager)
+    service = Service(recommender, metrics.count_lists)
     app = FastAPI(
         title="ripplerec",
         summary="Recommendations with reasons, which learn from events as they happen.",
@@ -52,11 +42,11 @@ def create_app(
         redirect_slashes=False,
         exception_handlers=dict.fromkeys(HANDLED, answer_error),
         generate_unique_id_function=lambda route: route.name,
-        lifespan=watching,
+        lifespan=lambda _: service.running(),
     )
     app.state.service, app.state.metrics = service, metrics
     app.state.image_origins = image_origins
-    for routes in (status, reads, search, writes, explorer):
+    for routes in (status, reads, search, writes, results, explorer):
         app.include_router(routes.router, responses=ERRORS)
     # The last one added is the first to see a request.
     app.add_middleware(RequestBodyLimitMiddleware, MAX_BODY_BYTES)  # for bodies sent in chunks

@@ -31,12 +31,20 @@ class Metrics:
         self._seconds = Histogram(
             "ripplerec_request_seconds", "Time to answer.", ["route"], registry=own, buckets=BUCKETS
         )
+        self._lists = Counter(
+            "ripplerec_served_lists", "Lists logged, or lost.", ["outcome"], registry=own
+        )
+        for outcome in ("logged", "lost"):  # An alert needs the series to be there from the start.
+            self._lists.labels(outcome)
         self._labelled = cache(self._label)
 
     def observe(self, route: str, status: int, seconds: float) -> None:
         requests, times = self._labelled(route, status)
         requests.inc()
         times.observe(seconds)
+
+    def count_lists(self, outcome: str, lists: int) -> None:
+        self._lists.labels(outcome).inc(lists)
 
     def text(self) -> bytes:
         return generate_latest(self._registry)

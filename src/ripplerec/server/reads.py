@@ -7,6 +7,9 @@ from ripplerec.server import browsing, handlers, responses, schemas
 from ripplerec.server.replies import reply
 from ripplerec.server.schemas import in_url, parse_query
 from ripplerec.server.service import service_of
+from ripplerec.state.served import Slot
+
+PERSONAL, BATCH, SIMILAR = map(Slot, ["/recommendations", "/recommendations/batch", "/similar"])
 
 
 class AnyId(PathConvertor):
@@ -26,7 +29,7 @@ async def recommend_for_user(request: Request) -> Response:
     """The best items for a user. An unknown user gets popular items, marked `fallback`."""
     params = parse_query(schemas.ListQuery, request.scope["query_string"])
     person = schemas.Person.model_construct(user=request.path_params["user"])
-    return reply(await service_of(request).read(handlers.one_list, params, person))
+    return await _one_list(request, params, person)
 
 
 @router.get(
@@ -38,19 +41,23 @@ async def recommend_for_session(request: Request) -> Response:
     """The best items for a session, or for the user who has signed in during it."""
     params = parse_query(schemas.ListQuery, request.scope["query_string"])
     person = schemas.Person.model_construct(session=request.path_params["session"])
-    return reply(await service_of(request).read(handlers.one_list, params, person))
+    return await _one_list(request, params, person)
 
 
 @router.post("/recommendations", response_model=responses.ItemList)
 async def recommend(request: Request, params: schemas.ListRequest) -> Response:
-    """The best items for a user, a session, a history, or several of these. Nothing is logged."""
-    return reply(await service_of(request).read(handlers.one_list, params, params))
+    """The best items for a user, a session, a history, or several of these. It adds no event."""
+    return await _one_list(request, params, params)
 
 
 @router.post("/recommendations/batch", response_model=responses.Batch)
 async def recommend_for_users(request: Request, params: schemas.BatchRequest) -> Response:
     """A list for each of many users, in the order given."""
-    return reply(await service_of(request).read(handlers.many_lists, params))
+    service = service_of(request)
+    answer = await service.read(handlers.many_lists, params)
+    for each in answer["lists"]:
+        each["request_id"] = service.log(request.scope, each["items"], BATCH, each["user"])
+    return reply(answer)
 
 
 @router.get(
@@ -61,8 +68,9 @@ async def recommend_for_users(request: Request, params: schemas.BatchRequest) ->
 async def similar(request: Request) -> Response:
     """The items most like this one."""
     params = parse_query(schemas.SimilarQuery, request.scope["query_string"])
-    item = request.path_params["item"]
-    return reply(await service_of(request).read(handlers.similar_items, item, params))
+    service = service_of(request)
+    answer = await service.read(handlers.similar_items, request.path_params["item"], params)
+    return reply(answer | {"request_id": service.log(request.scope, answer["items"], SIMILAR)})
 
 
 @router.post("/scores", response_model=responses.Scores)
@@ -105,3 +113,10 @@ async def history(request: Request) -> Response:
     params = parse_query(schemas.HistoryQuery, request.scope["query_string"])
     user = request.path_params["user"]
     return reply(await service_of(request).read(browsing.history, user, params))
+
+
+async def _one_list(request: Request, params: schemas.ListQuery, who: schemas.Person) -> Response:
+    service = service_of(request)
+    answer = await service.read(handlers.one_list, params, who)
+    request_id = service.log(request.scope, answer["items"], PERSONAL, who.user, who.session)
+    return reply(answer | {"request_id": request_id})

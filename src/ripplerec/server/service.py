@@ -1,22 +1,29 @@
 """Decides where each piece of work runs, so that nothing slow holds up the event loop."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from contextlib import asynccontextmanager
+from typing import Any, TypeVar, cast
 
 from fastapi import Request
+from starlette.types import Scope
 
+from ripplerec.data.types import Id
 from ripplerec.progress import hidden
 from ripplerec.recommender.recommender import Recommender
 from ripplerec.server.limits import MAX_WAITING
+from ripplerec.server.logger import ListLogger
 from ripplerec.server.replies import HttpError, logger
+from ripplerec.state.manager import LiveSnapshotManager
+from ripplerec.state.served import Slot
 from ripplerec.state.snapshot import Fit, Snapshot
 
 T = TypeVar("T")
 
 READERS = 4
 WATCH_SECONDS = 0.25
+PREVIEW = b"ripplerec-preview", b"true"  # the header of a request that no shopper will see
 
 
 class QueueLimit:
@@ -46,8 +53,11 @@ class WorkerPool:
 
 
 class Service:
-    def __init__(self, recommender: Recommender) -> None:
+    def __init__(self, recommender: Recommender, count_lists: Callable[[str, int], None]) -> None:
         self.recommender = recommender
+        self.lists = ListLogger(cast(LiveSnapshotManager, recommender.manager), count_lists)
+        self.impressions = self.lists.impressions
+        self.analyst = WorkerPool("results", 1)  # so that slow sums take no reader from the lists
         self._readers, self._writer = WorkerPool("read", READERS), WorkerPool("write", 1)
         self._warm: Fit | None = None
         self._fault: str | None = None  # the one last logged
@@ -68,6 +78,36 @@ class Service:
 
     async def write(self, work: Callable[[Recommender], T]) -> T:
         return await self._writer.run(lambda: work(self.recommender))
+
+    def is_preview(self, scope: Scope) -> bool:
+        return PREVIEW in scope["headers"]
+
+    def log(
+        self,
+        scope: Scope,
+        items: Sequence[Mapping[str, Any]],
+        slot: Slot,
+        user: Id | None = None,
+        session: Id | None = None,
+        propensities: bool = False,
+    ) -> str | None:
+        """Note a list that is about to be served, and return its request id. This never waits."""
+        if self.is_preview(scope):
+            return None
+        chances = [row.get("propensity") for row in items] if propensities else None
+        return self.lists.buffer.add(slot, [row["item"] for row in items], user, session, chances)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Keep up with the store in the background. The last lists are written on the way out."""
+        await self.prepare()  # before /health says that the server is ready
+        await asyncio.to_thread(self.lists.start)
+        watch = asyncio.create_task(self.watch())
+        try:
+            yield
+        finally:
+            watch.cancel()
+            await asyncio.to_thread(self.lists.stop)
 
     async def watch(self) -> None:
         while True:

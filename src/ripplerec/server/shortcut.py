@@ -19,7 +19,7 @@ from ripplerec.data.anonymous import SESSION_PREFIX
 from ripplerec.data.vocabulary import key_of
 from ripplerec.errors import RipplerecError
 from ripplerec.recommender.recommender import Recommender
-from ripplerec.server.reads import recommend_for_session, recommend_for_user
+from ripplerec.server.reads import PERSONAL, recommend_for_session, recommend_for_user
 from ripplerec.server.replies import HttpError, reply
 from ripplerec.server.schemas import ListQuery, parse_query
 from ripplerec.server.service import QueueLimit, Service
@@ -52,7 +52,7 @@ class Shortcut:
     """Leaves every other request to the routes, and any that goes wrong too."""
 
     def __init__(self, app: ASGIApp, service: Service) -> None:
-        self.app, self.lists = app, ListBatcher(service)
+        self.app, self.service, self.lists = app, service, ListBatcher(service)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         answer = self.app
@@ -62,7 +62,10 @@ class Shortcut:
                 if params.model_fields_set.issubset(BatchKey._fields) and params.k <= SHORTCUT_K:
                     user = path[2] if path[1] == "users" else self.lists.session_user(path[2])
                     items = await self.lists.of(user, BatchKey(params.k, params.repeats))
-                    answer, scope["route"] = reply({"items": items}), ROUTES[path[1]]
+                    person = (path[2], None) if path[1] == "users" else (None, path[2])
+                    request_id = self.service.log(scope, items, PERSONAL, *person)
+                    answer = reply({"items": items, "request_id": request_id})
+                    scope["route"] = ROUTES[path[1]]
         await answer(scope, receive, send)
 
 
