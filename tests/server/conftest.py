@@ -22,13 +22,19 @@ ODD_NAMES = {"P013": "<img src=x onerror=alert(1)>", "P014": "<script>alert(1)</
 
 
 @pytest.fixture(scope="session")
-def shop():
+def tables():
     sales, products, customers = simulated_shop(150)
     code = pl.col("StockCode")
     products = products.with_columns(
         code.replace(ODD_IDS), name=code.replace_strict(ODD_NAMES, default=pl.col("name"))
     )
     sales = sales.drop("Description").with_columns(code.replace(ODD_IDS))
+    return sales, products, customers
+
+
+@pytest.fixture(scope="session")
+def shop(tables):
+    sales, products, customers = tables
     return rr.read(sales, items=products, users=customers)
 
 
@@ -75,11 +81,11 @@ def eventually():
 
 
 class Server:
-    """`ripplerec ...` in a process group of its own, on a free loopback port."""
+    """`ripplerec ...` in a process group of its own, on a loopback port: by default a free one."""
 
-    def __init__(self, arguments, log, environment):
+    def __init__(self, arguments, port, log, environment):
         self._log = log
-        command = [sys.executable, "-m", "ripplerec", *map(str, arguments), "--port", "0"]
+        command = [sys.executable, "-m", "ripplerec", *map(str, arguments), f"--port={port}"]
         inherited = {key: value for key, value in os.environ.items() if "TOKEN" not in key}
         with log.open("w") as file:
             self.process = subprocess.Popen(
@@ -112,9 +118,10 @@ class Server:
 @pytest.fixture(scope="session")
 def running(tmp_path_factory, eventually):
     @contextmanager
-    def running(*arguments, **environment):
+    def running(*arguments, port=0, **environment):
         folder = tmp_path_factory.mktemp("process")
-        server = Server(arguments, folder / "output.txt", {"TMPDIR": str(folder), **environment})
+        environment = {"TMPDIR": str(folder), **environment}
+        server = Server(arguments, port, folder / "output.txt", environment)
         try:
             eventually(lambda: server.url, 180)
             yield server

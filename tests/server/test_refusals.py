@@ -22,7 +22,7 @@ def test_a_token_guards_every_route_but_health(connect):
     client = connect(TOKENS)
     paths = client.get("/openapi.json", headers=bearer("look")).json()["paths"]
     routes = [(method, path) for path, methods in paths.items() for method in methods]
-    routes += [("get", path) for path in ("/", "/static/page.js", "/openapi.json", "/nothing")]
+    routes += [("get", path) for path in ("/", "/static/dom.js", "/openapi.json", "/nothing")]
     for method, path in routes:
         for headers in ({}, bearer("ful"), bearer(""), {"Authorization": "Basic !"}):
             status = client.request(method, path, headers=headers).status_code

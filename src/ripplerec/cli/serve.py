@@ -25,10 +25,21 @@ def serve(
     ] = None,
     access_log: Annotated[bool, Option("--access-log", help="Log every request.")] = False,
     browse: Annotated[bool, Option("--open", help="Open the explorer in a browser.")] = False,
+    image_hosts: Annotated[
+        list[str] | None,
+        Option(
+            "--image-host",
+            metavar="H",
+            envvar="RIPPLEREC_IMAGE_HOSTS",
+            help="Let the explorer load items' pictures from this host. Repeatable.",
+        ),
+    ] = None,
 ) -> None:
     """Serve recommendations over HTTP, learn from events, and show the explorer at /."""
     require_extra("serve", "fastapi")
+    from ripplerec.server.pictures import image_origins
     from ripplerec.server.running import run
     from ripplerec.server.tokens import Tokens
 
-    run(model, host, port, workers, Tokens(token or None, read_token or None), access_log, browse)
+    tokens = Tokens(token or None, read_token or None)
+    run(model, host, port, workers, tokens, access_log, browse, image_origins(image_hosts or ()))

@@ -5,6 +5,7 @@ from ipaddress import ip_address
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from ripplerec.server.explorer import refusal_page
 from ripplerec.server.limits import MAX_BODY_BYTES, MAX_URL_BYTES
 from ripplerec.server.replies import HttpError
 from ripplerec.server.tokens import Tokens
@@ -25,10 +26,12 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         answer = self.app
         if scope["type"] == "http":
+            headers = dict(scope["headers"])
             try:
-                self._admit(scope, dict(scope["headers"]))
+                self._admit(scope, headers)
             except HttpError as error:
-                answer = error.response()
+                wants_page = b"text/html" in headers.get(b"accept", b"")
+                answer = refusal_page(error) if wants_page else error.response()
         await answer(scope, receive, send)
 
     def _admit(self, scope: Scope, headers: Headers) -> None:
@@ -39,9 +42,7 @@ class Guard:
         elif scope["path"] != "/health":
             scope[RIGHT] = self.tokens.right(headers.get(b"authorization", b""))
             if scope[RIGHT] is None:
-                # Basic makes a browser ask for the token, and then send it for the explorer.
-                scheme = "Basic" if b"text/html" in headers.get(b"accept", b"") else "Bearer"
-                challenge = {"WWW-Authenticate": f'{scheme} realm="ripplerec"'}
+                challenge = {"WWW-Authenticate": 'Bearer realm="ripplerec"'}
                 message = "Send a valid token, as Authorization: Bearer TOKEN."
                 raise HttpError(401, message, "Authorization", challenge)
         _require_modest_size(scope, headers)
