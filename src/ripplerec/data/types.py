@@ -41,7 +41,7 @@ TableSource = TypeAliasType(
     | Frame
     | ArrowStream
     | Sequence[Mapping[str, Any]]
-    | Mapping[str, Any]
+    | Mapping[str, Any],
 )
 """A table: a path or several, a Polars, pandas or Arrow table, a list of rows, or columns."""
 

@@ -71,6 +71,17 @@ def user_records(
     return list_records(snapshot, lists, options.columns, notes)
 
 
+def similar_records(
+    snapshot: Snapshot, items: Ids, by: Similarity, options: ListOptions
+) -> list[Records]:
+    """As `user_records`, for the items most like each of a few."""
+    query = item_query(snapshot, item_indices(snapshot, items))
+    source = similar(snapshot, similarity_ranker(snapshot, by), query)
+    item_filter = ItemFilter(item_boost(snapshot, options), query.excluded)
+    lists, notes = listed(snapshot, source, item_filter, options)
+    return list_records(snapshot, lists, options.columns, notes)
+
+
 def lists_by_index(snapshot: Snapshot, users: Array, boost: Array, options: ListOptions) -> Lists:
     """The lists of known users, by index, with nothing added to their histories."""
     query = snapshot.query(users, options.repeats)

@@ -4,9 +4,11 @@ from collections import defaultdict
 from typing import Any
 
 from ripplerec.data.vocabulary import UNKNOWN, key_of
+from ripplerec.recommender.batches import similar_records, user_records
 from ripplerec.recommender.catalogue import item_boost, item_column, matching
 from ripplerec.recommender.ids import keys_of
 from ripplerec.recommender.options import FILTERS, ListOptions
+from ripplerec.recommender.recipients import Recipients
 from ripplerec.recommender.recommender import Recommender
 from ripplerec.server import schemas
 from ripplerec.server.limits import MAX_LISTED
@@ -17,21 +19,22 @@ class Keywords:
     """Turns parts of a request into the recommender's keywords, and notes unknown items."""
 
     def __init__(self, recommender: Recommender) -> None:
-        self._snapshot = recommender.manager.snapshot
+        self.snapshot = recommender.manager.snapshot
         self._unknown: dict[Any, None] = {}
 
     def of_filters(self, params: schemas.Filters) -> Json:
         """Each is tried alone first, so that an error can name its field."""
         with errors_of_field("where"):
-            item_boost(self._snapshot, ListOptions(where=params.where, novelty=params.novelty))
-        for field in schemas.RULE_FILTERS:
+            item_boost(self.snapshot, ListOptions(where=params.where, novelty=params.novelty))
+        for field in params.model_fields_set.intersection(schemas.RULE_FILTERS):
             with errors_of_field(field):
-                for sql in ListOptions.of({field: getattr(params, field)})._asdict()[field]:
-                    matching(self._snapshot, sql, field)
+                ListOptions.of({field: (rules := getattr(params, field))})
+                for sql in rules:
+                    matching(self.snapshot, sql, field)
         for field in schemas.ATTRIBUTE_FILTERS + schemas.CAP_FILTERS:
             with errors_of_field(field):
                 for name in getattr(params, field):
-                    item_column(self._snapshot, name)
+                    item_column(self.snapshot, name)
         given = {name: getattr(params, name) for name in schemas.Filters.model_fields}
         for name in schemas.ID_FILTERS:
             if given[name]:
@@ -53,7 +56,9 @@ class Keywords:
         }
 
     def known(self, items: list[Any]) -> list[Any]:
-        data = self._snapshot.data
+        if not items:
+            return items
+        data = self.snapshot.data
         found = map(data.items.find, keys_of(items, "item", data.options))
         self._unknown |= {
             item: None for item, at in zip(items, found, strict=True) if at == UNKNOWN
@@ -66,10 +71,12 @@ class Keywords:
 
 def one_list(recommender: Recommender, params: schemas.ListQuery, person: schemas.Person) -> Json:
     keywords = Keywords(recommender)
-    options = keywords.of_list(params) | keywords.of_person(person)
+    snapshot, who = keywords.snapshot, keywords.of_person(person)
+    options = ListOptions.of(keywords.of_list(params) | {"basket_weight": who.pop("basket_weight")})
     with errors_of_field("attributes"):
-        table = recommender.recommend(person.user, **options)
-    return keywords.with_unknown_items({"items": table.drop("user").to_dicts()})
+        recipients = Recipients.of(snapshot, person.user, **who)
+        [items] = user_records(snapshot, recipients, options, params.explain)
+    return keywords.with_unknown_items({"items": items})
 
 
 def many_lists(recommender: Recommender, params: schemas.BatchRequest) -> Json:
@@ -94,9 +101,10 @@ def many_lists(recommender: Recommender, params: schemas.BatchRequest) -> Json:
 def similar_items(recommender: Recommender, item: str, params: schemas.SimilarQuery) -> Json:
     keywords = Keywords(recommender)
     _require_item(keywords, item)
+    options = ListOptions.of(keywords.of_filters(params))
     with errors_of_field("by"):
-        table = recommender.similar(item, by=params.by, **keywords.of_filters(params))
-    return keywords.with_unknown_items({"items": table.drop("source").to_dicts()})
+        [items] = similar_records(keywords.snapshot, item, params.by, options)
+    return keywords.with_unknown_items({"items": items})
 
 
 def scores(recommender: Recommender, params: schemas.ScoresRequest) -> Json:

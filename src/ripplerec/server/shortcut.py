@@ -1,113 +1,106 @@
-"""A shortcut for the commonest request: a user's or a session's list with no filter.
+"""A shortcut for the commonest requests: a user's or a session's list, a shelf and a page.
 
-FastAPI's routing costs more than a spreading list does, so these requests are answered ahead of
-it, exactly as the route would. Those that arrive together share one call to the model. No
-request is delayed to fill a batch, and no list is cached.
+FastAPI's routing costs more than a spreading list does, so these are answered ahead of it, in
+batches, exactly as their routes would.
 """
 
-import asyncio
 import re
-import time
 from contextlib import suppress
+from functools import lru_cache
 from types import SimpleNamespace
-from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
-from starlette.types import ASGIApp, Receive, Scope, Send
+from pydantic import ValidationError
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ripplerec.data.anonymous import SESSION_PREFIX
-from ripplerec.data.vocabulary import key_of
 from ripplerec.errors import RipplerecError
+from ripplerec.recommender.batches import user_records
+from ripplerec.recommender.options import ListOptions
+from ripplerec.recommender.recipients import Recipients
 from ripplerec.recommender.recommender import Recommender
+from ripplerec.recommender.shelves import unit_of
+from ripplerec.recommender.tables import Records
+from ripplerec.server import storefront
+from ripplerec.server.batching import Batcher, Job
 from ripplerec.server.reads import PERSONAL, recommend_for_session, recommend_for_user
-from ripplerec.server.replies import HttpError, reply
-from ripplerec.server.schemas import ListQuery, parse_query
-from ripplerec.server.service import QueueLimit, Service
-from ripplerec.state.snapshot import Fit
+from ripplerec.server.replies import HttpError, Json, reply
+from ripplerec.server.schemas import ID_FILTERS, ListQuery, ShelfRequest, parse_query
+from ripplerec.server.service import Service
 
-PATH = re.compile(r"/(users|sessions)/(.+)/recommendations")
+LIST_PATH = re.compile(r"/(users|sessions)/(.+)/recommendations")
+PAGE_PATH = re.compile(r"/(shelves|pages)/([^/]+)")
 ROUTES = {  # for the metrics
     "users": SimpleNamespace(name=recommend_for_user.__name__),
     "sessions": SimpleNamespace(name=recommend_for_session.__name__),
+    "shelves": SimpleNamespace(name=storefront.shelf.__name__),
+    "pages": SimpleNamespace(name=storefront.page.__name__),
 }
+# Larger requests may take long, so they must not share a batch or hold the event loop.
 SHORTCUT_K = 100
-MAX_BATCH = 32
-LOOP_SECONDS = 0.005  # the most that a batch should hold the event loop for
-UNTIMED = 2 * LOOP_SECONDS  # A fit counts as slow until it has shown otherwise.
+SHORTCUT_BYTES = 1_024
 
-Records = list[dict[str, Any]]
-
-
-class BatchKey(NamedTuple):
-    k: int
-    repeats: bool
-
-
-class Batch(NamedTuple):
-    users: list[str]
-    lists: asyncio.Task[list[Records]]
+Person = tuple[str | None, str | None]  # a user, or a session
 
 
 class Shortcut:
     """Leaves every other request to the routes, and any that goes wrong too."""
 
     def __init__(self, app: ASGIApp, service: Service) -> None:
-        self.app, self.service, self.lists = app, service, ListBatcher(service)
+        self.app, self.service, self.batcher = app, service, Batcher(service)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        answer = self.app
-        if scope.get("method") == "GET" and (path := PATH.fullmatch(scope["path"])):
-            with suppress(HttpError, RipplerecError, OSError):
-                params = parse_query(ListQuery, scope["query_string"])
-                if params.model_fields_set.issubset(BatchKey._fields) and params.k <= SHORTCUT_K:
-                    user = path[2] if path[1] == "users" else self.lists.session_user(path[2])
-                    items = await self.lists.of(user, BatchKey(params.k, params.repeats))
-                    person = (path[2], None) if path[1] == "users" else (None, path[2])
-                    request_id = self.service.log(scope, items, PERSONAL, *person)
-                    answer = reply({"items": items, "request_id": request_id})
-                    scope["route"] = ROUTES[path[1]]
-        await answer(scope, receive, send)
+        method, answer = scope.get("method"), None
+        with suppress(HttpError, RipplerecError, OSError, ValidationError):
+            if method == "GET" and (path := LIST_PATH.fullmatch(scope["path"])):
+                answer = await self._list(scope, path[1], path[2])
+            elif method == "POST" and (path := PAGE_PATH.fullmatch(scope["path"])):
+                receive = _starting_with(first := await receive(), receive)
+                answer = await self._page(scope, path[1], path[2], first)
+        if answer is None or path is None:
+            return await self.app(scope, receive, send)
+        scope["route"] = ROUTES[path[1]]
+        return await reply(answer)(scope, receive, send)
+
+    async def _list(self, scope: Scope, kind: str, name: str) -> Json | None:
+        params = parse_query(ListQuery, query := scope["query_string"])
+        names_items = not params.model_fields_set.isdisjoint(ID_FILTERS)  # They may be unknown.
+        if names_items or params.k > SHORTCUT_K or len(query) > SHORTCUT_BYTES:
+            return None
+        person = (name, None) if kind == "users" else (None, name)
+        items = await self.batcher.answer(Job(_lists, query), person)
+        return {"items": items, "request_id": self.service.log(scope, items, PERSONAL, *person)}
+
+    async def _page(self, scope: Scope, kind: str, name: str, message: Message) -> Json | None:
+        body = message.get("body", b"")
+        is_json = (b"content-type", b"application/json") in scope["headers"]
+        if not is_json or message.get("more_body") or len(body) > SHORTCUT_BYTES:
+            return None
+        params, asked = ShelfRequest.model_validate_json(body), storefront.Asked(kind, name)
+        made = await self.batcher.answer(Job(self._pages, asked), params)
+        return storefront.served(self.service, scope, asked, params, made)
+
+    def _pages(
+        self, recommender: Recommender, asked: storefront.Asked, requests: list[ShelfRequest]
+    ) -> list[storefront.Made]:
+        return storefront.pages(recommender, asked, requests, self.service.impressions)
 
 
-class ListBatcher:
-    def __init__(self, service: Service) -> None:
-        self._service = service
-        self._open: dict[BatchKey, Batch] = {}
-        # Batches fill while they wait for a turn. With two, lists go on while one loads a model.
-        self._turns = asyncio.Semaphore(2)
-        self._queue = QueueLimit()
-        self._seconds_per_list: WeakKeyDictionary[Fit, float] = WeakKeyDictionary()
+def _lists(recommender: Recommender, query: bytes, people: list[Person]) -> list[Records]:
+    snapshot, (options, explain) = recommender.manager.snapshot, _options(query)
+    recipients = Recipients.by_key(snapshot, [unit_of(snapshot, *person) for person in people])
+    return user_records(snapshot, recipients, options, explain)
 
-    def session_user(self, session: str) -> str:
-        options = self._service.recommender.manager.snapshot.data.options
-        return SESSION_PREFIX + options.key("session", key_of(session))
 
-    async def of(self, user: str, key: BatchKey) -> Records:
-        with self._queue:
-            batch = self._open.get(key)
-            if batch is None or len(batch.users) == MAX_BATCH:
-                users: list[str] = []
-                batch = Batch(users, asyncio.create_task(self._answer(users, key)))
-                self._open[key] = batch
-            place = len(batch.users)
-            batch.users.append(user)
-            return (await batch.lists)[place]
+@lru_cache(256)
+def _options(query: bytes) -> tuple[ListOptions, bool]:
+    params = parse_query(ListQuery, query)
+    return ListOptions.of(params.model_dump(exclude_unset=True)), params.explain
 
-    async def _answer(self, users: list[str], key: BatchKey) -> list[Records]:
-        async with self._turns:
-            # Closed before the log is looked at, so that each request sees all that came before it.
-            if (batch := self._open.get(key)) and batch.users is users:
-                del self._open[key]
-            recommender = self._service.recommender
-            seconds = self._seconds_per_list.get(recommender.manager.snapshot.fit, UNTIMED)
-            if len(users) * seconds < LOOP_SECONDS and recommender.manager.is_current():
-                return self._timed(recommender, users, key)  # A thread would take longer to wake.
-            return await self._service.read(self._timed, users, key)
 
-    def _timed(self, recommender: Recommender, users: list[str], key: BatchKey) -> list[Records]:
-        fit, start = recommender.manager.snapshot.fit, time.thread_time()
-        lists = recommender.records(users, key.k, repeats=key.repeats)
-        spent = min((time.thread_time() - start) / len(users), UNTIMED)  # Compiling happens once.
-        usual = self._seconds_per_list.get(fit, UNTIMED)
-        self._seconds_per_list[fit] = usual + (spent - usual) / 8
-        return lists
+def _starting_with(first: Message, receive: Receive) -> Receive:
+    """Puts back the message that was read, for a route to read too."""
+    waiting = [first]
+
+    async def again() -> Message:
+        return waiting.pop() if waiting else await receive()
+
+    return again
