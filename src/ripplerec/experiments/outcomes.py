@@ -26,7 +26,8 @@ def outcomes(snapshot: Snapshot, logged: Change, since: float) -> pl.DataFrame:
     interactions = snapshot.interactions.compacted
     data, events = interactions.data, interactions.data.events
     # Only the log can date an undated event. One dated a little early may be in local time.
-    times, was_logged = events.clock_times, data.users.index(logged.table["user"].unique())
+    times = events.clock_times
+    was_logged = data.users.index(interactions.resolved(logged.table)["user"].unique())
     is_late = (times >= since - 2 * DAY) | (np.isnan(times) & np.isin(events.user, was_logged))
     events = events.take(is_late & events.liked & ~np.isin(events.item, snapshot.unlisted.fees))
 
