@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ripplerec.data.histories import Histories
 from ripplerec.data.query import Query
-from ripplerec.kernels.csr import Array, CSRPattern
+from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
 from ripplerec.kernels.topk import ItemFilter, Ranking
 from ripplerec.models.scorer import Contributions, Scorer
 from ripplerec.recommender.merging import best_of
@@ -57,12 +58,18 @@ class BasketScorer(Scorer):
         return Contributions(history, others)
 
     def _basket(self, query: Query) -> Query:
-        return self.basket.take(np.zeros(query.n_rows, np.int64))
+        return self.basket if query.n_rows == 1 else self.basket.take(np.zeros(query.n_rows, int))
 
     def _both(self, query: Query, n: int, item_filter: ItemFilter) -> tuple[Ranking, Ranking]:
         basket = self._basket(query)
         beside = ItemFilter(item_filter.boost, item_filter.excluded.union(basket.excluded))
-        return self.own.top(query, n, item_filter), self.own.top(basket, n, beside)
+        if (query.now, query.repeats) != (basket.now, False) or query.attributes is not None:
+            return self.own.top(query, n, item_filter), self.own.top(basket, n, beside)
+        # For a few rows, a model's time goes mostly by the call, so one call ranks both.
+        excluded = CSRPattern(*_stacked_rows(item_filter.excluded, beside.excluded))
+        items, scores = self.own.top(_stacked(query, basket), n, beside._replace(excluded=excluded))
+        rows = query.n_rows
+        return Ranking(items[:rows], scores[:rows]), Ranking(items[rows:], scores[rows:])
 
     def _unfiltered(self, query: Query) -> tuple[Ranking, Ranking, Array]:
         """Both lists, and each row's scale. Filters have no part in it, so they move no score."""
@@ -81,3 +88,25 @@ class BasketScorer(Scorer):
         return np.where(
             (scores > 0) & ~np.isin(pairs.indices, self.basket.excluded.indices), scores, np.nan
         )
+
+
+def _stacked(first: Query, second: Query) -> Query:
+    """The rows of both. A column that only one has gets gaps for the other."""
+    one, other = first.histories, second.histories
+    sizes = len(one.counts), len(other.counts)
+
+    def joined(*parts: Any) -> Any:
+        if isinstance(parts[0], CSRPattern | CSRMatrix):
+            return type(parts[0])(*_stacked_rows(*parts))
+        if not (given := [part for part in parts if part is not None]):
+            return None
+        gaps = (np.full(size, np.nan, given[0].dtype) for size in sizes)
+        return np.concatenate([gap if p is None else p for p, gap in zip(parts, gaps, strict=True)])
+
+    histories = Histories(*map(joined, one, other))
+    return first._replace(histories=histories, users=np.concatenate([first.users, second.users]))
+
+
+def _stacked_rows(first: CSRPattern | CSRMatrix, second: CSRPattern | CSRMatrix) -> list[Array]:
+    later = second.indptr[1:] + first.indptr[-1], *second[1:]
+    return [np.concatenate(parts) for parts in zip(first, later, strict=True)]

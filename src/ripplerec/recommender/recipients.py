@@ -10,6 +10,7 @@ import polars as pl
 from ripplerec.data.anonymous import SESSION_PREFIX, are_anonymous, has_only_sessions
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.events import DISLIKED, LIKED, SEEN, Events
+from ripplerec.data.histories import Histories
 from ripplerec.data.query import Query
 from ripplerec.data.steps import ending_at
 from ripplerec.data.types import Id, Ids
@@ -100,19 +101,22 @@ class Recipients(NamedTuple):
             histories = self.visitors.histories.take(rows)
             return Query(histories, strangers, snapshot.interactions.now, repeats)
         attributes = None if self.attributes is None else self.attributes[[0] * len(rows)]
-        extra, now = self.extra, snapshot.interactions.now
-        if extra is None or now is None or (rows >= snapshot.data.n_users).all():
-            return snapshot.query(rows, repeats, extra, attributes)
-        # A known user's latest event may be at the model's present, and the request's follow it.
-        extra = replace(extra, time=extra.column("time") + len(extra))
-        return snapshot.query(rows, repeats, extra, attributes)._replace(now=now + len(extra))
+        if self.extra is None or (rows >= snapshot.data.n_users).all():
+            return snapshot.query(rows, repeats, self.extra, attributes)
+        extra, now = _after_the_present(snapshot, self.extra)
+        return snapshot.query(rows, repeats, extra, attributes)._replace(now=now)
 
     def scorer(self, snapshot: Snapshot, options: ListOptions) -> Scorer:
         """The model's own, unless a known user has a basket. A session's history just goes on."""
         n_users, scorer = snapshot.data.n_users, snapshot.scorer
-        if not (self.is_basket and options.basket_weight and (self.rows < n_users).any()):
+        has_basket = self.is_basket and options.basket_weight and (self.rows < n_users).any()
+        if self.extra is None or not has_basket:
             return scorer
-        basket = snapshot.query(np.array([n_users], np.int32), False, self.extra)
+        extra, now = _after_the_present(snapshot, self.extra)
+        by_item = extra.take(np.argsort(extra.item, kind="stable"))
+        weigh_counts = snapshot.data.options.counts == "weigh"
+        histories = Histories.of_sorted(by_item, np.array([0, len(extra)]), weigh_counts)
+        basket = Query(histories, np.array([-1], np.int32), now)
         boost = item_boost(snapshot, ListOptions())
         return BasketScorer(scorer, options.basket_weight, basket, boost)
 
@@ -148,6 +152,13 @@ def pairs_table(snapshot: Snapshot, source: Any) -> pl.DataFrame:
             raise InputError("Each pair must be a user and an item.")
         source = [{"user": user, "item": item} for user, item in source]
     return read_pairs(source, snapshot.data.options)
+
+
+def _after_the_present(snapshot: Snapshot, extra: Events) -> tuple[Events, float | None]:
+    """A known user's latest event may be at the model's present, and the request's follow it."""
+    if (now := snapshot.interactions.now) is None:
+        return extra, None
+    return replace(extra, time=extra.column("time") + len(extra)), now + len(extra)
 
 
 def _is_anonymous(snapshot: Snapshot, key: str) -> bool:

@@ -82,6 +82,15 @@ def make_pages(
     return answers
 
 
+def warm_up_shelves(snapshot: Snapshot) -> None:
+    """Make every shelf in every variant once, so that no request waits to compile or to count."""
+    rules, data = rules_of(snapshot), snapshot.data
+    visit = Visit(item=data.items.ids[0], explain=True)
+    variants = (shelf for each in rules.experiments.values() for shelf in each.variants.values())
+    for shelf in [*rules.shelves.values(), *variants]:
+        Pages(snapshot, Recipients(data.users, np.zeros(1, np.int32)), [visit]).add([shelf])
+
+
 def unit_of(snapshot: Snapshot, user: Id | None, session: Id | None) -> str | None:
     """The id that experiments assign. A session that has signed in stands for its user."""
     role, given = ("session", session) if user is None else ("user", user)

@@ -75,13 +75,14 @@ class Shortcut:
         if not is_json or message.get("more_body") or len(body) > SHORTCUT_BYTES:
             return None
         params, asked = ShelfRequest.model_validate_json(body), storefront.Asked(kind, name)
-        made = await self.batcher.answer(Job(self._pages, asked), params)
+        rules = self.service.snapshot.interactions.rules  # New ones may be slow, so are timed anew.
+        made = await self.batcher.answer(Job(self._pages, (asked, rules)), params)
         return storefront.served(self.service, scope, asked, params, made)
 
     def _pages(
-        self, recommender: Recommender, asked: storefront.Asked, requests: list[ShelfRequest]
+        self, recommender: Recommender, job: tuple[storefront.Asked, str], requests: list[ShelfRequest]
     ) -> list[storefront.Made]:
-        return storefront.pages(recommender, asked, requests, self.service.impressions)
+        return storefront.pages(recommender, job[0], requests, self.service.impressions)
 
 
 def _lists(recommender: Recommender, query: bytes, people: list[Person]) -> list[Records]:
