@@ -15,6 +15,7 @@ import pytest
 import ripplerec as rr
 from ripplerec.state import manager
 from ripplerec.store import folder as folder_module
+from ripplerec.store import opening
 from ripplerec.store import sqlite_log as log_module
 
 EVENT = {"user": "new", "item": "P001"}
@@ -232,7 +233,7 @@ def test_a_reader_without_the_right_to_write_sees_updates(folder, sales, monkeyp
 
 
 def test_windows_is_refused_before_any_work(tmp_path, sales, monkeypatch):
-    monkeypatch.setattr(folder_module, "sys", type("sys", (), {"platform": "win32"}))
+    monkeypatch.setattr(opening, "sys", type("sys", (), {"platform": "win32"}))
     with pytest.raises(rr.RipplerecError, match="WSL"):
         rr.fit(sales, "popular", onto=tmp_path / "m")
     assert not any(tmp_path.iterdir())

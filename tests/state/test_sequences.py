@@ -1,4 +1,4 @@
-"""Random sequences of upkeep, against a plain list of events."""
+"""Random sequences of upkeep, on each store, against a plain list of events."""
 
 import random
 from collections import Counter
@@ -49,10 +49,10 @@ class Expected:
 
 
 class Shop:
-    def __init__(self, folder, seed):
-        self.rng, self.folder, self.now, self.sales = random.Random(seed), folder, START, []
+    def __init__(self, new_place, seed):
+        self.rng, self.now, self.sales = random.Random(seed), START, []
         self.style = list(STYLES.values())[seed % len(STYLES)]
-        self.path = folder / "0.model"
+        self.new_place, self.path = new_place, new_place()
         for _ in range(30):
             self.sell_offline()
         rr.fit(self.export(self.sales), "popular", onto=self.path)
@@ -120,7 +120,7 @@ class Shop:
             self.expected.generations.reverse()
 
     def copy(self):
-        source, self.path = self.path, self.folder / f"{self.rng.random()}.model"
+        source, self.path = self.path, self.new_place()
         rr.copy(source, self.path)
         self.restart()
 
@@ -151,10 +151,10 @@ class Shop:
 class ShopWithSessions(Shop):
     """Each sale is in a session, and is anonymous if that has not signed in yet."""
 
-    def __init__(self, folder, seed):
+    def __init__(self, new_place, seed):
         self.sessions, self.open, self.anonymous = {}, {}, set()
         self.posted, self.signed_in, self.expected = set(), set(), Expected([])
-        super().__init__(folder, seed)
+        super().__init__(new_place, seed)
 
     def owner(self, user):
         return user.removeprefix("session:").partition("-")[0]
@@ -210,8 +210,8 @@ STEPS += ["refit", "forget", "retire", "copy", "restart"]
 @pytest.mark.parametrize(
     ("kind", "seed"), [*product([Shop], range(8)), *product([ShopWithSessions], range(8))]
 )
-def test_no_event_is_lost_or_doubled(tmp_path, monkeypatch, kind, seed):
-    shop, done = kind(tmp_path, seed), []
+def test_no_event_is_lost_or_doubled(new_place, monkeypatch, kind, seed):
+    shop, done = kind(new_place, seed), []
     steps = STEPS + ["sign_in"] * 3 * (kind is ShopWithSessions)
     monkeypatch.setattr(arrivals, "time", SimpleNamespace(time=lambda: shop.now + 0.25))
     for step in shop.rng.choices(steps, k=40):

@@ -1,6 +1,5 @@
 """The commands that change a saved model, or read its log."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -74,9 +73,9 @@ def rollback(model: ModelPath) -> None:
 
 def copy(
     model: ModelPath,
-    target: Annotated[Path, Argument(metavar="COPY", help="A folder that does not exist yet.")],
+    target: Annotated[str, Argument(metavar="COPY", help="A folder or a URL with no model yet.")],
 ) -> None:
-    """Back a model up whole, with its log, even while a server writes to it."""
+    """Back a model up whole, or move it between stores, even while a server writes to it."""
     rr.copy(model, target)
     tell(f"Copied {model} to {target}.")
 

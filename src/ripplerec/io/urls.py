@@ -99,17 +99,26 @@ def _with_query(source: Any, query: str | None, flag: str, default: Any = None) 
     return replace(url, table=None, query=query)
 
 
-def _postgresql(rest: str) -> Url:
-    """libpq quotes the pieces of a URL that it misreads, so it gets only a well-formed one."""
+def postgresql_parts(rest: str) -> tuple[str, dict[str, str]]:
+    """HOST:PORT/DATABASE, and the parameters with the login, from what follows the scheme."""
     place, parameters = _split_parameters(rest)
     login, _, server = place.rpartition("@")
     if not _HOSTS_AND_DATABASE.fullmatch(server):
         raise InputError(_MALFORMED)
     user, _, password = map(unquote, login.partition(":"))
-    table = parameters.pop("table", None)
     given = {"user": user, "password": password}
-    parameters = POSTGRESQL_DEFAULTS | {k: v for k, v in given.items() if v} | parameters
-    address = f"postgresql://{server}?{urlencode(parameters, quote_via=quote)}"
+    return server, {name: value for name, value in given.items() if value} | parameters
+
+
+def postgresql_address(server: str, parameters: dict[str, str]) -> str:
+    """libpq quotes the pieces of a URL that it misreads, so it gets only a well-formed one."""
+    return f"postgresql://{server}?{urlencode(parameters, quote_via=quote)}"
+
+
+def _postgresql(rest: str) -> Url:
+    server, parameters = postgresql_parts(rest)
+    user, table = parameters.get("user", ""), parameters.pop("table", None)
+    address = postgresql_address(server, POSTGRESQL_DEFAULTS | parameters)
     return Url("postgresql", f"postgresql://{user and f'{user}@'}{server}", address, table)
 
 

@@ -11,7 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 
-from ripplerec.errors import InputError, RipplerecError, get_logger
+from ripplerec.errors import InputError, RipplerecError, StoreError, get_logger
 from ripplerec.server.limits import MAX_BODY_BYTES
 
 Json = dict[str, Any]
@@ -40,6 +40,11 @@ class HttpError(Exception):
     @staticmethod
     def too_large() -> "HttpError":
         return HttpError(413, f"The body is past the limit of {MAX_BODY_BYTES:,} bytes.", "body")
+
+    @staticmethod
+    def outage() -> "HttpError":
+        message = "The model's database cannot be used. Send it again, with the same event ids."
+        return HttpError(503, message, headers={"Retry-After": "1"})
 
     @staticmethod
     def invalid(place: tuple[int | str, ...], problem: str) -> "HttpError":
@@ -89,7 +94,10 @@ def _as_http_error(error: Exception) -> HttpError:
             return HttpError(error.status_code, f"{error.detail}.", field, error.headers)
         case InputError():
             return HttpError(422, str(error))
+        case StoreError():
+            logger.error("%s", error)
+            return HttpError.outage()
         case RipplerecError() | OSError():  # Such as a full disk. Paths are not for the caller.
             logger.error("%s", error)
-            return HttpError(503, "The model's folder cannot be used. The server's log says why.")
+            return HttpError(503, "The saved model cannot be used. The server's log says why.")
     return HttpError(500, "The server failed. Its log says why.")

@@ -17,22 +17,26 @@ router = APIRouter(tags=["Status"])
 
 @router.get("/health", response_model=responses.Health, openapi_extra={"security": []})
 async def health(request: Request) -> Response:
-    """The model's generation and age. It needs no token, and never waits for other work."""
+    """The model's generation and age. It needs no token, and never waits for other work.
+
+    It answers 200 even while the database is down, since the server still gives lists.
+    """
     manager = service_of(request).recommender.manager
     fit = manager.snapshot.fit
-    return reply(
-        {
-            "status": "stale" if manager.problem else "ok",
-            "model": fit.model.name,
-            "generation": manager.origin and manager.origin.generation,
-            "age_seconds": round(time.time() - fit.started, 1),
-        }
-    )
+    facts = {
+        "status": "degraded" if manager.outage else "stale" if manager.problem else "ok",
+        "model": fit.model.name,
+        "generation": manager.origin and manager.origin.generation,
+        "age_seconds": round(time.time() - fit.started, 1),
+    }
+    if manager.is_remote:
+        facts["database"] = "down" if manager.outage else "up"
+    return reply(facts)
 
 
 @router.get("/info", response_model=dict[str, Any])
 async def info(request: Request) -> Response:
-    """All that `ripplerec info` shows, the items' attributes, and why a model is stale."""
+    """All that `ripplerec info` shows, the items' attributes, and why /health is not ok."""
     return reply(await service_of(request).read(_info))
 
 
@@ -46,5 +50,5 @@ def _info(recommender: Recommender) -> dict[str, Any]:
     table = recommender.manager.snapshot.data.item_attributes
     return recommender.info() | {
         "item_attributes": [] if table is None else table.columns,
-        "problem": recommender.manager.problem,
+        "problem": recommender.manager.outage or recommender.manager.problem,
     }

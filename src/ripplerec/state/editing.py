@@ -110,6 +110,7 @@ class Editor:
                 Change.of_rules(interactions.rules),
                 Change.of_ids("retire", interactions.retired),
                 Change.of_ids("restore", logged - {*interactions.retired}),
+                Change.of_rules(interactions.rules),
             ]
         with self.log.transaction():
             self.log.skip_to(self.manifest.reach)

@@ -8,6 +8,7 @@ from ripplerec.state.interactions import InteractionState
 from ripplerec.state.replay import replay
 from ripplerec.state.snapshot import Snapshot
 from ripplerec.store.interface import Store
+from ripplerec.store.log import changes_of
 from ripplerec.store.manifest import Manifest
 
 
@@ -35,3 +36,14 @@ def read_model(store: Store) -> tuple[Snapshot, Origin]:
     with closing(store.open_log()) as log:
         changes, position = store.follow(manifest, log, generation.position)
     return replay(snapshot, *changes), Origin(store, manifest, position, generation.number)
+
+
+def read_last_seen(store: Store) -> tuple[Snapshot, Origin] | None:
+    """The model as this machine last read it, if it has kept that."""
+    if (seen := store.last_seen()) is None:
+        return None
+    manifest, entries = seen
+    generation = manifest.generations[0]
+    changes, position = changes_of(entries, generation.position)
+    snapshot = replay(store.read(generation), *changes)
+    return snapshot, Origin(store, manifest, position, generation.number)

@@ -2,18 +2,18 @@
 
 import threading
 import time
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Hashable
+from contextlib import closing, suppress
 from typing import Any
 
-from ripplerec.errors import RipplerecError, warn
+from ripplerec.errors import RipplerecError, StoreError, warn
 from ripplerec.process import is_forked
 from ripplerec.state.editing import editing, needs_repair
-from ripplerec.state.loading import Origin, read_model
+from ripplerec.state.loading import Origin, read_last_seen, read_model
 from ripplerec.state.replay import replay
 from ripplerec.state.snapshot import Snapshot
 from ripplerec.store.changes import Change
-from ripplerec.store.interface import Store
+from ripplerec.store.interface import OutageError, Store
 
 RETRY_SECONDS = 2.0  # between tries to load a generation that could not be read
 
@@ -26,7 +26,18 @@ class SnapshotManager:
     ) -> None:
         self.snapshot, self.origin, self.unsaved = snapshot, origin, list(unsaved)
         self.problem: str | None = None  # why a live model's newest generation is not in use
+        self.outage: str | None = None  # why a live model cannot follow its database
+        self.written = 0  # the log's end after a live model's last write
         self._writing = threading.RLock()
+
+    @property
+    def is_remote(self) -> bool:
+        return self.origin is not None and self.origin.store.is_remote
+
+    @property
+    def position(self) -> int:
+        """How far the snapshot has read the log."""
+        return self.origin.position if self.origin else 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         with self._writing:
@@ -43,7 +54,7 @@ class SnapshotManager:
             return [len(change.keys) for change in changes]
 
     def is_current(self) -> bool:
-        """Whether `refresh` would have nothing to do. This never waits."""
+        """Whether a request can do without `refresh`. This never waits."""
         return True
 
     def refresh(self) -> None:
@@ -86,10 +97,18 @@ class LiveSnapshotManager(SnapshotManager):
 
     def __init__(self, store: Store) -> None:
         self._reading, self._loading = threading.RLock(), threading.Lock()
-        self._stamp = store.stamp()  # of the manifest that was last tried
+        self._stamp: Hashable = None  # of the manifest that was last tried
         self._retry_at: float | None = None
         self._log_end = -1  # as last seen
-        super().__init__(*read_model(store))
+        try:
+            self._stamp = store.stamp()
+            super().__init__(*read_model(store))
+        except OutageError as error:
+            if (cached := read_last_seen(store)) is None:
+                raise
+            super().__init__(*cached)
+            self._stamp = None
+            self._note_outage(error)
         # Two connections, so that reading never waits for a write to reach the disk.
         self._reader, self._writer = store.open_log(), store.open_log()
 
@@ -97,32 +116,46 @@ class LiveSnapshotManager(SnapshotManager):
         """All that a live model holds is in its store, so a copy opens that again."""
         return _reopened, (self.origin.store,)
 
+    @property
+    def position(self) -> int:
+        return max(self.origin.position, self._log_end)  # The last entries may have been erased.
+
     def record(self, decide: Callable[[Snapshot], list[Change]]) -> list[int]:
         with self._writing:
-            self._reload_if_due(wait=True)
-            log, store = self._writer, self.origin.store
-            if needs_repair(self.origin.manifest, log.end()):
-                with editing(store):
-                    self._reload_if_due(wait=True)
-            with log.transaction():
-                # Events must be matched against the generation that they will be replayed on.
-                self._reload_if_due(wait=True)
-                self._catch_up()
-                changes = decide(self.snapshot)
-                sizes = [log.append(change) for change in changes]
+            changes, sizes = self._append(decide)
             if any(change.kind == "forget" for change in changes):
-                with editing(store) as editor:
+                with editing(self.origin.store) as editor:
                     editor.switch(editor.manifest.generations, must_erase=True)
                 self._reload_if_due(wait=True)
-            self._catch_up()
+            with suppress(StoreError):  # The write is committed, so it must not seem to fail.
+                self.catch_up()
             return sizes
 
     def is_current(self) -> bool:
+        if self.is_remote:  # No request waits for a network: a server refreshes in the background.
+            return True
         return not self._is_reload_due() and self._reader.ends_at(self._log_end)
 
     def refresh(self) -> None:
-        self._reload_if_due(wait=False)
-        self._catch_up()
+        try:
+            self._reload_if_due(wait=False)
+            self.catch_up()
+            self.outage = None
+        except RipplerecError as error:
+            if not self.is_remote:
+                raise
+            self._note_outage(error)
+
+    def catch_up(self) -> None:
+        """Take in the log's new entries, or raise. It loads no generation."""
+        with self._reading:
+            if (end := self._reader.end()) == self._log_end:
+                return
+            if end < self._log_end:  # An older log was put back.
+                self._retry_at = 0
+            changes, position = self._follow(self.origin)
+            self.snapshot = replay(self.snapshot, *changes)
+            self.origin.position, self._log_end = position, end
 
     def refit(self, device: str, force: bool) -> None:
         manager = SnapshotManager(*read_model(store := self.origin.store))
@@ -132,6 +165,29 @@ class LiveSnapshotManager(SnapshotManager):
 
     def save(self, store: Store, force: bool) -> None:
         SnapshotManager(*read_model(self.origin.store)).save(store, force)
+
+    def _append(self, decide: Callable[[Snapshot], list[Change]]) -> tuple[list[Change], list[int]]:
+        log, store = self._writer, self.origin.store
+        while True:
+            self._reload_if_due(wait=True)
+            if needs_repair(self.origin.manifest, log.end()):
+                with editing(store):
+                    self._reload_if_due(wait=True)
+            with log.transaction():
+                # Events must be matched against the generation that they will be replayed on.
+                # A new one is loaded outside the turn, where it holds up no other writer.
+                if store.stamp() != self._stamp:
+                    continue
+                self.catch_up()
+                changes = decide(self.snapshot)
+                sizes, end = [log.append(change) for change in changes], log.end()
+            self.written = end
+            return changes, sizes
+
+    def _note_outage(self, error: RipplerecError) -> None:
+        told, self.outage = self.outage, str(error)
+        if not told:
+            warn(f"{error} Lists come from this machine's cache until it is back.")
 
     def _is_reload_due(self) -> bool:
         is_time = self._retry_at is not None and time.monotonic() >= self._retry_at
@@ -151,6 +207,8 @@ class LiveSnapshotManager(SnapshotManager):
         stamp = self.origin.store.stamp()
         try:
             snapshot, origin = read_model(self.origin.store)
+        except OutageError:
+            raise
         except (RipplerecError, OSError, MemoryError) as error:
             self._stamp, self._retry_at = stamp, time.monotonic() + RETRY_SECONDS
             told, self.problem = self.problem, str(error) or "Out of memory."
@@ -158,19 +216,12 @@ class LiveSnapshotManager(SnapshotManager):
                 warn(f"Keeping the model in use. {self.problem}")
             return
         with self._reading:
-            changes, origin.position = self._reader.read(origin.position)
+            changes, origin.position = self._follow(origin)
             self.snapshot, self.origin = replay(snapshot, *changes), origin
             self._stamp, self._retry_at, self.problem, self._log_end = stamp, None, None, -1
 
-    def _catch_up(self) -> None:
-        with self._reading:
-            if (end := self._reader.end()) == self._log_end:
-                return
-            if end < self._log_end:  # An older log was put back.
-                self._retry_at = 0
-            changes, position = self._reader.read(self.origin.position)
-            self.snapshot = replay(self.snapshot, *changes)
-            self.origin.position, self._log_end = position, end
+    def _follow(self, origin: Origin) -> tuple[list[Change], int]:
+        return origin.store.follow(origin.manifest, self._reader, origin.position)
 
 
 def _reopened(store: Store) -> LiveSnapshotManager | None:

@@ -1,16 +1,13 @@
 """A saved model in a folder on this machine."""
 
 import os
-import re
 import shutil
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ripplerec.errors import InputError, ModelFileError, RipplerecError
-from ripplerec.process import require_unforked
+from ripplerec.errors import InputError, ModelFileError
 from ripplerec.store.files import sync, write_durably
 from ripplerec.store.interface import Store
 from ripplerec.store.manifest import Generation, Manifest, NewerFormatError
@@ -23,15 +20,6 @@ MANIFEST, LOG, GENERATIONS, LOCK = "manifest.json", "log.sqlite", "generations",
 
 class ModelFolder(Store):
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        require_unforked()
-        # Or this would make a folder named after the URL, password and all.
-        if url := re.match(r"([\w+]{2,}):/", os.fspath(path)):
-            raise InputError(f"A model is a folder on a disk, so it cannot be at {url[1]}://.")
-        if sys.platform == "win32":
-            raise RipplerecError(
-                "Saved models do not work on Windows, which cannot replace or erase a file that "
-                "is in use. Run ripplerec under WSL."
-            )
         self.path = self.location = Path(path).absolute()
         self.shown = os.fspath(path)
         self._manifest = self.path / MANIFEST

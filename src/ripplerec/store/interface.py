@@ -10,11 +10,15 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
-from ripplerec.errors import ModelFileError
+from ripplerec.errors import ModelFileError, StoreError
 from ripplerec.store.changes import Change
-from ripplerec.store.log import EventLog
+from ripplerec.store.log import Entry, EventLog
 from ripplerec.store.manifest import Generation, Manifest
 from ripplerec.store.served import ServedLog
+
+
+class OutageError(StoreError):
+    """The store did not answer, as opposed to refusing."""
 
 
 class Store(ABC):
@@ -64,6 +68,10 @@ class Store(ABC):
     def follow(self, manifest: Manifest, log: EventLog, after: int) -> tuple[list[Change], int]:
         """`log.read`, for a reader that replays the log on this manifest's current generation."""
         return log.read(after)
+
+    def last_seen(self) -> tuple[Manifest, list[Entry]] | None:
+        """What this machine has kept of all that `follow` read, for a start in an outage."""
+        return None
 
     @abstractmethod
     def writing(self) -> AbstractContextManager[Manifest]:

@@ -29,6 +29,7 @@ class Manifest(NamedTuple):
     generations: Sequence[Generation]  # the current one, then the one to roll back to
     position: int = 0  # Users who were forgotten up to here in the log have left the store.
     format: int = FORMAT
+    stamp: str = ""  # what a remote store's `stamp` was when it was read
 
     @property
     def lineage(self) -> int | None:
