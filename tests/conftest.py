@@ -5,6 +5,14 @@ import pytest
 from hypothesis import settings
 
 from tests.browser import browser  # noqa: F401 (a fixture)
+from tests.stores import (  # noqa: F401 (fixtures)
+    machine,
+    model_database,
+    new_folder,
+    new_place,
+    new_url,
+    postgres_server,
+)
 
 # Test processes share the cores, where torch's threads would spin waiting for each other.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")

@@ -9,13 +9,16 @@ from ripplerec.data.events import DAY
 from ripplerec.state.forgetting import digest
 from ripplerec.state.served import erase_users
 from ripplerec.store import served
+from ripplerec.store.opening import open_store
 from ripplerec.store.served import SCHEMA
 from ripplerec.store.served_file import ServedFile
 
 
 @pytest.fixture
-def log(tmp_path):
-    return ServedFile(tmp_path / "served.sqlite")
+def log(new_place):
+    with (store := open_store(new_place())).writing() as manifest:
+        store.switch(manifest._replace(generations=[store.write([], "popular", 0, None)]))
+    return store.open_served()
 
 
 def append(log, *users, lost=0):

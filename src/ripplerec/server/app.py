@@ -12,6 +12,7 @@ from ripplerec.server import explorer, reads, responses, results, search, status
 from ripplerec.server.guard import Guard
 from ripplerec.server.limits import MAX_BODY_BYTES
 from ripplerec.server.metrics import Metered, Metrics
+from ripplerec.server.replica import ReadYourWrites
 from ripplerec.server.replies import HANDLED, answer_error
 from ripplerec.server.service import Service
 from ripplerec.server.shortcut import Shortcut
@@ -29,7 +30,7 @@ def create_app(
     access_log: bool = False,
     image_origins: tuple[str, ...] = (),
 ) -> FastAPI:
-    """The server of a model folder, as an ASGI application."""
+    """The server of a saved model, as an ASGI application."""
     recommender = load(model, live=True)
     metrics = Metrics(recommender.manager)
     service = Service(recommender, metrics.count_lists)
@@ -51,6 +52,7 @@ def create_app(
     # The last one added is the first to see a request.
     app.add_middleware(RequestBodyLimitMiddleware, MAX_BODY_BYTES)  # for bodies sent in chunks
     app.add_middleware(Shortcut, service)
+    app.add_middleware(ReadYourWrites, service)
     app.add_middleware(Guard, tokens or Tokens())
     app.add_middleware(Metered, metrics, access_log)
     if tokens:

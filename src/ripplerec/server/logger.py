@@ -69,7 +69,7 @@ class ListLogger:
                 with self._log.transaction():
                     lists, lost = self.buffer.take()
                     self._lose(lost)
-                    self._manager.refresh()  # See `erase_users`.
+                    self._manager.catch_up()  # See `erase_users`.
                     interactions = self._manager.snapshot.interactions
                     table = served_table(interactions, lists)
                     table = without_forgotten_lists(table, {*interactions.forgotten})

@@ -90,6 +90,7 @@ class _ModelGauges(Collector):
             ("generation", "The generation in use.", (origin and origin.generation) or 0),
             ("age_seconds", "Time since the fit.", time.time() - fit.started),
             ("stale", "1 if a newer generation failed to load.", bool(self._manager.problem)),
+            ("degraded", "1 if the database cannot be used.", bool(self._manager.outage)),
             ("users", "Users, with new ones.", snapshot.data.n_users),
             ("items", "Items, with new ones.", snapshot.data.n_items),
             ("events", "Events, with logged ones.", n_events - snapshot.interactions.n_returns),

@@ -133,7 +133,11 @@ class Retired(BaseModel):
 
 
 class Health(BaseModel):
-    status: Literal["ok", "stale"] = Field(description="stale: a newer model failed to load.")
+    status: Literal["ok", "stale", "degraded"] = Field(
+        description="stale: a newer model failed to load. degraded: the database cannot be used, "
+        "so lists come from the cache and writes are refused."
+    )
+    database: Literal["up", "down"] | None = Field(None, description="For a model in PostgreSQL.")
     model: str
     generation: int
     age_seconds: float = Field(description="Since the fit.")

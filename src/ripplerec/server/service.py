@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar, cast
 
 from fastapi import Request
@@ -70,14 +70,20 @@ class Service:
         """Run `work(recommender, *arguments)` on a thread, after catching up with the log."""
 
         def refreshed() -> T:
-            self.recommender.refresh()
+            if not self.recommender.manager.is_current():
+                self.recommender.refresh()
             with hidden():
                 return work(self.recommender, *arguments)
 
         return await self._readers.run(refreshed)
 
     async def write(self, work: Callable[[Recommender], T]) -> T:
-        return await self._writer.run(lambda: work(self.recommender))
+        def unless_down() -> T:
+            if self.recommender.manager.outage:  # Or each in the queue would wait for it in turn.
+                raise HttpError.outage()
+            return work(self.recommender)
+
+        return await self._writer.run(unless_down)
 
     def is_preview(self, scope: Scope) -> bool:
         return PREVIEW in scope["headers"]
@@ -102,11 +108,12 @@ class Service:
         """Keep up with the store in the background. The last lists are written on the way out."""
         await self.prepare()  # before /health says that the server is ready
         await asyncio.to_thread(self.lists.start)
-        watch = asyncio.create_task(self.watch())
+        tasks = [asyncio.create_task(loop()) for loop in (self.watch, self._follow)]
         try:
             yield
         finally:
-            watch.cancel()
+            for task in tasks:
+                task.cancel()
             await asyncio.to_thread(self.lists.stop)
 
     async def watch(self) -> None:
@@ -126,6 +133,13 @@ class Service:
             if str(error) != self._fault:
                 self._fault = str(error)
                 logger.error("%s", error)
+
+    async def _follow(self) -> None:
+        """No request reads a database's log, so go on while `watch` loads or warms up a new fit."""
+        while self.recommender.manager.is_remote:
+            await asyncio.sleep(WATCH_SECONDS)
+            with suppress(Exception):  # `watch` meets the same fault, and logs it.
+                await asyncio.to_thread(self.recommender.refresh)
 
     def _warm_up(self) -> None:
         """Compile the kernels and build the lookups that lists need."""

@@ -1,17 +1,5 @@
-import os
-
 import polars as pl
 import pytest
-
-from tests import servers
-
-
-@pytest.fixture(scope="session")
-def postgres_server():
-    if not servers.postgres_programs() and not os.environ.get("CI"):
-        pytest.skip("PostgreSQL is not installed")
-    with servers.postgres() as url:
-        yield url
 
 
 @pytest.fixture
