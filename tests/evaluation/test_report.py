@@ -1,10 +1,12 @@
 import re
 from datetime import UTC, datetime
 
+import numpy as np
 import polars as pl
 import pytest
 
 import ripplerec as rr
+from ripplerec.evaluation import compare
 from ripplerec.evaluation.report.comparison import comparison_page
 from ripplerec.evaluation.verdict import protocol
 from tests.report.checks import check_accessibility, check_report
@@ -116,6 +118,18 @@ def test_a_low_rating_is_never_shown_as_liked(scale, history):
     ann = page.sections[1].blocks[1]
     assert ann.history[0] == history
     assert {item: badge for item, _, badge in ann.lists["probs"]}["Brazil"] == "hit, rated 4"
+
+
+def test_the_rows_behind_an_auc_are_counted_apart(clicks):
+    result = rr.evaluate(clicks, "probs", details=False)
+    assert "rest on the test's 600 labelled rows" in " ".join(protocol(result))
+
+
+def test_lists_from_a_database_are_named_without_its_password(monkeypatch):
+    monkeypatch.setattr(compare, "read_lists", lambda _, s, k: (np.zeros((4, k), np.int32), []))
+    result = rr.evaluate(rated_split(), lists="postgresql://me:Zq7@db/shop?table=lists", k=1)
+    assert "postgresql://me:***@db/shop?table=lists" in result.models
+    assert "Zq7" not in comparison_page(result, [], []).html() + result.to_json()
 
 
 def test_one_tested_user_and_outside_lists_still_make_a_report(tmp_path):

@@ -13,6 +13,11 @@ UNREADABLE = """() => [...document.querySelectorAll("tbody th, td, text, li, p, 
       || parseFloat(getComputedStyle(node).fontSize) < 11
       || node.matches("td, th") && node.scrollWidth > node.clientWidth + 1);
   }).map(node => node.textContent)"""
+BROKEN_TITLES = """() => [...document.querySelectorAll("thead th")].filter(node => {
+    const range = document.createRange();
+    range.selectNodeContents(node);
+    return /^\\w{1,9}$/.test(node.textContent) && range.getClientRects().length > 1;
+  }).map(node => node.textContent)"""
 IS_DARK = """() => getComputedStyle(document.body).color.match(/\\d+/g).every(part => part > 128)"""
 
 
@@ -36,7 +41,7 @@ def check_report(browser, path):
     ]:
         page.emulate_media(media=media, color_scheme=theme)
         page.set_viewport_size({"width": width, "height": 800})
-        assert not page.evaluate(UNREADABLE), (media, width)
+        assert not page.evaluate(UNREADABLE) + page.evaluate(BROKEN_TITLES), (media, width)
         assert page.evaluate(IS_DARK) == (media == "screen" and theme == "dark")
     return page
 

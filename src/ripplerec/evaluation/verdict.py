@@ -72,6 +72,9 @@ def protocol(result: Leaderboard) -> list[str]:
     ]
     if first.method == "session":
         lines += ["Each of these steps counts as a user."]
+    if "auc" in result.table.columns:
+        labelled = sum(int(split.test.is_labelled.sum()) for split in result.splits)
+        lines += [f"AUC and accuracy rest on the test's {counted(labelled, 'labelled row')}."]
     if unknown := np.mean(
         np.concatenate([s.truth.indices >= s.train.n_items for s in result.splits])
     ):

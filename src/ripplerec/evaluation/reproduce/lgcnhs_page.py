@@ -106,8 +106,8 @@ def _verdict(means: pl.DataFrame) -> list[str]:
     return [
         f"On {title}, our LGCNHS beats {sum(wins)} of the paper's {len(wins)} figures for it.",
         recall,
-        f"The paper reports {LGCNHS_TABLES[title][first]['LGCNHS'][1]:.1%}.",
-        f"Its three simpler models are matched within {gap:.4f}, one with a λ that we fitted.",
+        f"The paper's LGCNHS finds {LGCNHS_TABLES[title][first]['LGCNHS'][1]:.1%}.",
+        f"We match its three simpler models within {gap:.4f}, one with a λ that we fitted.",
     ]
 
 

@@ -32,7 +32,7 @@ METRICS = {
     "AUC": CLASSIFICATION["auc"].meaning,
     "ACC": f"accuracy, or {CLASSIFICATION['accuracy'].meaning}",
     "Genre diversity": LABELS["genre_diversity"].meaning,
-    "±": "with several seeds, the standard deviation between them",
+    "± in a table": "with several seeds, the standard deviation between them",
 }
 DIFFERENCES = [
     "The paper reports the best of five runs. We report the mean, and with --full the standard "

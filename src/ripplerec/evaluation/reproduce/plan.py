@@ -59,4 +59,4 @@ class Plan:
     def seeds_note(self) -> str:
         if self.full:
             return f"Our figures are means of {FULL_SEEDS} seeds."
-        return f"One seed was run, so a small gap could be chance. --full runs {FULL_SEEDS}."
+        return f"One seed was run, not the {FULL_SEEDS} of --full, so a small gap could be chance."
