@@ -6,7 +6,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import ripplerec as rr
-from ripplerec.server import shortcut
+from ripplerec.server import batching, shortcut
 
 ODD = "a/b %?#é\n&="
 
@@ -30,18 +30,17 @@ def listed(response):
 @pytest.mark.parametrize("user", ["C003", "nobody"])
 def test_a_users_list_is_the_librarys_by_the_route_and_by_the_shortcut(client, library, user):
     expected = {"items": rows(library.recommend(user, k=7))}
-    assert listed(client.get(f"/users/{user}/recommendations?k=7&novelty=0")) == expected
+    assert listed(client.get(f"/users/{user}/recommendations?k=7&exclude=POST")) == expected
     for _ in range(40):  # enough for the model to prove quick
         assert listed(client.get(f"/users/{user}/recommendations?k=7")) == expected
 
 
 def test_requests_that_share_a_call_each_get_their_own_list(client, library, monkeypatch):
-    recommender, sizes = client.app.state.service.recommender, []
-    records = recommender.records
+    records, sizes = shortcut.user_records, []
 
-    def counted(users, *arguments, **options):
-        sizes.append(len(users))
-        return records(users, *arguments, **options)
+    def counted(snapshot, recipients, *options):
+        sizes.append(len(recipients.rows))
+        return records(snapshot, recipients, *options)
 
     async def ask_together():
         transport = httpx.ASGITransport(client.app)
@@ -49,11 +48,11 @@ def test_requests_that_share_a_call_each_get_their_own_list(client, library, mon
             urls = (f"/users/{user}/recommendations?k={k}" for user, k in asked)
             return await asyncio.gather(*map(many.get, urls))
 
-    monkeypatch.setattr(recommender, "records", counted)
+    monkeypatch.setattr(shortcut, "user_records", counted)
     asked = [(user, k) for user in ["C001", "new", "C002", "C001", "C077"] * 8 for k in (3, 5)]
     for (user, k), answer in zip(asked, client.portal.call(ask_together), strict=True):
         assert listed(answer) == {"items": rows(library.recommend(user, k))}
-    assert max(sizes) == shortcut.MAX_BATCH
+    assert max(sizes) == batching.MAX_BATCH
 
 
 @pytest.mark.parametrize(

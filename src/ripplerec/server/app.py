@@ -8,7 +8,7 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from ripplerec import __version__
 from ripplerec.recommender.loading import load
-from ripplerec.server import explorer, reads, responses, results, search, status, writes
+from ripplerec.server import explorer, reads, responses, results, search, status, storefront, writes
 from ripplerec.server.guard import Guard
 from ripplerec.server.limits import MAX_BODY_BYTES
 from ripplerec.server.metrics import Metered, Metrics
@@ -47,7 +47,7 @@ def create_app(
     )
     app.state.service, app.state.metrics = service, metrics
     app.state.image_origins = image_origins
-    for routes in (status, reads, search, writes, results, explorer):
+    for routes in (status, reads, storefront, search, writes, results, explorer):
         app.include_router(routes.router, responses=ERRORS)
     # The last one added is the first to see a request.
     app.add_middleware(RequestBodyLimitMiddleware, MAX_BODY_BYTES)  # for bodies sent in chunks

@@ -12,6 +12,7 @@ from starlette.types import Scope
 from ripplerec.data.types import Id
 from ripplerec.progress import hidden
 from ripplerec.recommender.recommender import Recommender
+from ripplerec.recommender.shelves import warm_up_shelves
 from ripplerec.server.limits import MAX_WAITING
 from ripplerec.server.logger import ListLogger
 from ripplerec.server.replies import HttpError, logger
@@ -59,7 +60,7 @@ class Service:
         self.impressions = self.lists.impressions
         self.analyst = WorkerPool("results", 1)  # so that slow sums take no reader from the lists
         self._readers, self._writer = WorkerPool("read", READERS), WorkerPool("write", 1)
-        self._warm: Fit | None = None
+        self._warm: tuple[Fit, str] | None = None  # with the rules
         self._fault: str | None = None  # the one last logged
 
     @property
@@ -125,8 +126,8 @@ class Service:
         """Load any new generation and warm it up, so that requests seldom have to."""
         try:
             await asyncio.to_thread(self.recommender.refresh)
-            if (fit := self.snapshot.fit) is not self._warm:
-                self._warm = fit
+            if (current := (self.snapshot.fit, self.snapshot.interactions.rules)) != self._warm:
+                self._warm = current
                 await asyncio.to_thread(self._warm_up)
             self._fault = None
         except Exception as error:  # The watch must outlast a fault, such as a full disk.
@@ -146,6 +147,7 @@ class Service:
         data = self.snapshot.data
         self.recommender.records([data.users.ids[0]])
         self.recommender.recommend(history=[data.items.ids[0]], explain=True, variety=0.5)
+        warm_up_shelves(self.snapshot)
 
 
 def service_of(request: Request) -> Service:
