@@ -80,7 +80,10 @@ class Shortcut:
         return storefront.served(self.service, scope, asked, params, made)
 
     def _pages(
-        self, recommender: Recommender, job: tuple[storefront.Asked, str], requests: list[ShelfRequest]
+        self,
+        recommender: Recommender,
+        job: tuple[storefront.Asked, str],
+        requests: list[ShelfRequest],
     ) -> list[storefront.Made]:
         return storefront.pages(recommender, job[0], requests, self.service.impressions)
 
