@@ -152,5 +152,5 @@ def _paths(snapshot: Snapshot, sources: Array, item: int) -> list[tuple[str, ...
     plain = "has attributes like" if is_cold else "appeals to the same people as"
     return [
         (name, relation or plain, *([value, relation] if value else []), names[item])
-        for name, (relation, value, _) in zip(taken(names, sources), steps.rows(), strict=True)
+        for name, relation, value, _ in zip(taken(names, sources), *steps, strict=True)
     ]

@@ -3,9 +3,9 @@
 import numpy as np
 
 from ripplerec.data.query import Query
-from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
+from ripplerec.kernels.csr import Array, CSRMatrix
 from ripplerec.kernels.products import product_top
-from ripplerec.kernels.topk import ItemFilter, Ranking, listed_top
+from ripplerec.kernels.topk import ItemFilter, Ranking
 from ripplerec.models.cold_start.content import Content
 from ripplerec.models.cold_start.scorer import within
 from ripplerec.recommender.catalogue import item_names
@@ -80,9 +80,14 @@ def _name_codes(snapshot: Snapshot) -> tuple[Array, int]:
 
 def _with_distinct_names(found: Ranking, sources: Array, names: Array, n: int) -> Ranking:
     """The first n of each row whose names are neither the source's nor an earlier item's."""
-    rows = CSRPattern.from_padded(found.items)
-    keys = rows.owners.astype(np.int64) << 32 | names[rows.indices]
-    is_first = np.zeros(len(keys), bool)
-    is_first[np.unique(keys, return_index=True)[1]] = True
-    kept = found.to_sparse().keep(is_first & (names[rows.indices] != names[sources][rows.owners]))
-    return listed_top(kept, n)
+    places = np.full((len(sources), n), -1)
+    codes = np.where(found.items >= 0, names[found.items], -1)
+    for row, own in enumerate(names[sources].tolist()):
+        first = {-1: -1, own: -1}  # each name's first place, after the padding and the source
+        for place, code in enumerate(codes[row].tolist()):
+            first.setdefault(code, place)
+            if len(first) == n + 2:
+                break
+        places[row, : len(first) - 2] = [*first.values()][2:]
+    kept, is_listed = (np.arange(len(sources))[:, None], places), places >= 0
+    return Ranking(np.where(is_listed, found.items[kept], -1), found.scores[kept] * is_listed)

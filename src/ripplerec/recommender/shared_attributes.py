@@ -1,6 +1,7 @@
 """The public attribute or graph fact that ties two items, for reasons and paths."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,46 +12,44 @@ from ripplerec.data.graph import Facts, Graph, column_facts, linked_facts
 from ripplerec.data.public_attributes import public_noun
 from ripplerec.kernels.csr import Array
 from ripplerec.kernels.lists import connecting_edges
-from ripplerec.recommender.tables import taken_or_gap
 from ripplerec.state.snapshot import Snapshot
 
 SHARES = "Shares"  # as in "Shares a genre with", where an item has several values
 COMMON_SHARE = 1 / 3  # A value that more of the items hold is no reason for any of them.
 
 
-def shared_attributes(snapshot: Snapshot, sources: Array, targets: Array) -> pl.DataFrame:
-    """For each pair of items, the rarest public fact that ties them, or gaps.
+class Ties(NamedTuple):
+    """For each pair of items, the rarest public fact that ties them, or None."""
 
-    `relation` is its name in the data, and `value` is a gap where one item links to the other.
-    `lead` is the words before the source's name in a reason, such as "Same brand as".
-    """
-    graph, leads = _public_graph(snapshot)
+    relations: list[str | None]  # its name in the data
+    values: list[str | None]  # None also where one item links to the other
+    leads: list[str | None]  # the words before the source's name in a reason: "Same brand as"
+
+
+def shared_attributes(snapshot: Snapshot, sources: Array, targets: Array) -> Ties:
+    graph, words = _public_graph(snapshot)
     ends = (np.where(x < graph.n_items, x, -1).astype(np.int32) for x in (sources, targets))
     edges = connecting_edges(*graph.edges, *ends)
     relations, values = np.full((2, len(edges)), -1)
     linked = edges >= 0
     relations[linked] = graph.relations[edges[linked]] // 2
     values[linked] = graph.edges.indices[edges[linked]] - graph.n_items
-    return pl.DataFrame(
-        {
-            "relation": taken_or_gap(pl.Series(graph.relation_names, dtype=pl.String), relations),
-            "value": taken_or_gap(graph.entity_names, values),
-            "lead": taken_or_gap(leads, relations),
-        }
-    )
+    pairs = zip(words, (relations, values, relations), strict=True)
+    return Ties(*([names[code] for code in codes.tolist()] for names, codes in pairs))
 
 
-def _public_graph(snapshot: Snapshot) -> tuple[Graph, pl.Series]:
-    """Items on one side and their public facts on the other, with each relation's lead."""
+def _public_graph(snapshot: Snapshot) -> tuple[Graph, Ties]:
+    """Items on one side and their public facts on the other, with the words for their codes."""
     content, data = snapshot.content, snapshot.data
 
-    def build() -> tuple[Graph, pl.Series]:
+    def build() -> tuple[Graph, Ties]:
         learned = [*content.features.encoders] if content else []
         found = [*_column_facts(data, learned), *_graph_facts(data)]
         graph = Graph.of_facts(
             data.n_items, [_without_common_values(facts, data) for facts, _ in found]
         )
-        return graph, pl.Series([lead for _, lead in found], dtype=pl.String)
+        words = graph.relation_names, graph.entity_names.to_list(), [lead for _, lead in found]
+        return graph, Ties(*([*names, None] for names in words))  # The code -1 is none.
 
     return snapshot.fit.cache.derived("public graph", content, build)
 

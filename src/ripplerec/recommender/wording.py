@@ -126,11 +126,11 @@ def _leads(
         wholly = partly = np.ones(len(items), bool)
     leads = [""] * len(items)
     if partly.any():
-        shared = shared_attributes(snapshot, np.where(partly, sources, -1), items)["lead"]
+        shared = shared_attributes(snapshot, np.where(partly, sources, -1), items).leads
         # One genre in common out of several says less than the two items' names do.
         leads = [
             lead if lead and (is_whole or not lead.startswith(SHARES)) else ""
-            for lead, is_whole in zip(shared.to_list(), wholly.tolist(), strict=True)
+            for lead, is_whole in zip(shared, wholly.tolist(), strict=True)
         ]
     follows = snapshot.fit.scorer.often_follows(sources.astype(np.int32), items)
     for pair in np.flatnonzero(follows).tolist():
