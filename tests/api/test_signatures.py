@@ -109,3 +109,9 @@ def test_the_command_line_and_http_take_every_list_option():
     commands = get_command(cli.build_app()).commands
     assert set(ListOptions._fields) <= {each.name for each in commands["recommend"].params}
     assert set(ListOptions._fields) <= schemas.ListRequest.model_fields.keys()
+
+
+def test_help_shows_the_public_types_by_name():
+    assert "(self, items: Ids)" in str(inspect.signature(rr.Recommender.retire))
+    shown = str(inspect.signature(rr.fit))
+    assert "TableSource" in shown and "LazyFrame" not in shown

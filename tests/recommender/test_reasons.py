@@ -143,3 +143,16 @@ def test_explain_takes_a_lists_options_and_gives_its_scores(model, user):
         why = rec.explain(user, item, **options)
         assert why.score == pytest.approx(score, rel=1e-4)
         assert why.parts["contribution"].sum() == pytest.approx(score, rel=1e-3)
+
+
+def test_an_untitled_item_is_not_named_by_its_id_among_titled_ones():
+    log = [
+        {"user": user, "item": item} for user in range(9) for item in ("sku-1", "sku-2", "sku-3")
+    ]
+    titles = [{"item": "sku-2", "name": "Teapot"}, {"item": "sku-3", "name": "Kettle"}]
+    shop = rr.fit(rr.read(log, items=titles), "probs")
+    both = shop.recommend(history=["sku-1", "sku-2"], explain=True)
+    assert both["reason"].to_list() == ["Because you chose Teapot"]
+    assert set(shop.recommend(history=["sku-1"], explain=True)["reason"]) == {"Picked for you"}
+    bare = rr.fit(log, "probs").recommend(history=["sku-1"], explain=True)
+    assert set(bare["reason"]) == {"Because you chose sku-1"}

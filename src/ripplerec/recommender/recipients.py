@@ -101,6 +101,8 @@ class Recipients(NamedTuple):
             histories = self.visitors.histories.take(rows)
             return Query(histories, strangers, snapshot.interactions.now, repeats)
         attributes = None if self.attributes is None else self.attributes[[0] * len(rows)]
+        if self.extra is not None and len(rows) == 1 and rows[0] >= snapshot.data.n_users:
+            return _stranger(snapshot, self.extra)._replace(repeats=repeats, attributes=attributes)
         if self.extra is None or (rows >= snapshot.data.n_users).all():
             return snapshot.query(rows, repeats, self.extra, attributes)
         extra, now = _after_the_present(snapshot, self.extra)
@@ -113,10 +115,7 @@ class Recipients(NamedTuple):
         if self.extra is None or not has_basket:
             return scorer
         extra, now = _after_the_present(snapshot, self.extra)
-        by_item = extra.take(np.argsort(extra.item, kind="stable"))
-        weigh_counts = snapshot.data.options.counts == "weigh"
-        histories = Histories.of_sorted(by_item, np.array([0, len(extra)]), weigh_counts)
-        basket = Query(histories, np.array([-1], np.int32), now)
+        basket = _stranger(snapshot, extra)._replace(now=now)
         boost = item_boost(snapshot, ListOptions())
         return BasketScorer(scorer, options.basket_weight, basket, boost)
 
@@ -152,6 +151,14 @@ def pairs_table(snapshot: Snapshot, source: Any) -> pl.DataFrame:
             raise InputError("Each pair must be a user and an item.")
         source = [{"user": user, "item": item} for user, item in source]
     return read_pairs(source, snapshot.data.options)
+
+
+def _stranger(snapshot: Snapshot, events: Events) -> Query:
+    """About someone who has only these events, so that nothing has to be looked up."""
+    by_item = events.take(np.argsort(events.item, kind="stable"))
+    weigh_counts = snapshot.data.options.counts == "weigh"
+    histories = Histories.of_sorted(by_item, np.array([0, len(events)]), weigh_counts)
+    return Query(histories, np.array([-1], np.int32), snapshot.interactions.now)
 
 
 def _after_the_present(snapshot: Snapshot, extra: Events) -> tuple[Events, float | None]:
