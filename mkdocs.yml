@@ -35,6 +35,7 @@ nav:
       - input.md
       - feedback.md
       - lists.md
+      - Shelves and rules: shelves.md
       - Saved models: saved-models.md
       - server.md
       - Evaluation: evaluation.md

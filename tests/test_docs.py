@@ -28,6 +28,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
 DATABASE_URL = re.compile(r"postgresql://[^\s?'\"]+")
+FILE = re.compile(r'^```toml title="([\w.]+)"\n(.*?)^```', re.DOTALL | re.MULTILINE)
 # Blocks that are not run here: output, and the configuration that the deployment's tests read.
 NOT_RUN = {"text", "json", "toml", "ini", "nginx", "cron"}
 
@@ -121,6 +122,8 @@ def test_examples_run(page, in_shop, monkeypatch):
         database = start_database(stack) if DATABASE_URL.search(code) else ""
         if "s3://" in code:
             start_bucket(stack, monkeypatch)
+        for name, text in FILE.findall(page.read_text()):
+            Path(name).write_text(text)
         for language, text in examples(page):
             text = DATABASE_URL.sub(database, text)
             if language == "python":
