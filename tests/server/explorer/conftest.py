@@ -12,6 +12,21 @@ NAMES = {
     "P002": "Crème brûlée torch",
     "P003": "SET OF 12 HAND-PAINTED VICTORIAN CHRISTMAS CANDLESTICKS, IN A PRESENTATION BOX OF OAK",
 }
+RULES = """
+[shelves]
+for_you = { k = 4, pin = ["P003"] }
+best = { source = "popular", k = 3 }
+goes_with = { source = "similar", k = 3 }
+dear = { source = "popular", k = 2, where = "price > 50" }
+
+[pages]
+home = ["for_you", "best"]
+product = ["goes_with"]
+
+[experiments.personal]
+shelf = "for_you"
+variants = { control = { source = "popular" }, graph = {} }
+"""
 
 
 class Pictures(BaseHTTPRequestHandler):
@@ -57,6 +72,8 @@ def folder(tables, pictures, tmp_path_factory):
     path = tmp_path_factory.mktemp("explorer") / "shop.model"
     data = rr.read(sales, items=products, users=customers)
     rr.fit(data, rr.HybridS(mix=0.5), retire="POST", onto=path)
+    (rules := path.with_name("rules.toml")).write_text(RULES)
+    rr.load(path, live=True).configure(rules)
     return path
 
 

@@ -5,18 +5,27 @@ import { $, element, fill } from "./dom.js";
 import { showHistory } from "./history.js";
 import { showList } from "./list.js";
 import { showLatestChoices } from "./person.js";
+import { showResults } from "./results.js";
 import { showSearch } from "./search.js";
 import { ask, SignedOut, watch } from "./server.js";
+import { showShelves } from "./shelves.js";
 import { change, onChange, shop } from "./state.js";
 import { counted } from "./words.js";
 
-const VIEWS = { list: showList, search: showSearch, history: showHistory };
+const VIEWS = {
+  shelves: showShelves,
+  list: showList,
+  search: showSearch,
+  results: showResults,
+  history: showHistory,
+};
 
 // The address names the view, so that Back and bookmarks work.
 function showView() {
-  if (!shop.tags) return;
+  if (!shop.rules) return;
   const named = location.hash.slice(2);
-  const view = Object.hasOwn(VIEWS, named) ? named : "list";
+  const first = Object.keys(shop.rules.shelves).length ? "shelves" : "list";
+  const view = Object.hasOwn(VIEWS, named) ? named : first;
   for (const node of document.querySelectorAll("[data-views]")) {
     node.hidden = !node.dataset.views.split(" ").includes(view);
   }
@@ -27,11 +36,15 @@ function showView() {
 }
 
 async function load() {
-  const [info, presentation] = await Promise.all([ask("info"), ask("presentation")]);
-  Object.assign(shop, presentation);
+  const isFirst = !shop.rules;
+  const routes = ["info", "presentation", "shelves"];
+  const [info, presentation, rules] = await Promise.all(routes.map((route) => ask(route)));
+  Object.assign(shop, presentation, { rules });
+  $("#simulated").hidden = !rules.simulated;
   const counts = ["user", "item", "event"].map((noun) => counted(info[`${noun}s`], noun));
   $("#model").textContent = [info.model, `generation ${info.generation}`, ...counts].join(" · ");
-  change();
+  // A made-up shop opens on a customer, since a stranger's page has little to show.
+  change(isFirst && rules.simulated ? { user: (await ask("users?k=1")).users[0].user } : {});
   showLatestChoices();
 }
 
