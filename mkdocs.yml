@@ -38,6 +38,7 @@ nav:
       - Shelves and rules: shelves.md
       - Saved models: saved-models.md
       - server.md
+      - explorer.md
       - Evaluation: evaluation.md
       - glossary.md
   - Reference:
