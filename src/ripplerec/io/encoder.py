@@ -90,6 +90,9 @@ class Encoder:
         """A vector of length 1 for what someone searches for."""
         return unit_rows(self._vector((self._prompts.get("query") or "") + text)[None])[0]
 
+    def n_tokens(self, text: str) -> int:
+        return len(self._tokenizer.encode(text, add_special_tokens=False))
+
     def _vector(self, text: str) -> Array:
         """One text at a time: a quantised model rounds by the range of its whole batch, so there
         a text's vector would depend on the others."""
