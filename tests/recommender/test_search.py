@@ -85,6 +85,7 @@ def names(shop, *arguments, **options):
         "500 ml": ["Black eyeshadow 500ml"],
         "teapots": ["Teapot"],
         "pot": ["Teapot"],
+        "mgu": ["Red mug", "Red mug rack"],
         "taepot": ["Teapot"],
         "rde mug rack": ["Red mug rack"],
         "smorrebord trya": ["Smørrebrød tray"],

@@ -15,6 +15,7 @@ import ripplerec as rr
 def test_the_route_gives_the_librarys_results_and_their_count(client, model, asked):
     shop, answer = rr.load(model), client.get("/search", params={"q": "acron", **asked}).json()
     assert answer["items"] == shop.search("acron", **asked).to_dicts() != []
+    assert answer["request_id"]
     assert answer["total"] == len(shop.search("acron", k=1000, **asked | {"offset": 0}))
 
 

@@ -14,6 +14,9 @@ from ripplerec.server.handlers import Keywords
 from ripplerec.server.replies import Json, reply
 from ripplerec.server.schemas import in_url, parse_query
 from ripplerec.server.service import service_of
+from ripplerec.state.served import Slot
+
+SEARCH = Slot("/search")
 
 router = APIRouter(tags=["Read"])
 _AS_LIST = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
@@ -52,6 +55,7 @@ class Match(BaseModel):
 class SearchResults(BaseModel):
     items: list[Match]
     total: int = Field(description="On all pages.")
+    request_id: str | None = Field(None, description="For the events that follow from it.")
     unknown: list[responses.Id] = []
 
 
@@ -59,7 +63,10 @@ class SearchResults(BaseModel):
 async def search(request: Request) -> Response:
     """Items by words and meaning, ranked with someone's taste. An exact name or id comes first."""
     params = parse_query(Search, request.scope["query_string"])
-    return reply(await service_of(request).read(_results, params))
+    service = service_of(request)
+    answer = await service.read(_results, params)
+    served = service.log(request.scope, answer["items"], SEARCH, params.user, params.session)
+    return reply(answer | {"request_id": served})
 
 
 def _results(recommender: Recommender, params: Search) -> Json:

@@ -100,16 +100,24 @@ def _corrections(
     index: WordIndex, word: str, as_typed: int, is_unfinished: bool, has_context: bool
 ) -> list[tuple[Array, int]]:
     """The common terms that a word may be a slip for, given how many items have it as typed."""
-    if as_typed * RARE_SPELLING >= index.n_items or (len(word) < 5 and not has_context):
-        return []  # Most short words are one letter from some other word.
+    if as_typed * RARE_SPELLING >= index.n_items:
+        return []
     lexicon = index.lexicon
     terms, edits = lexicon.near(word, 1 if len(word) < 9 else 2)
     if is_unfinished and len(word) >= 5 and not as_typed and not index.counts[terms].any():
         terms, edits = lexicon.near(word, 1, is_prefix=True)
     is_likely = index.counts[terms] > as_typed * RARE_SPELLING
-    if len(word) < 7 and not has_context:  # People seldom get the first letter wrong.
-        is_likely &= np.array([lexicon.words[term][0] == word[0] for term in terms.tolist()], bool)
+    if not has_context:
+        meant = lexicon.words.gather(terms).to_list()
+        is_likely &= np.array([_is_usual_slip(word, other) for other in meant], bool)
     return [(terms[is_likely & (edits == n)], CORRECTION - 20 * (n - 1)) for n in (1, 2)]
+
+
+def _is_usual_slip(typed: str, meant: str) -> bool:
+    """Most short words are one letter from some other word, so "sofa" must not find "soft"."""
+    if len(typed) >= 7:
+        return True
+    return typed[0] == meant[0] and (len(typed) >= 5 or set(typed) <= set(meant))
 
 
 def _inflections(word: str) -> list[str]:

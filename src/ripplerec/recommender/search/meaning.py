@@ -12,7 +12,9 @@ from ripplerec.state.snapshot import Snapshot
 
 SHORTLIST = 1000  # items whose cosines are computed
 MAX_MATCHES = 100
-MIN_LIKENESS = 0.35  # Below it, gibberish finds items too.
+MIN_LIKENESS = 0.38  # Unrelated texts seldom reach it.
+# A model cuts gibberish into tokens of a letter or two, and finds those in some odd brand name.
+MIN_GARBLED_LIKENESS, LETTERS_PER_TOKEN = 0.52, 2.5
 NEAR_BEST = 0.75  # A match has this share of the best one's likeness.
 
 
@@ -22,6 +24,7 @@ class Meaning(NamedTuple):
     embeddings: Embeddings
     signs: SignCodes
     vector: Array
+    floor: float  # the least likeness of a match
 
     @staticmethod
     def of(snapshot: Snapshot, text: str) -> "Meaning | None":
@@ -32,13 +35,17 @@ class Meaning(NamedTuple):
         from ripplerec.io.encoder import EncoderMissing, installed_encoder
 
         try:
-            vector = installed_encoder(embeddings.encoder).query(text)
+            encoder = installed_encoder(embeddings.encoder)
         except EncoderMissing as error:
             warn(f"This search goes by words alone. {error}")
             return None
         fitted = embeddings.fitted
         signs = snapshot.fit.cache.derived("sign codes", fitted, lambda: SignCodes.of(fitted))
-        return Meaning(embeddings, signs, vector)
+        is_garbled = text.isascii() and encoder.n_tokens(text) > max(
+            len(text) / LETTERS_PER_TOKEN, 2
+        )
+        floor = MIN_GARBLED_LIKENESS if is_garbled else MIN_LIKENESS
+        return Meaning(embeddings, signs, encoder.query(text), floor)
 
     def likeness(self, items: Array) -> Array:
         """The cosine, rescaled so that the average item has 0 and the query itself 1.
@@ -58,5 +65,5 @@ class Meaning(NamedTuple):
         items = np.union1d(fitted, later[is_allowed[later]])
         likeness = self.likeness(items)
         best = np.argsort(-likeness, kind="stable")[:MAX_MATCHES]
-        floor = max(MIN_LIKENESS, NEAR_BEST * likeness.max(initial=0))
+        floor = max(self.floor, NEAR_BEST * likeness.max(initial=0))
         return items[best[likeness[best] >= floor]]

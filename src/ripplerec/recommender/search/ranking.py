@@ -81,7 +81,7 @@ def find_matches(
     kinds = np.where(is_found[items], WORDS if found.are_whole else SOME_WORDS, MEANING)
     graded = np.zeros(len(items), np.int8)
     graded[np.searchsorted(items, exact[is_allowed[exact]])] = grades[is_allowed[exact]]
-    kinds[graded > 0] = EXACT
+    kinds[np.isin(items, in_ids)], kinds[graded > 0] = WORDS, EXACT
 
     words, length, likeness, popularity, taste, rest = features = np.zeros(
         (len(Weights._fields), len(items)), np.float32
