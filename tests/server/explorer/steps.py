@@ -66,9 +66,9 @@ def cut_off(page):
     """The texts that pass the window's edge, or that their own box clips."""
     return page.evaluate("""() => [...document.querySelectorAll("body *")]
         .filter(node => node instanceof HTMLElement && node.checkVisibility())
-        .filter(node => !node.matches("input, .cards, [role=listbox]"))
+        .filter(node => !node.matches("input, [role=listbox]"))
         .filter(node =>
-            (node.getBoundingClientRect().right > innerWidth && !node.closest(".cards"))
+            node.getBoundingClientRect().right > innerWidth
             || (getComputedStyle(node).overflow !== "visible"
                 && (node.scrollWidth > node.clientWidth || node.scrollHeight > node.clientHeight)))
         .map(node => node.outerHTML.slice(0, 100))""")

@@ -42,7 +42,8 @@ async function load() {
   Object.assign(shop, presentation, { rules });
   $("#simulated").hidden = !rules.simulated;
   const counts = ["user", "item", "event"].map((noun) => counted(info[`${noun}s`], noun));
-  $("#model").textContent = [info.model, `generation ${info.generation}`, ...counts].join(" · ");
+  const facts = [info.model, `generation ${info.generation}`, ...counts];
+  $("#model").textContent = facts.map((fact) => fact.replace(" ", "\u00a0")).join(" · ");
   // A made-up shop opens on a customer, since a stranger's page has little to show.
   change(isFirst && rules.simulated ? { user: (await ask("users?k=1")).users[0].user } : {});
   showLatestChoices();

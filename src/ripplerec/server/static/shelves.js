@@ -90,14 +90,15 @@ function choices(label, values, chosen, text, choose) {
 }
 
 function card(item) {
+  const mark = RULES[item.rule] ?? item.rule;
   return element(
     "li",
     {},
     picture(item),
-    item.rule && element("span", { class: "badge caution" }, RULES[item.rule] ?? item.rule),
+    mark && element("span", { class: "badge caution" }, mark),
     productLink(item) ?? element("span", { class: "name" }, nameOf(item)),
     tags(item),
-    element("p", { class: "reason" }, item.reason),
+    element("p", { class: "reason" }, item.reason !== mark && item.reason),
     votes(item),
   );
 }
@@ -106,7 +107,10 @@ function card(item) {
 function productLink(product) {
   const [page] = [...pages()].find(([, shelves]) => shelves.some(needsProduct)) ?? [];
   if (page === undefined) return null;
-  const onclick = () => change({ page, product });
+  function onclick() {
+    $("#shelves h2").focus();
+    change({ page, product });
+  }
   return element("button", { class: "name", onclick }, nameOf(product));
 }
 
