@@ -85,6 +85,8 @@ def test_read_takes_every_read_option():
         (rr.Recommender.recommend, set()),
         (rr.Recommender.explain, set()),
         (rr.Recommender.similar, {"basket_weight"}),
+        (rr.Recommender.trending, {"basket_weight", "repeats"}),
+        (rr.Recommender.again, {"basket_weight", "repeats"}),
     ],
 )
 def test_lists_take_every_list_option_with_its_default(function, lacks):
