@@ -23,10 +23,13 @@ RULES = """
 for_you = { where = "users > 5", boost = { "users < 50" = 1.2 } }
 hot = { source = "trending" }
 due = { source = "again" }
+known = { where = "users > 20" }
+more = { where = "users > 5" }
 alike = { source = "similar" }
 
 [pages]
 home = ["for_you", "hot", "due"]
+personal = ["for_you", "known", "more"]
 product = ["alike", "for_you", "hot"]
 """
 
@@ -45,6 +48,7 @@ def traffic(data: rr.Dataset) -> dict[str, list[bytes]]:
         "plain list": [get(path) for path in lists],
         "filter and reasons": [get(f"{path}?where=users%3E5&explain=true") for path in lists],
         "home page": [post("/pages/home", {"user": user}) for user in users],
+        "three model shelves": [post("/pages/personal", {"user": user}) for user in users],
         "product page": [
             post("/pages/product", {"user": user, "item": rng.choice(items)}) for user in users
         ],

@@ -1,9 +1,11 @@
 """Rules files, pages, and the assignment of variants."""
 
+import json
 import pickle
 import re
 import shutil
 from collections import Counter
+from unittest.mock import patch
 
 import polars as pl
 import pytest
@@ -93,6 +95,30 @@ def test_each_shelf_is_its_own_list_without_the_items_above_it(model):
         wanted = shop.recommend(user, exclude=["P013", *alike], **options)
         assert items(page, shelf="for_you") == items(wanted)
         assert page["price"].null_count() == 10
+
+
+def test_later_shelves_take_the_runners_up_of_the_first_where_those_must_win(model, configure):
+    shelves = {
+        "all": {},
+        "cheap": {"where": "price < 25", "boost": {"price < 9": 1.5}},
+        "lifted": {"boost": {"users < 4": 500}},
+        "narrow": {"where": "brand = 'Ember' AND price > 20", "promote": {"price > 30": 0.4}},
+    }
+    tables = json.dumps(shelves).replace('":', '" =')
+    configure(f"shelves = {tables}\npages.home = {[*shelves]}")
+    shop = rr.load(model)
+    scorer = type(shop.manager.snapshot.scorer)
+    for user in ("C001", "C002", "C003", "C004"):
+        page, shown = shop.page("home", user), []
+        for name, options in shelves.items():
+            wanted = shop.recommend(user, exclude=shown, **options)
+            assert items(page, shelf=name) == items(wanted)
+            assert page.filter(shelf=name)["score"].to_list() == pytest.approx([*wanted["score"]])
+            shown += items(wanted)
+    configure(f"shelves = {tables}\npages.home = ['all', 'cheap']", shop)
+    with patch.object(scorer, "top", autospec=True, side_effect=scorer.top) as top:
+        shop.page("home", "C001")
+    assert top.call_count == 1
 
 
 @pytest.mark.parametrize("person", [{"user": "C001"}, {"session": "s"}, {"history": ["P013"]}, {}])

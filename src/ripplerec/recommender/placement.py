@@ -53,11 +53,12 @@ def _merged(
     quotas = np.array([math.ceil(round(share * k, 6)) for share in promote.values()], np.int64)
     masks = [matching(snapshot, sql, "promote") for sql in promote]
     matches = np.array(masks, bool).reshape(-1, len(boost))
+    plain = make(item_filter, options._replace(k=depth))
     queues = [_pinned(snapshot, make, item_filter, options)]
     for sql, is_match, quota in zip(promote, matches, quotas.tolist(), strict=True):
         narrowed = options._replace(k=depth if options.max_per else max(quota, 1), where=sql)
         queues.append(make(ItemFilter(boost * is_match, excluded), narrowed))
-    queues.append(make(item_filter, options._replace(k=depth)))
+    queues.append(plain)
 
     pool, caps = Lists(*map(np.hstack, zip(*queues, strict=True))), item_caps(snapshot, options)
     starts = offsets(np.array([queue.items.shape[1] for queue in queues]))

@@ -84,6 +84,12 @@ class Rules:
             return self.shelves[name]
         return experiment.variants[variant or experiment.control]
 
+    def may_use(self, name: str, source: SourceName) -> bool:
+        """Whether a shelf has this source, in any of its variants."""
+        experiment = self.experiment_on.get(name)
+        kinds = experiment.variants.values() if experiment else [self.shelves[name]]
+        return any(shelf.source == source for shelf in kinds)
+
     def shelves_of(self, name: str) -> tuple[str, ...]:
         """The shelves of a page. A shelf's name stands for a page that has only that one."""
         if name in self.pages or name in self.shelves:
@@ -100,9 +106,7 @@ class Rules:
     def require_item(self, shelves: Iterable[str], item: object) -> None:
         """In any variant, so that a call cannot work for some people and fail for others."""
         for name in shelves if item is None else ():
-            experiment = self.experiment_on.get(name)
-            kinds = experiment.variants.values() if experiment else [self.shelves[name]]
-            if any(shelf.source == "similar" for shelf in kinds):
+            if self.may_use(name, "similar"):
                 raise InputError(f"The shelf {name!r} lists items like one on show. Give the item.")
 
 

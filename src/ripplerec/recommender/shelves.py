@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from ripplerec.data.anonymous import SESSION_PREFIX
+from ripplerec.data.query import Query
 from ripplerec.data.types import Id, Ids
 from ripplerec.data.vocabulary import key_of
 from ripplerec.errors import InputError
@@ -17,8 +18,9 @@ from ripplerec.recommender.catalogue import item_boost, known_items
 from ripplerec.recommender.recipients import Recipients, after_session
 from ripplerec.recommender.rules import Experiment, Shelf
 from ripplerec.recommender.rules_file import rules_of
+from ripplerec.recommender.runners_up import RunnersUp
 from ripplerec.recommender.similar import item_query, similarity_ranker
-from ripplerec.recommender.sources import FOR_PEOPLE, listed, similar
+from ripplerec.recommender.sources import FOR_PEOPLE, Source, listed, recommended, similar
 from ripplerec.recommender.tables import NOTES, Records, list_records
 from ripplerec.state.snapshot import Snapshot
 
@@ -65,13 +67,14 @@ def make_pages(
         key = (visit.explain, *visit.columns) if _is_plain(snapshot, visit) else place
         groups.setdefault(key, []).append(place)
 
+    asks_twice = sum(rules.may_use(name, "recommend") for name in names) > 1
     answers: list[list[ShelfList]] = [[] for _ in visits]
     for key, places in groups.items():
         if isinstance(key, tuple):
             who = Recipients.by_key(snapshot, [units[place] for place in places])
         else:
             who = _described(snapshot, visits[places[0]])
-        pages = Pages(snapshot, who, [visits[place] for place in places])
+        pages = Pages(snapshot, who, [visits[place] for place in places], asks_twice)
         for name in names:
             experiment = rules.experiment_on.get(name)
             variants = [_variant(experiment, visits[place], units[place]) for place in places]
@@ -105,8 +108,11 @@ def unit_of(snapshot: Snapshot, user: Id | None, session: Id | None) -> str | No
 class Pages:
     """A page for each of several people, filled a shelf at a time. Histories are read once."""
 
-    def __init__(self, snapshot: Snapshot, who: Recipients, visits: Sequence[Visit]) -> None:
+    def __init__(
+        self, snapshot: Snapshot, who: Recipients, visits: Sequence[Visit], reuses: bool = False
+    ) -> None:
         self._snapshot, self._who, self._visits = snapshot, who, visits
+        self._runners_up = RunnersUp() if reuses else None
         self._query = who.query(snapshot, who.rows, False)
         self._items = [_indices(snapshot, visit.item, "the page")[:1] for visit in visits]
         self._shown = [
@@ -134,15 +140,7 @@ class Pages:
         if options.repeats or shelf.source == "again":
             query = query._replace(repeats=True)
 
-        if shelf.source != "similar":
-            source = FOR_PEOPLE[shelf.source](snapshot, who, query, options)
-        elif self._items[rows[0]]:
-            items = np.array([self._items[row][0] for row in rows], np.int32)
-            top = similarity_ranker(snapshot, shelf.by)
-            source = similar(snapshot, top, item_query(snapshot, items))
-        else:  # A product that the model has not heard of must not cost its page.
-            source = FOR_PEOPLE["recommend"](snapshot, who, query, options)
-
+        source = self._source(shelf, rows, who, query)
         boost = item_boost(snapshot, options)
         if _sinks(shelf, visit):
             boost = boost.copy()
@@ -154,6 +152,19 @@ class Pages:
         for row, listed_items in zip(rows, lists.items.tolist(), strict=True):
             self._shown[row] += [item for item in listed_items if item >= 0]
         return list_records(snapshot, lists, (*options.columns, *visit.columns), notes)
+
+    def _source(self, shelf: Shelf, rows: list[int], who: Recipients, query: Query) -> Source:
+        snapshot, name = self._snapshot, shelf.source
+        if name == "similar" and self._items[rows[0]]:
+            items = np.array([self._items[row][0] for row in rows], np.int32)
+            top = similarity_ranker(snapshot, shelf.by)
+            return similar(snapshot, top, item_query(snapshot, items))
+        if name == "similar":  # A product that the model has not heard of must not cost its page.
+            name = "recommend"
+        if name == "recommend" and self._runners_up and not who.is_basket:
+            top = self._runners_up.reusing(snapshot.scorer.top, query, rows)
+            return recommended(snapshot, who, query, shelf.options, top)
+        return FOR_PEOPLE[name](snapshot, who, query, shelf.options)
 
 
 def page_table(snapshot: Snapshot, shelves: Sequence[ShelfList]) -> pl.DataFrame:

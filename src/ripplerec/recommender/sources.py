@@ -56,14 +56,17 @@ def listed(
     return lists, notes
 
 
-def recommended(snapshot: Snapshot, who: Recipients, query: Query, options: ListOptions) -> Source:
+def recommended(
+    snapshot: Snapshot, who: Recipients, query: Query, options: ListOptions, top: Top | None = None
+) -> Source:
+    """The model's own lists. `top` may stand in for its scorer's."""
     scorer = who.scorer(snapshot, options)
 
     def reasons(pairs: CSRPattern, fallback: Array) -> list[str]:
         found = scorer.contributions(query, pairs, CITED)
         return sentences(snapshot, who, query, pairs, fallback, found)
 
-    return Source(partial(make_lists, snapshot, scorer.top, query), reasons)
+    return Source(partial(make_lists, snapshot, top or scorer.top, query), reasons)
 
 
 def popular(snapshot: Snapshot, who: Recipients, query: Query, options: ListOptions) -> Source:
@@ -119,7 +122,12 @@ def similar(snapshot: Snapshot, top: Top, query: Query) -> Source:
     return Source(partial(make_lists, snapshot, top, query), reasons)
 
 
-FOR_PEOPLE = {"recommend": recommended, "popular": popular, "trending": trending, "again": again}
+FOR_PEOPLE: dict[str, Callable[[Snapshot, Recipients, Query, ListOptions], Source]] = {
+    "recommend": recommended,
+    "popular": popular,
+    "trending": trending,
+    "again": again,
+}
 
 
 def _top_due(due: Query, n: int, item_filter: ItemFilter) -> Ranking:
