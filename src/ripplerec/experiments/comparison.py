@@ -1,11 +1,13 @@
 """An experiment's variants against its control, with a verdict in plain words."""
 
 import json
-from collections.abc import Mapping
+import math
+from collections.abc import Container, Mapping
 from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
+from ripplerec.data.events import DAY
 from ripplerec.errors import counted
 from ripplerec.experiments.statistics import (
     Lift,
@@ -13,6 +15,8 @@ from ripplerec.experiments.statistics import (
     lift_over,
 )
 from ripplerec.kernels.csr import Array
+
+AFTERMATH = 7 * DAY  # Purchases any later would only dilute the lift of an ended experiment.
 
 Verdict = Literal[
     "control", "too little data", "sample-ratio mismatch", "no clear difference", "better", "worse"
@@ -86,14 +90,30 @@ def judged(counts: Mapping[str, Array], shares: Mapping[str, float]) -> dict[str
     return variants
 
 
-def compared(exposures: pl.DataFrame, purchases: pl.DataFrame, window: float) -> Comparison:
+def comparisons_of(
+    exposures: pl.DataFrame, purchases: pl.DataFrame, running: Container[str]
+) -> tuple[Comparison, ...]:
+    """Each experiment that any list was served in, as it stood at its latest list."""
+    found = []
+    for (name, _), own in exposures.drop_nulls("experiment").group_by("experiment", "shelf"):
+        latest = own.filter(pl.col("version") == pl.col("version").get(pl.col("last").arg_max()))
+        comparison = _compared(latest, purchases, name in running)
+        if len(latest) < len(own):
+            note = "The experiment was edited. Its users and lifts count from the last edit."
+            comparison = comparison._replace(warnings=(*comparison.warnings, note))
+        found.append(comparison)
+    return tuple(sorted(found, key=lambda comparison: (comparison.name, comparison.shelf)))
+
+
+def _compared(exposures: pl.DataFrame, purchases: pl.DataFrame, is_running: bool) -> Comparison:
     """One version of an experiment, from when each user `first` and `last` got each variant.
 
     A user stays with the variant that they got first, and all of their purchases from then on
-    count. Once the experiment has ended, purchases count for one more `window`.
+    count.
     """
     shelf, name, shares = exposures.select("shelf", "experiment", "shares").row(0)
-    shares, end = dict(json.loads(shares)), exposures.select(pl.max("last")).item() + window
+    shares, last = dict(json.loads(shares)), exposures.select(pl.max("last")).item()
+    end = math.inf if is_running else last + AFTERMATH
     exposures = exposures.drop_nulls("user")
     assigned = (
         exposures.sort("first").unique("user", keep="first").select("user", "variant", "first")

@@ -16,7 +16,7 @@ from ripplerec.data.events import DAY, HOUR
 from ripplerec.data.types import FilePath
 from ripplerec.errors import InputError, counted
 from ripplerec.experiments.attribution import SLOT, Attribution
-from ripplerec.experiments.comparison import Comparison, compared
+from ripplerec.experiments.comparison import Comparison, comparisons_of
 from ripplerec.experiments.outcomes import outcomes
 from ripplerec.recommender.rules_file import rules_of
 from ripplerec.state.loading import read_model
@@ -155,40 +155,38 @@ def results(model: FilePath, *, window_days: float = WINDOW_DAYS) -> Results:
 def results_of(snapshot: Snapshot, store: Store, window_days: float = WINDOW_DAYS) -> Results:
     if not isinstance(window_days, Real) or not 0 <= window_days <= KEPT_DAYS:
         raise InputError(f"The window must be from 0 to {KEPT_DAYS} days, not {window_days!r}.")
-    window, oldest = window_days * DAY, time.time() - KEPT_DAYS * DAY
+    rules, oldest = rules_of(snapshot), time.time() - KEPT_DAYS * DAY
     with closing(store.open_log()) as log, closing(store.open_served()) as served:
         lost = sum(batch.lost for batch in served.index() if batch.time >= oldest)
         since = max(_first_time(served) - HOUR, oldest)  # Workers' batches are not quite in order.
         events = outcomes(snapshot, merged_events(log.read(kind="events")[0]), since)
-        attribution, parts = Attribution(events, window), []
-        for table, _ in chain([(pl.LazyFrame(schema=SCHEMA), 0)], served.tables()):
-            lists = table.drop("propensities").filter(pl.col("time") >= oldest).collect()
-            lists = _under_users(lists, snapshot.data)
-            attribution.add(lists)
-            each = {"lists": pl.len(), "first": pl.min("time"), "last": pl.max("time")}
-            parts.append(lists.group_by(_KEYS).agg(**each))
-    exposures = (
-        pl.concat(parts).group_by(_KEYS).agg(pl.sum("lists"), pl.min("first"), pl.max("last"))
-    )
-
-    comparisons, purchases = [], events.filter("is_purchase")
-    for _, own in exposures.drop_nulls("experiment").group_by("experiment", "shelf"):
-        latest = own.filter(version=own["version"][own["last"].arg_max() or 0])
-        comparison = compared(latest, purchases, window)
-        if len(latest) < len(own):
-            note = "The experiment was edited. Its users and lifts count from the last edit."
-            comparison = comparison._replace(warnings=(*comparison.warnings, note))
-        comparisons.append(comparison)
-    comparisons.sort(key=lambda comparison: (comparison.name, comparison.shelf))
-
+        attribution = Attribution(events, window_days * DAY)
+        exposures = _exposures(served, oldest, snapshot.data, attribution)
+    comparisons = comparisons_of(exposures, events.filter("is_purchase"), rules.experiments)
+    table = _table(exposures, attribution.credited(), comparisons)
     start, end = (
         moment and datetime.fromtimestamp(moment, UTC)
         for moment in exposures.select(pl.min("first"), pl.max("last")).row(0)
     )
-    table = _table(exposures, attribution.credited(), comparisons)
-    simulated = rules_of(snapshot).simulated
-    notes = _notes(table, events, lost, simulated)
-    return Results(table, tuple(comparisons), start, end, lost, notes, window_days, simulated)
+    notes = _notes(table, events, lost, rules.simulated)
+    return Results(table, comparisons, start, end, lost, notes, window_days, rules.simulated)
+
+
+def _exposures(
+    served: ServedLog, oldest: float, data: Dataset, attribution: Attribution
+) -> pl.DataFrame:
+    """The `lists` that each user got in each slot, and the times of the `first` and `last`.
+
+    This is the one pass over the log, so `attribution` is given each part on the way.
+    """
+    parts, owners = [], _session_owners(data)
+    for table, _ in chain([(pl.LazyFrame(schema=SCHEMA), 0)], served.tables()):
+        lists = table.drop("propensities").filter(pl.col("time") >= oldest).collect()
+        lists = lists.with_columns(owners)
+        attribution.add(lists)
+        times = {"first": pl.min("time"), "last": pl.max("time")}
+        parts.append(lists.group_by(_KEYS).agg(lists=pl.len(), **times))
+    return pl.concat(parts).group_by(_KEYS).agg(pl.sum("lists"), pl.min("first"), pl.max("last"))
 
 
 def _first_time(served: ServedLog) -> float:
@@ -197,26 +195,23 @@ def _first_time(served: ServedLog) -> float:
     return (batches and scan(batches).select(pl.min("time")).collect().item()) or time.time()
 
 
-def _under_users(lists: pl.DataFrame, data: Dataset) -> pl.DataFrame:
-    """With each `user` as the model's events have it: a session is the first who signed in."""
+def _session_owners(data: Dataset) -> pl.Expr:
+    """A list's `user` as the model's events have it: a session is the first who signed in."""
     user = pl.col("user")
     if data.sign_ins is not None:
         owners = data.sign_ins.table.unique("session", keep="first")
-        owners = owners.select(user=SESSION_PREFIX + pl.col("session"), owner="user")
-        lists = lists.join(owners, "user", "left").with_columns(user=pl.coalesce("owner", user))
-    if has_bare_sessions(data.options):
-        lists = lists.with_columns(user.str.strip_prefix(SESSION_PREFIX))
-    return lists
+        user = user.replace(SESSION_PREFIX + owners["session"], owners["user"])
+    return user.str.strip_prefix(SESSION_PREFIX) if has_bare_sessions(data.options) else user
 
 
 def _table(
-    exposures: pl.DataFrame, credited: pl.DataFrame, comparisons: list[Comparison]
+    exposures: pl.DataFrame, credited: pl.DataFrame, comparisons: tuple[Comparison, ...]
 ) -> pl.DataFrame:
     shown = exposures.group_by(SLOT).agg(
         pl.sum("lists"), users=pl.col("user").drop_nulls().n_unique()
     )
-    counted = shown.join(credited, SLOT, "left", nulls_equal=True).sort(SLOT)
-    rows = {tuple(row[key] for key in SLOT): row for row in counted.iter_rows(named=True)}
+    totals = shown.join(credited, SLOT, "left", nulls_equal=True).sort(SLOT)
+    rows = {tuple(row[key] for key in SLOT): row for row in totals.iter_rows(named=True)}
     judged = []
     for comparison in comparisons:
         for name, variant in comparison.variants.items():
