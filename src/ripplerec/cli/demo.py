@@ -11,10 +11,41 @@ from ripplerec.cli.output import show_table, tell
 from ripplerec.errors import InputError, require_extra
 
 CUSTOMER, PRODUCT = "C003", "P013"
+SIMULATED_DAYS = 8
+RULES = """\
+simulated = true  # Pages and results then say that the shoppers are made up.
+
+[shelves.for_you]
+source = "recommend"
+k = 6
+
+[shelves.buy_again]
+source = "again"
+k = 6
+
+[shelves.trending]
+source = "trending"
+k = 6
+
+[shelves.goes_with]
+source = "similar"
+by = "basket"
+k = 6
+
+[pages]
+home = ["for_you", "buy_again", "trending"]
+product = ["goes_with", "for_you"]
+
+[experiments.personal]
+shelf = "for_you"
+variants = { best_sellers = { source = "popular" }, personal = {} }
+"""
 
 
 def demo(
-    serve: Annotated[bool, Option("--serve", help="Open the explorer on the shop.")] = False,
+    serve: Annotated[
+        bool, Option("--serve", help="Open the explorer on the shop, with an experiment.")
+    ] = False,
     port: Annotated[
         int, Option(metavar="P", min=0, max=65_535, help="The explorer's port.")
     ] = 8000,
@@ -26,7 +57,7 @@ def demo(
     ] = None,
 ) -> None:
     """Fit a model on a small simulated shop, and show what it recommends."""
-    from ripplerec.data.simulated import simulated_shop
+    from ripplerec.experiments.shoppers import Shoppers
 
     if serve:
         require_extra("serve", "fastapi")
@@ -36,7 +67,8 @@ def demo(
         folder = output or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
         print("A simulated shop: its customers, products and sales are all made up.", flush=True)
-        simulated_shop().write(folder)
+        (shoppers := Shoppers()).shop.write(folder)
+        (folder / "rules.toml").write_text(RULES)
         data = rr.read(
             folder / "sales.csv", items=folder / "products.csv", users=folder / "customers.csv"
         )
@@ -45,8 +77,15 @@ def demo(
         tell(*shop.run.notes, "")
         if serve:
             from ripplerec.cli.serve import serve as run_server
+            from ripplerec.server.in_process import posting_to
 
-            run_server(str(folder / "shop.model"), port=port, browse=True)
+            model = str(folder / "shop.model")
+            rr.load(model, live=True).configure(folder / "rules.toml")
+            tell(f"Simulated shoppers visit its home page for {SIMULATED_DAYS} days.")
+            with posting_to(model) as post:
+                for _ in range(SIMULATED_DAYS):
+                    shoppers.day(post, "/pages/home")
+            run_server(model, port=port, browse=True)
         else:
             _tour(shop)
 
