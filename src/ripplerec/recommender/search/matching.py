@@ -11,9 +11,9 @@ from ripplerec.recommender.search.words import folded, words_of
 
 MAX_WORDS = 32  # Later ones count only toward an exact name.
 # How well a word of an item stands for a typed one, out of 100.
-SAME, VARIANT, COMPLETION, CORRECTION, INSIDE = 100, 90, 80, 70, 30
+SAME, VARIANT, COMPLETION, CORRECTION, INSIDE = 100, 96, 80, 70, 30
 PLACE_WEIGHTS = np.array([1.0, 0.7, 0.4])  # in the name, in a label, and in prose
-RARE_SPELLING = 30  # A word of the catalogue may be a slip for one this many times as common.
+RARE_SPELLING = 10  # A word of the catalogue may be a slip for one this many times as common.
 
 
 class WordMatches(NamedTuple):
@@ -21,8 +21,8 @@ class WordMatches(NamedTuple):
 
     strengths: Array  # uint8, words × items: up to 100, and 0 where the item lacks the word
     rarities: Array  # for each word: its share of the query's inverse document frequency
-    is_match: Array
-    are_whole: bool  # whether the matches have every word, or only some
+    has_all: Array
+    has_some: Array  # enough of them to be listed
 
     def relevance(self, items: Array) -> Array:
         """From 0 to 1, for a name that has every word as it was typed."""
@@ -30,14 +30,14 @@ class WordMatches(NamedTuple):
 
 
 def word_matches(index: WordIndex, text: str) -> WordMatches:
-    """The items with every word. Failing any, those with words that make up half of the query."""
+    """An item may lack words, up to half of the query's letters, if no item has them all."""
     typed = words_of(folded(text))[:MAX_WORDS]
     unfinished = typed[-1] if typed and not text[-1].isspace() else None
     words = [*dict.fromkeys(typed)]
     # A long or known word narrows the search enough to risk doubtful corrections of the others.
     anchors = {w for w in words if len(w) >= 6 or index.counts[index.lexicon.known([w])].any()}
     strengths = np.zeros((len(words), index.n_items), np.uint8)
-    is_sure = np.zeros(strengths.shape, bool)
+    fits = np.zeros_like(strengths)  # the same, wherever the word stands
     for row, word in enumerate(words):
         partners = [a + b for a, b in pairwise(typed) if word in (a, b) and (a + b).isalpha()]
         has_context = bool(anchors - {word})
@@ -45,30 +45,35 @@ def word_matches(index: WordIndex, text: str) -> WordMatches:
         items, places, lengths = index.holders(terms)
         values = np.repeat(values, lengths)
         np.maximum.at(strengths[row], items, (values * PLACE_WEIGHTS[places]).astype(np.uint8))
-        is_sure[row, items[values >= COMPLETION]] = True
+        np.maximum.at(fits[row], items, values)
         items = _holders_in_two_words(index, word)
-        strengths[row, items], is_sure[row, items] = strengths[row, items].clip(CORRECTION), True
+        strengths[row, items] = np.maximum(strengths[row, items], CORRECTION)
+        fits[row, items] = np.maximum(fits[row, items], VARIANT)
 
     rarities = np.log1p(index.n_items / np.array([np.count_nonzero(row) + 1 for row in strengths]))
     rarities = (rarities / rarities.sum()).astype(np.float32)
-    is_match = strengths.min(axis=0) > 0 if words else np.zeros(index.n_items, bool)
-    if is_match.any() or not words:
-        return WordMatches(strengths, rarities, is_match, True)
-    # Letters are counted, so that "red sofa" does not find whatever is red.
-    letters = np.zeros(index.n_items, np.uint16)
-    for word, has_word in zip(words, is_sure, strict=True):
-        letters += has_word * np.uint16(len(word))
-    return WordMatches(strengths, rarities, letters >= (sum(map(len, words)) + 1) // 2, False)
+    if not words:
+        return WordMatches(strengths, rarities, *np.zeros((2, index.n_items), bool))
+    has_all, is_as_typed = fits.min(axis=0) > INSIDE, fits >= COMPLETION
+    # "Teapot" may do for "pot", but "women" is no real match for "men".
+    has_some = (is_as_typed | (fits == INSIDE)).all(axis=0)
+    if not has_all.any():  # Letters are counted, so that "red sofa" does not find all that is red.
+        letters = np.zeros(index.n_items, np.uint16)
+        for word, has_word in zip(words, is_as_typed, strict=True):
+            letters += has_word * np.uint16(len(word))
+        has_some |= letters >= (sum(map(len, words)) + 1) // 2
+    return WordMatches(strengths, rarities, has_all, has_some)
 
 
-def exactness(index: WordIndex, text: str) -> tuple[Array, Array]:
-    """The items whose id or name this is, and a grade: 3 for an id, 2 for a name, and 1 for a name
-    with other punctuation."""
-    text = folded(text)
-    spellings = [text, text, " ".join(words_of(text)) or text]
-    is_same = index.hashes == np.array([*map(hash, spellings)])[:, None]
-    items = np.flatnonzero(is_same.any(axis=0))
-    return items, 3 - is_same[:, items].argmax(axis=0)
+def exactness(index: WordIndex, text: str) -> Array:
+    """For each item: 3 if this is its id, 2 its name, 1 its name but for punctuation, or else 0."""
+    grades = np.zeros(index.n_items, np.int8)
+    if text := folded(text):
+        ids, names, words = index.hashes
+        grades[words == hash(" ".join(words_of(text)) or text)] = 1
+        grades[names == hash(text)] = 2
+        grades[ids == hash(text)] = 3
+    return grades
 
 
 def ids_holding(index: WordIndex, text: str) -> Array:
@@ -93,7 +98,7 @@ def _alternatives(
         as_typed = sum(index.counts[terms].sum() for terms, value in found if value >= COMPLETION)
         found += _corrections(index, word, as_typed, is_unfinished, has_context)
     groups, values = zip(*found, strict=True)
-    return np.concatenate(groups), np.repeat(values, [*map(len, groups)])
+    return np.concatenate(groups), np.repeat(np.array(values, np.uint8), [*map(len, groups)])
 
 
 def _corrections(

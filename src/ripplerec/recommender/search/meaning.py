@@ -14,7 +14,7 @@ SHORTLIST = 1000  # items whose cosines are computed
 MAX_MATCHES = 100
 MIN_LIKENESS = 0.38  # Unrelated texts seldom reach it.
 # A model cuts gibberish into tokens of a letter or two, and finds those in some odd brand name.
-MIN_GARBLED_LIKENESS, LETTERS_PER_TOKEN = 0.52, 2.5
+MIN_GARBLED_LIKENESS, LETTERS_PER_TOKEN = 0.48, 2.5
 NEAR_BEST = 0.75  # A match has this share of the best one's likeness.
 
 

@@ -1,6 +1,7 @@
 """A search's matches, each with a score from its text, its popularity and the person's taste."""
 
 import re
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,21 +17,25 @@ from ripplerec.recommender.search.meaning import Meaning
 from ripplerec.state.snapshot import Snapshot
 
 KINDS = ("exact", "words", "some words", "meaning")
-EXACT, WORDS, SOME_WORDS, MEANING = range(4)
+EXACT, WORDS, SOME_WORDS, MEANING, UNMATCHED = range(5)
 SCORED = 300  # matches at most whose cosine and whose score for the person are computed
 FAVOURITES = 50  # Among more matches than that, the model lists this many for the person.
 _CODE = re.compile(r"\S*\d\S*")
 
 
 class Weights(NamedTuple):
-    """A match's log score is a weighted sum. `benchmarks.search_accuracy --tune` chose these."""
+    """A match's log score is a weighted sum. These are near what `benchmarks.search_accuracy`
+    finds with --tune, but for the last two: its queries have no synonyms to judge them by."""
 
-    words: float = 10.0  # relevance, from 0 to 1
-    length: float = 1.5  # less the log of the name's length
-    meaning: float = 4.0  # likeness, up to 1
-    popularity: float = 0.7  # the log of the item's users, for a stranger
-    taste: float = 0.8  # the log of the model's score, for someone with a history
-    rest: float = 0.1  # popularity, beside taste
+    words: float = 30.0  # relevance, from 0 to 1
+    brevity: float = 2.0  # minus the log of the name's length
+    popularity: float = 0.8  # the log of the item's users, for a stranger
+    taste: float = 0.9  # the log of the model's score, for someone with a history
+    popularity_beside_taste: float = 0.1
+    meaning: float = 2.0  # how far the likeness is below the best
+    # For an item that lacks some words, meaning leads: "blue sofa" asks for no blue mug.
+    some_words: float = 5.0
+    meaning_alone: float = 20.0
 
 
 WEIGHTS = Weights()
@@ -44,10 +49,12 @@ class Matches(NamedTuple):
     grades: Array  # 0, or higher the more exactly the query is the item's id or name
     features: Array  # a row for each field of `Weights`
 
-    def scores(self, boost: Array, weights: Weights = WEIGHTS) -> Array:
+    def log_scores(self) -> Array:
+        return np.einsum("f,fi->i", np.array(WEIGHTS, np.float32), self.features)
+
+    def scores(self, boost: Array) -> Array:
         """Up to 1, and above that only for an exact id or name, which no boost can pass."""
-        logs = np.einsum("f,fi->i", np.array(weights, np.float32), self.features)
-        logs += np.log(boost[self.items])
+        logs = self.log_scores() + np.log(boost[self.items])
         scores = np.exp((logs - logs.max(initial=-np.inf)).clip(-80))
         return np.where(self.grades, self.grades + scores, scores).astype(np.float32)
 
@@ -60,48 +67,51 @@ def find_matches(
     by_meaning: bool = True,
 ) -> Matches:
     """All allowed items that a query finds. A blank one finds every item."""
-    index, stripped = word_index(snapshot), text.strip()
-    found = word_matches(index, text)
-    is_found = found.is_match | (not stripped)
-    exact, grades = exactness(index, stripped)
-    if (own := snapshot.data.items.find(snapshot.data.options.key("item", stripped))) != UNKNOWN:
-        exact, grades = np.append(exact, own), np.append(grades, 4)  # Ids may differ only in case.
-    in_ids = np.empty(0, np.int64)
-    if _CODE.fullmatch(stripped) or not (len(exact) or is_found.any()):
-        in_ids = ids_holding(index, stripped)
-    is_found[exact] = is_found[in_ids] = True
-    # A code or a few letters mean nothing, though a sentence model would find them a meaning.
-    has_meaning = by_meaning and sum(map(str.isalpha, stripped)) >= 3 - (not stripped.isascii()) * 2
-    meaning = Meaning.of(snapshot, text) if has_meaning and not len(in_ids) else None
+    index, query = word_index(snapshot), text.strip()
+    found, grades = word_matches(index, text), exactness(index, query)
+    if (own := snapshot.data.items.find(snapshot.data.options.key("item", query))) != UNKNOWN:
+        grades[own] = 4  # Ids may differ only in case.
+    kinds = np.full(index.n_items, UNMATCHED if query else WORDS, np.int8)
+    kinds[found.has_some], kinds[found.has_all] = SOME_WORDS, WORDS
+    may_be_id = _CODE.fullmatch(query) or not (grades.any() or kinds.min() < UNMATCHED)
+    in_ids = ids_holding(index, query) if query and may_be_id else np.empty(0, np.int64)
+    kinds[in_ids], kinds[grades > 0] = WORDS, EXACT
+
+    # An id or a few letters mean nothing, though a sentence model would find them a meaning.
+    has_meaning = sum(map(str.isalpha, query)) >= (3 if query.isascii() else 1) and not len(in_ids)
+    meaning = Meaning.of(snapshot, query) if by_meaning and has_meaning else None
     alike = np.empty(0, np.int32) if meaning is None else meaning.matches(is_allowed)
-    is_listed = is_found & is_allowed
-    is_listed[alike] = True
+    kinds[alike] = np.minimum(kinds[alike], MEANING)
+    is_listed = (kinds != UNMATCHED) & is_allowed
     items = np.flatnonzero(is_listed).astype(np.int32)
 
-    kinds = np.where(is_found[items], WORDS if found.are_whole else SOME_WORDS, MEANING)
-    graded = np.zeros(len(items), np.int8)
-    graded[np.searchsorted(items, exact[is_allowed[exact]])] = grades[is_allowed[exact]]
-    kinds[np.isin(items, in_ids)], kinds[graded > 0] = WORDS, EXACT
-
-    words, length, likeness, popularity, taste, rest = features = np.zeros(
-        (len(Weights._fields), len(items)), np.float32
-    )
-    words[:] = found.relevance(items)
-    if stripped:
-        length[:] = -np.log(index.name_lengths[items] + 1, dtype=np.float32)
+    features = np.zeros((len(Weights._fields), len(items)), np.float32)
+    matches = Matches(items, kinds[items], grades[items], features)
+    row = SimpleNamespace(**dict(zip(Weights._fields, features, strict=True)))
+    row.words[:] = found.relevance(items)
+    if query:
+        row.brevity[:] = -np.log(index.name_lengths[items] + 1, dtype=np.float32)
     users = np.log1p(snapshot.interactions.degrees[items])
     if person is not None and (liking := _liking(*person, items, is_listed)) is not None:
-        taste[:], rest[:] = liking, users
+        row.taste[:], row.popularity_beside_taste[:] = liking, users
     else:
-        popularity[:] = users
+        row.popularity[:] = users
     if meaning is not None and len(items):
-        # Those that are not compared get the least likeness of the matches by words that are.
-        so_far = np.einsum("f,fi->i", np.array(WEIGHTS, np.float32), features)
-        best = np.argpartition(-so_far, min(SCORED, len(items)) - 1)[:SCORED]
-        compared = np.union1d(best, np.searchsorted(items, alike))
-        values = meaning.likeness(items[compared])
-        likeness[:], likeness[compared] = values.min(), values
-    return Matches(items, kinds, graded, features)
+        gaps, lacks_words = _likeness_gaps(meaning, matches, alike), matches.kinds > WORDS
+        row.meaning[:], row.meaning_alone[:] = gaps * ~lacks_words, gaps * lacks_words
+        row.some_words[:], row.words[:] = row.words * lacks_words, row.words * ~lacks_words
+    return matches
+
+
+def _likeness_gaps(meaning: Meaning, matches: Matches, alike: Array) -> Array:
+    """Each match's likeness less the best. Only the leading ones are compared with the query, and
+    the others count as the worst of those."""
+    leading = np.argpartition(-matches.log_scores(), min(SCORED, len(matches.items)) - 1)[:SCORED]
+    compared = np.union1d(leading, np.searchsorted(matches.items, alike))
+    likeness = meaning.likeness(matches.items[compared])
+    gaps = np.full(len(matches.items), likeness.min() - likeness.max())
+    gaps[compared] = likeness - likeness.max()
+    return gaps
 
 
 def _liking(scorer: Scorer, query: Query, items: Array, is_listed: Array) -> Array | None:
