@@ -165,4 +165,6 @@ def test_pictures_come_only_from_the_allowed_host(page, pictures):
     expect(page.locator("#list img")).to_have_attribute("src", f"{pictures.origin}/front")
     expect(page.locator("#list img")).to_have_js_property("naturalWidth", 9)
     assert pictures.hosts == {"127.0.0.1"}
+    hint = f"--image-host http://localhost:{pictures.server_port}"
+    expect(page.locator("#pictures:visible")).to_contain_text(hint)
     expect(page.locator("#list")).not_to_contain_text("http")

@@ -35,10 +35,11 @@ function showView() {
   VIEWS[view]();
 }
 
-async function load() {
+async function load(info) {
   const isFirst = !shop.rules;
-  const routes = ["info", "presentation", "shelves"];
-  const [info, presentation, rules] = await Promise.all(routes.map((route) => ask(route)));
+  const [presentation, rules] = await Promise.all([ask("presentation"), ask("shelves")]);
+  // The browser learns which hosts may serve pictures only as the page loads.
+  if (!isFirst && `${presentation.image_origins}` !== `${shop.image_origins}`) location.reload();
   Object.assign(shop, presentation, { rules });
   $("#simulated").hidden = !rules.simulated;
   const counts = ["user", "item", "event"].map((noun) => counted(info[`${noun}s`], noun));

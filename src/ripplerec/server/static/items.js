@@ -28,7 +28,7 @@ export function picture(item) {
   const { origin, protocol, host } = new URL(first);
   if (!shop.image_origins.includes(origin)) {
     $("#pictures code").textContent = `--image-host ${protocol === "https:" ? host : origin}`;
-    $("#pictures").hidden = shop.image_origins.length > 0;
+    $("#pictures").hidden = false;
     return null;
   }
   const onerror = ({ target }) => target.remove();

@@ -1,6 +1,6 @@
 // A part of the page that shows the server's latest answer to a question, or why there is none.
 
-import { element, fill, note } from "./dom.js";
+import { $, element, fill, note } from "./dom.js";
 
 const FOCUSABLE = "a, button, [tabindex]";
 
@@ -20,6 +20,8 @@ export function panel(node, draw) {
     if (turn !== latest) return; // Answers can overtake each other.
     const focused = [...node.querySelectorAll(FOCUSABLE)].indexOf(document.activeElement);
     fill(node, children).setAttribute("aria-busy", false);
+    const title = node.querySelector("h2");
+    if (title) $("#status").textContent = title.textContent; // for screen readers
     const targets = [...node.querySelectorAll(FOCUSABLE)];
     if (focused >= 0) (targets[focused] ?? targets.at(-1))?.focus({ preventScroll: true });
   };

@@ -15,12 +15,10 @@ const shelfName = (shelf) => (shelf.startsWith("/") ? shelf : titled(shelf));
 export const showResults = panel($("#results"), async () => {
   const { rows, experiments, start, end, notes } = await ask("results");
   const period = start && `${day(start)} to ${day(end)}`;
-  const counts = rows.length
-    ? [countsTable(rows), note(CREDIT)]
-    : [note("No list has been served yet. Each one that your shop asks for is counted here.")];
+  const counts = rows.length ? [countsTable(rows), note(CREDIT)] : [];
   return [
     ...experiments.map((each) => experiment(each, rows.filter((row) => row.experiment === each.name))),
-    box(heading("Lists served", period), ...counts, ...notes.map((text) => note(text))),
+    box(heading("Lists served", period), ...counts, ...notes.map((text) => note(text.replaceAll("`", "")))),
   ];
 });
 

@@ -5,7 +5,7 @@ import { $, element, heading, note } from "./dom.js";
 import { columns, plainRow, votes } from "./items.js";
 import { pagedPanel } from "./pager.js";
 import { ask, withQuery } from "./server.js";
-import { change, forWhom, onChange, person, tried } from "./state.js";
+import { change, forWhom, person, tried } from "./state.js";
 import { counted } from "./words.js";
 
 const PAGE = 20;
@@ -34,7 +34,4 @@ let typing;
 field.addEventListener("input", () => {
   clearTimeout(typing);
   typing = setTimeout(() => change({ query: field.value.trim() }), TYPING_MS);
-});
-onChange(() => {
-  if (!tried.query && document.activeElement !== field) field.value = "";
 });

@@ -43,7 +43,7 @@ export function withQuery(route, query) {
   return `${route}?${new URLSearchParams(pairs)}`;
 }
 
-// Calls `load` at first, after any trouble, and when the server has a new model.
+// Calls `load(info)` at first, after any trouble, and when the server has a new model.
 // `report` gets each trouble, and null once it is over.
 export async function watch(load, report) {
   onTrouble = report;
@@ -51,11 +51,12 @@ export async function watch(load, report) {
   for (;;) {
     try {
       if (!document.hidden || loaded === undefined) {
-        const { generation } = await ask("health");
-        if (trouble || generation !== loaded) {
+        const info = await ask("info");
+        const fit = `${info.generation} ${info.fitted_at}`;
+        if (trouble || fit !== loaded) {
           trouble = null;
-          await load();
-          loaded = generation;
+          await load(info);
+          loaded = fit;
           report(trouble);
         }
       }
@@ -83,6 +84,9 @@ async function answer(route, body) {
   if (response?.ok && content) return content;
   if (content?.error && content.field !== undefined && response.status !== 503) {
     throw new Refusal(content);
+  }
+  if (response?.status === 413 || response?.status === 414) {
+    throw new Error("A proxy finds this request too long. Take some items out of the basket.");
   }
   throw new Outage(outage(response, content));
 }
