@@ -15,6 +15,7 @@ import ripplerec as rr
 from ripplerec import cli
 from ripplerec.data.simulated import simulated_shop
 from ripplerec.recommender.rules_file import parse_rules
+from ripplerec.recommender.toml_lines import line_of
 
 SALES, PRODUCTS, _ = simulated_shop(150)
 RULES = """\
@@ -153,8 +154,10 @@ def test_rules_outlast_fits_refits_rollbacks_and_copies(model, tmp_path, configu
     fit(tmp_path / "saved")
     assert {rr.load(tmp_path / name).rules for name in ("model", "copy", "saved")} == {later}
     assert pickle.loads(pickle.dumps(rr.load(model))).rules == later
-    configure("")
-    assert fit(model).rules == ""
+    with pytest.raises(rr.InputError, match="it is empty"):
+        configure("\n")
+    configure("[shelves]")
+    assert fit(model).rules == "[shelves]"
 
 
 def test_a_fit_that_would_break_the_shelves_is_refused(model):
@@ -194,6 +197,11 @@ def test_a_mistake_is_refused_with_its_line(model, configure, old, new, line, me
         configure(RULES.replace(old, new))
     assert re.search(rf"rules\.toml.* line {line}\b", str(caught.value))
     assert rr.load(model).rules == RULES
+
+
+def test_brackets_in_strings_and_comments_do_not_shift_a_line():
+    text = '''a = """[\n\\""""" # [\nb = [ '[', # "\n"]\\"",\n]\n[c]\nd = 1'''
+    assert [line_of(text, keys) for keys in ("a", "b", "c", "cd", "cx")] == [1, 3, 6, 7, 6]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -38,7 +38,7 @@ def configure(
     if rules is None:
         if not (text := rr.load(model).rules):
             tell("This model has no rules.")
-        sys.stdout.write(text)
+        sys.stdout.buffer.write(text.encode())  # TOML is UTF-8, whatever the locale.
         return
     (recommender := rr.load(model, live=True)).configure(rules)
     stored = rules_of(recommender.manager.snapshot)

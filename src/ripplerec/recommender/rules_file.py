@@ -1,10 +1,8 @@
 """Reading a rules file, and checking it against a model. An error names its line."""
 
-import math
 import tomllib
-from bisect import bisect_left
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -15,6 +13,7 @@ from ripplerec.recommender.catalogue import item_column, item_indices, matching
 from ripplerec.recommender.options import FILTERS, ListOptions
 from ripplerec.recommender.rules import SOURCES, Experiment, Rules, Shelf
 from ripplerec.recommender.similar import similarity_ranker
+from ripplerec.recommender.toml_lines import line_of
 from ripplerec.state.manager import SnapshotManager
 from ripplerec.state.snapshot import Snapshot
 from ripplerec.store.changes import Change
@@ -22,7 +21,9 @@ from ripplerec.store.changes import Change
 MAX_BYTES = 2**18
 MAX_K = 1_000
 MAX_NAME_LENGTH = 100
+MAX_NAMES = 1_000  # of shelves, of pages, of experiments, and of one experiment's variants
 MAX_SHELVES = 50  # on one page
+MAX_WEIGHT = 1_000_000
 
 Keys = tuple[str, ...]  # from the top of the file down to one value
 
@@ -127,6 +128,10 @@ def require_working_rules(snapshot: Snapshot) -> None:
 
 def store_rules(manager: SnapshotManager, text: str, origin: str = "The rules") -> list[str]:
     """Check rules, and log them. Returns a warning for each experiment that they restart."""
+    if not text.strip():  # as a failed download leaves it
+        raise InputError(
+            f"{origin}: it is empty. To remove all rules, store the one line [shelves]."
+        )
     restarted: list[str] = []
 
     def decide(snapshot: Snapshot) -> list[Change]:
@@ -200,8 +205,10 @@ def _experiment(
     }
     weights = dict.fromkeys(variants, 1) | table.get("weights", {})
     _check_table((*keys, "weights"), weights, dict.fromkeys(variants, _NUMBER))
-    if not all(0 < weight < math.inf for weight in weights.values()):
-        raise _Mistake((*keys, "weights"), "Each weight must be above 0.")
+    if not all(1 / MAX_WEIGHT <= weight <= MAX_WEIGHT for weight in weights.values()):
+        raise _Mistake(
+            (*keys, "weights"), f"Each weight must be above 0, and at most {MAX_WEIGHT:,}."
+        )
     if "weights" in table and len(table["weights"]) < len(variants):
         raise _Mistake((*keys, "weights"), "Give a weight for every variant.")
     shares = {variant: weight / sum(weights.values()) for variant, weight in weights.items()}
@@ -228,6 +235,8 @@ def _check_type(keys: Keys, value: Any, wanted: tuple[Any, str]) -> None:
 
 def _check_names(keys: Keys, table: Mapping[str, Any]) -> None:
     """Names go into URLs, logs and reports."""
+    if len(table) > MAX_NAMES:
+        raise _Mistake(keys, f"There are {len(table):,}, past the limit of {MAX_NAMES:,}.")
     for name in table:
         is_plain = name.strip(". ") and name.isprintable() and "/" not in name
         if not is_plain or len(name) > MAX_NAME_LENGTH:
@@ -247,7 +256,7 @@ def _at(*keys: str) -> Iterator[None]:
 def _naming_lines(text: str, origin: str) -> Iterator[None]:
     try:
         yield
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:  # the parser's own, or Python's for a number of many digits
         last_line = f"the end, line {len(text.rstrip().splitlines())}"
         cause = str(error).replace("end of document", last_line)
         raise InputError(f"{origin}: not valid TOML. {cause}.") from None
@@ -255,29 +264,5 @@ def _naming_lines(text: str, origin: str) -> Iterator[None]:
         raise InputError(f"{origin}: brackets are nested too deeply.") from None
     except _Mistake as mistake:
         place = ".".join(key[:60] for key in mistake.keys)
-        line = _line_of(text, mistake.keys)
+        line = line_of(text, mistake.keys)
         raise InputError(f"{origin}, line {line}, at {place}: {mistake.problem}") from None
-
-
-def _line_of(text: str, keys: Keys) -> int:
-    """Where a value is set, or else the table around it.
-
-    The parser keeps no positions, so this looks for the shortest start of the file that has it.
-    """
-    lines = text.split("\n")
-
-    def depth(n_lines: int) -> int:
-        table: Any = {}
-        # A value may run over several lines. Only one with a closing mark can end it.
-        for end in range(n_lines, len(lines) + 1):
-            if end == n_lines or any(mark in lines[end - 1] for mark in ("]", '"""', "'''")):
-                with suppress(tomllib.TOMLDecodeError):
-                    table = tomllib.loads("\n".join(lines[:end]) + "\n")
-                    break
-        for found, key in enumerate(keys):
-            if not isinstance(table, dict) or key not in table:
-                return found
-            table = table[key]
-        return len(keys)
-
-    return bisect_left(range(len(lines) + 1), depth(len(lines)), key=depth)

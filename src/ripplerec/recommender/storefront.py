@@ -33,7 +33,7 @@ class Storefront(FittedModel):
         Parameters
         ----------
         rules
-            A TOML file. An empty one removes all rules.
+            A TOML file. One that holds only `[shelves]` removes all rules.
 
         Raises
         ------
