@@ -17,17 +17,20 @@ def results_page(results: "Results") -> Page:
         results.table.select("lists", "clicks", "purchases", "revenue").sum().row(0, named=True)
     )
     credit = (
-        f"{counted(totals['lists'], 'list')} led to {counted(totals['clicks'], 'click')} and "
-        f"{counted(totals['purchases'], 'purchase')}."
+        f"{counted(totals['clicks'], 'click')} and {counted(totals['purchases'], 'purchase')} are "
+        f"credited to {counted(totals['lists'], 'list')}."
     )
-    verdicts = [experiment.verdict for experiment in results.experiments]
+    verdicts = [
+        f"On “{experiment.shelf}”: " * (len(results.experiments) > 1) + experiment.verdict
+        for experiment in results.experiments
+    ]
     warnings = [warning for experiment in results.experiments for warning in experiment.warnings]
     if not verdicts and totals["lists"]:
         warnings.append(
             "Shoppers might have bought some of that anyway. Only an experiment shows what a "
             "shelf adds."
         )
-    verdict, *lead = [*verdicts, credit, *warnings, *results.notes]
+    sentences = [*verdicts, credit, *warnings, *results.notes]
     figures = [Figure(f"{totals[name]:,.0f}", about) for name, about in _TOTALS.items()]
     sections = [*map(_experiment, results.experiments)]
     if totals["lists"]:
@@ -36,8 +39,8 @@ def results_page(results: "Results") -> Page:
     period = results.start and f"Lists served from {results.start:%F %R} to {results.end:%F %R} UTC"
     return Page(
         "Results of a simulated shop" if results.simulated else "Results",
-        verdict,
-        lead,
+        sentences[0],
+        sentences[1:],
         sections,
         Provenance([period or "No served lists"], "rr.results(model).report(path)"),
         figures,

@@ -33,7 +33,7 @@ COLUMNS = pl.Schema(
     | dict.fromkeys(["revenue", "lift", "low", "high", "purchases_per_user"], pl.Float64())
     | {"verdict": pl.String()}
 )
-_KEYS = [*SLOT, "version", "shares", "user"]
+_HASHED_USER = pl.when(pl.col("user").is_not_null()).then(pl.col("user").hash())
 
 
 @dataclass(frozen=True, repr=False)
@@ -162,7 +162,8 @@ def results_of(snapshot: Snapshot, store: Store, window_days: float = WINDOW_DAY
         events = outcomes(snapshot, merged_events(log.read(kind="events")[0]), since)
         attribution = Attribution(events, window_days * DAY)
         exposures = _exposures(served, oldest, snapshot.data, attribution)
-    comparisons = comparisons_of(exposures, events.filter("is_purchase"), rules.experiments)
+    purchases = events.filter("is_purchase").select(_HASHED_USER, "time")
+    comparisons = comparisons_of(exposures, purchases, rules.experiments)
     table = _table(exposures, attribution.credited(), comparisons)
     start, end = (
         moment and datetime.fromtimestamp(moment, UTC)
@@ -177,16 +178,20 @@ def _exposures(
 ) -> pl.DataFrame:
     """The `lists` that each user got in each slot, and the times of the `first` and `last`.
 
-    This is the one pass over the log, so `attribution` is given each part on the way.
+    This is the one pass over the log, so `attribution` is given each part on the way. Slots and
+    users go by their hashes, which group several times as fast as text.
     """
-    parts, owners = [], _session_owners(data)
+    parts, slots, owners = [], [], _session_owners(data)
     for table, _ in chain([(pl.LazyFrame(schema=SCHEMA), 0)], served.tables()):
-        lists = table.drop("propensities").filter(pl.col("time") >= oldest).collect()
-        lists = lists.with_columns(owners)
+        lists = table.drop("propensities", "position").filter(pl.col("time") >= oldest).collect()
+        lists = lists.with_columns(owners, slot=pl.struct(*SLOT, "version").hash())
         attribution.add(lists)
+        slots.append(lists.select("slot", *SLOT, "version", "shares").unique("slot"))
         times = {"first": pl.min("time"), "last": pl.max("time")}
-        parts.append(lists.group_by(_KEYS).agg(lists=pl.len(), **times))
-    return pl.concat(parts).group_by(_KEYS).agg(pl.sum("lists"), pl.min("first"), pl.max("last"))
+        parts.append(lists.group_by("slot", _HASHED_USER).agg(lists=pl.len(), **times))
+    totals = pl.sum("lists"), pl.min("first"), pl.max("last")
+    exposures = pl.concat(parts).group_by("slot", "user").agg(totals)
+    return exposures.join(pl.concat(slots).unique("slot"), "slot")
 
 
 def _first_time(served: ServedLog) -> float:

@@ -18,11 +18,11 @@ def posting_to(model: str) -> Iterator[Callable[[str, Any], Any]]:
     app = create_app(model)
     with asyncio.Runner() as runner:
         lifespan = app.router.lifespan_context(app)
-        runner.run(lifespan.__aenter__())  # type: ignore[arg-type]
+        runner.run(lifespan.__aenter__())
         try:
             yield lambda path, body: runner.run(_post(app, path, body))
         finally:
-            runner.run(lifespan.__aexit__(None, None, None))  # type: ignore[arg-type]
+            runner.run(lifespan.__aexit__(None, None, None))
 
 
 async def _post(app: ASGIApp, path: str, body: Any) -> Any:

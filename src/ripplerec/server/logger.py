@@ -9,7 +9,7 @@ from ripplerec.recommender.rules_file import rules_of
 from ripplerec.server.replies import logger
 from ripplerec.state.impressions import Impressions
 from ripplerec.state.manager import LiveSnapshotManager
-from ripplerec.state.served import ListBuffer, served_table, without_forgotten_lists
+from ripplerec.state.served import ListBuffer, ServedList, served_table, without_forgotten_lists
 
 FLUSH_SECONDS = 0.5
 TIDY_SECONDS = 60
@@ -64,12 +64,12 @@ class ListLogger:
     def _write(self) -> None:
         if not self.buffer.is_empty or self._unrecorded:
             self._manager.refresh()  # A new generation should load before the lock is taken.
-            lists = []
+            lists: list[ServedList] = []
             try:
                 with self._log.transaction():
+                    self._manager.catch_up()  # See `erase_users`.
                     lists, lost = self.buffer.take()
                     self._lose(lost)
-                    self._manager.catch_up()  # See `erase_users`.
                     interactions = self._manager.snapshot.interactions
                     table = served_table(interactions, lists)
                     table = without_forgotten_lists(table, {*interactions.forgotten})

@@ -8,7 +8,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -18,21 +18,19 @@ KEPT_DAYS = 90
 MAX_LISTS = 50_000_000  # Past this the oldest go sooner, so that they cannot fill the disk.
 MERGED_LISTS = 50_000  # the size up to which batches are merged
 
-SCHEMA = pl.Schema(
-    {
-        "request_id": pl.Int64,
-        "time": pl.Float64,  # Unix seconds
-        "user": pl.String,  # or "session:ID", or a gap for a visitor with neither
-        "shelf": pl.String,  # or the route of a plain list, which starts with "/"
-        "experiment": pl.String,
-        "variant": pl.String,
-        "version": pl.String,  # of the experiment, which changes when that is edited
-        "shares": pl.String,  # as JSON: each variant's due share of the users, the control first
-        "items": pl.List(pl.String),  # in the order shown
-        "propensities": pl.List(pl.Float32),  # for each position, where chance had a say
-        "position": pl.Int64,  # of the batch that first held the list, which merging keeps
-    }
-)
+SCHEMA: dict[str, Any] = {
+    "request_id": pl.Int64,
+    "time": pl.Float64,  # Unix seconds
+    "user": pl.String,  # or "session:ID", or a gap for a visitor with neither
+    "shelf": pl.String,  # or the route of a plain list, which starts with "/"
+    "experiment": pl.String,
+    "variant": pl.String,
+    "version": pl.String,  # of the experiment, which changes when that is edited
+    "shares": pl.String,  # as JSON: each variant's due share of the users, the control first
+    "items": pl.List(pl.String),  # in the order shown
+    "propensities": pl.List(pl.Float32),  # for each position, where chance had a say
+    "position": pl.Int64,  # of the batch that first held the list, which merging keeps
+}
 
 
 class Batch(NamedTuple):
@@ -88,7 +86,7 @@ class ServedLog(ABC):
         table = table.with_columns(position=pl.lit(position, pl.Int64))
         self.put(Batch(position, position, now, 0, lost).holding(table))
 
-    def runs(self, after: int = 0, lists: int = 200_000) -> Iterator[list[Batch]]:
+    def runs(self, after: int = 0, lists: int = 400_000) -> Iterator[list[Batch]]:
         """The batches that are now past a position, in runs of about this many lists."""
         sizes, size = [0], lists
         for batch in self.index(after):
@@ -130,7 +128,7 @@ class ServedLog(ABC):
 
 
 def scan(batches: Sequence[Batch]) -> pl.LazyFrame:
-    return pl.scan_parquet([io.BytesIO(batch.body) for batch in batches], schema=SCHEMA)
+    return pl.scan_parquet([batch.body for batch in batches], schema=SCHEMA)
 
 
 def _mergeable(index: Sequence[Batch]) -> list[list[Batch]]:
