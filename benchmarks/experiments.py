@@ -144,7 +144,7 @@ def main() -> None:
     if runs := arguments.runs:
         cases = [(500, 0), (5000, 0), (500, 0.5), (5000, 0.1)]
         print_table([validity(n, lift, runs) for n, lift in cases])
-        print_table([power(n, max(runs // 5, 1)) for n in (10_000, 20_000, 30_000, 40_000)])
+        print_table([power(n, max(runs // 5, 1)) for n in (10_000, 20_000, 25_000, 30_000)])
     if whole := arguments.whole:
         print_table([whole_run(600, 0.8 * (run >= whole), run) for run in range(2 * whole)])
 
