@@ -1,6 +1,8 @@
 """Cold items, users who arrive by update, and audiences, each against its target.
 
-python -m benchmarks.feature_accuracy [MODEL]
+python -m benchmarks.feature_accuracy [MODEL] [cold_items arrivals audiences]
+
+The rows with embeddings download a sentence model.
 """
 
 import sys
@@ -12,26 +14,43 @@ import polars as pl
 import ripplerec as rr
 from benchmarks.harness import DATA, print_table, verdict
 from ripplerec.evaluation.metrics import user_accuracy
+from ripplerec.io.encoder import SUGGESTED
 from ripplerec.kernels.csr import CSRPattern
 from ripplerec.splitting.strategies import lgcnhs_split, time_split
 
 DAY = 86_400
 SEEDS = range(5)
+# How each set is read, and its targets without and with embeddings.
+COLD = {
+    "ml-100k-atomic": ({"rating_scale": "none"}, (0.41, 0.41)),
+    "online-retail": ({"where": "Quantity > 0 AND CustomerID IS NOT NULL"}, (0.406, 0.44)),
+}
 
 
-def cold_items(model: str) -> Iterator[dict]:
+def withheld_recalls(data: rr.Dataset, model: str, seeds: range = SEEDS) -> Iterator[float]:
     """A tenth of the items lose all their events, and are ranked among themselves."""
-    data, recalls = rr.read(DATA / "ml-100k-atomic", rating_scale="none"), []
-    for seed in SEEDS:
+    for seed in seeds:
         withheld = np.random.default_rng(seed).permutation(data.n_items)[: data.n_items // 10]
         hidden = np.isin(data.events.item, withheld)
         rec = rr.fit(data.with_events(data.events.take(~hidden)), model)
         truth = CSRPattern.of(data.events.user[hidden], data.events.item[hidden], data.n_users)
         users = np.flatnonzero(truth.lengths)
         lists = rec.rank(users, 10, only=data.items.ids[withheld]).items
-        recalls.append(user_accuracy(lists, truth.take(users))["recall"].mean())
-    mean = float(np.mean(recalls))
-    yield {"cold items, Recall@10": mean, "sd": float(np.std(recalls)), "": verdict(mean >= 0.41)}
+        yield float(user_accuracy(lists, truth.take(users))["recall"].mean())
+
+
+def cold_items(model: str) -> Iterator[dict]:
+    for name, (reading, targets) in COLD.items():
+        for embed, target in zip((None, SUGGESTED), targets, strict=True):
+            recalls = [*withheld_recalls(rr.read(DATA / name, embed=embed, **reading), model)]
+            yield {
+                "cold items": name,
+                "embedded": bool(embed),
+                "Recall@10": (mean := float(np.mean(recalls))),
+                "sd": float(np.std(recalls)),
+                "target": target,
+                "": verdict(mean >= target),
+            }
 
 
 def arrivals(model: str) -> Iterator[dict]:
@@ -92,4 +111,5 @@ def audiences(model: str) -> Iterator[dict]:
 
 if __name__ == "__main__":
     for part in (cold_items, arrivals, audiences):
-        print_table(list(part(sys.argv[1] if sys.argv[1:] else "blend")))
+        if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
+            print_table(list(part(sys.argv[1] if sys.argv[1:] else "blend")))

@@ -16,10 +16,16 @@ SIDE_FILES = {
     "links": "A table of item, entity; or 'same' if an entity with an item's id is that item.",
     "valid": "Events that only choose settings and when to stop.",
 }
-EMBED = (
-    "A sentence model for the items' text: a folder, or a name to download, such as "
-    "Xenova/all-MiniLM-L6-v2. Later fits keep it, until 'none'."
-)
+Embed = Annotated[
+    str | None,
+    typer.Option(
+        "--embed",
+        metavar="NAME_OR_FOLDER",
+        help="A sentence model for the items' text: a folder, or a name to download, such as "
+        "Xenova/all-MiniLM-L6-v2. Later fits keep it, until 'none'.",
+        rich_help_panel="Side files",
+    ),
+]
 
 
 def reads_input(command: Command) -> Command:
@@ -30,7 +36,7 @@ def reads_input(command: Command) -> Command:
     flags = {
         name: _flag(f"--{name}", "FILE", help, "Side files") for name, help in SIDE_FILES.items()
     }
-    flags["embed"] = _flag("--embed", "NAME_OR_FOLDER", EMBED, "Side files")
+    flags["embed"] = Embed
     for name, help in QUERIES.items():
         flags[name] = _flag(f"--{name.replace('_', '-')}", "SQL", help, "Databases")
     for option in fields(ReadOptions):

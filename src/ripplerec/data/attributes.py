@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ripplerec.data.dataset import Dataset
 
 NAME = "name"
+PHRASES = "phrases"  # a way to read text: its words, and each two in a row
 BANDS = 10
 SAMPLE = 20_000  # cells that are looked at to tell a column's kind
 SEPARATORS = "|;,/"
@@ -128,7 +129,7 @@ def tokens(column: pl.Series, kind: str) -> pl.DataFrame:
         values = _bands(column)
     elif column.dtype == pl.List:
         values = column.cast(pl.List(pl.String))
-    elif kind == "text":
+    elif kind in ("text", PHRASES):
         values = tidy(column).str.to_lowercase().str.extract_all(_WORD)
     elif kind.startswith("multi"):
         values = tidy(column).str.split(_separator(kind))
@@ -139,6 +140,10 @@ def tokens(column: pl.Series, kind: str) -> pl.DataFrame:
     pairs = values.to_frame("value").with_row_index("row").cast({"row": pl.Int32})
     if values.dtype == pl.List:
         pairs = pairs.explode("value")
+    if kind == PHRASES:
+        runs = pairs.with_columns(value=pl.col("value") + " " + pl.col("value").shift(-1))
+        runs = runs.filter(pl.col("row") == pl.col("row").shift(-1))
+        pairs = pl.concat([pairs, runs]).sort("row", maintain_order=True)
     return pairs.with_columns(tidy(pairs["value"])).drop_nulls().unique(maintain_order=True)
 
 

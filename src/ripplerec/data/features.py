@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from ripplerec.data.attributes import (
+    PHRASES,
     description_kinds,
     item_descriptions,
     item_kinds,
@@ -72,11 +73,11 @@ class TokenEncoder:
     @staticmethod
     def fit(column: pl.Series, kind: str) -> "TokenEncoder":
         counts = tokens(column, kind)["value"].value_counts(name="rows")
-        if kind == "text":  # A word that occurs once relates nothing.
+        if is_text := kind in ("text", PHRASES):  # A word that occurs once relates nothing.
             counts = counts.filter(pl.col("rows") > 1)
         counts = counts.sort("rows", "value", descending=[True, False]).head(MAX_VALUES)
         rarity = np.log1p(len(column) / counts["rows"].to_numpy())
-        weights = rarity if kind == "text" else np.ones(len(counts))
+        weights = rarity if is_text else np.ones(len(counts))
         return TokenEncoder(kind, Vocabulary(counts["value"].alias("id")), weights)
 
     @property
@@ -139,6 +140,15 @@ class Features:
             (name, label) for name, encoder in self.encoders.items() for label in encoder.labels
         ]
 
+    def with_phrases(self, table: pl.DataFrame) -> "Features":
+        """With pairs of words in each text too, which tell a product line from shared words."""
+        phrases = {
+            name: TokenEncoder.fit(table[name], PHRASES)
+            for name, encoder in self.encoders.items()
+            if isinstance(encoder, TokenEncoder) and encoder.kind == "text"
+        }
+        return replace(self, encoders=self.encoders | phrases)
+
     def held_by(self, table: pl.DataFrame) -> tuple["Features", Array]:
         """Without the values that no row of the table has, and a mask of the features in use."""
         parts = {name: encoder.held_by(table[name]) for name, encoder in self.encoders.items()}
@@ -170,7 +180,7 @@ def _selected(data: Dataset) -> Features:
     if "all" in given:
         return _fit_only(data.item_attributes, item_kinds(data))
     table, kinds = item_descriptions(data), description_kinds(data)
-    for name in sorted(given - {*map(str.lower, kinds)}):
+    for name in sorted(given - {*map(str.lower, [*kinds, *data.embeddings])}):
         raise InputError(f"--feature: items have no attribute {name!r}. {suggestion(name, kinds)}")
     every = _fit_only(table, kinds)
     if not every.encoders or (pairs := HeldOutPairs.of(data)) is None:

@@ -16,6 +16,7 @@ DRAWS = 50_000
 FEWEST_USERS, FEWEST_ITEMS, FEWEST_PAIRS = 10, 30, 300
 SIGNIFICANT = 3.0  # standard errors
 BANDS, ITEMS_PER_BAND = 8, 60
+BLOCK = 2048  # pairs
 
 
 class HeldOutPairs(NamedTuple):
@@ -57,7 +58,15 @@ class HeldOutPairs(NamedTuple):
         a long log.
         """
         rows = vectors.to_scipy(width)
-        similarity = (rows[self.left] * rows[self.right]).sum(axis=1).astype(np.float64)
+        return self._effect((rows[self.left] * rows[self.right]).sum(axis=1).astype(np.float64))
+
+    def dense_relevance(self, vectors: Array) -> float:
+        """The same, for a dense table."""
+        blocks = np.array_split(np.arange(len(self.left)), len(self.left) // BLOCK + 1)
+        parts = [np.vecdot(vectors[self.left[at]], vectors[self.right[at]]) for at in blocks]
+        return self._effect(np.concatenate(parts, dtype=np.float64))
+
+    def _effect(self, similarity: Array) -> float:
         true, control = self.true / self.true.sum(), self.control / self.control.sum()
         similarity -= similarity @ (true + control) / 2
         terms, variance = similarity * (true - control), similarity**2 @ (true + control) / 2

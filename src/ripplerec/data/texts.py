@@ -21,13 +21,14 @@ def item_texts(data: Dataset, items: Array | None = None) -> pl.Series:
     items = np.arange(data.n_items) if items is None else items
     if not columns:
         return pl.Series("text", [None] * len(items), pl.String)
-    cells = pl.DataFrame({str(n): c.gather(items).cast(pl.String) for n, c in enumerate(columns)})
+    cells = pl.DataFrame({str(n): plain_text(c.gather(items)) for n, c in enumerate(columns)})
     # The name is usually one of the columns too.
     parts = pl.concat_list(pl.all()).list.drop_nulls().list.unique(maintain_order=True)
-    return plain_text(cells.select(text=parts.list.join(". ")).to_series())
+    text = parts.list.join(". ").str.head(MAX_CHARACTERS).replace("", None)
+    return cells.select(text=text).to_series()
 
 
 def plain_text(texts: pl.Series) -> pl.Series:
     """The start of each text, without HTML tags. A gap if nothing is left."""
-    texts = texts.str.replace_all(_MARKUP, " ").str.replace_all(r"\s+", " ")
+    texts = texts.cast(pl.String).str.replace_all(_MARKUP, " ").str.replace_all(r"\s+", " ")
     return without_entities(texts.str.strip_chars().str.head(MAX_CHARACTERS).replace("", None))

@@ -3,11 +3,9 @@
 import numpy as np
 
 from ripplerec.data.query import Query
-from ripplerec.kernels.csr import Array, CSRMatrix
-from ripplerec.kernels.products import product_top
+from ripplerec.kernels.csr import Array
 from ripplerec.kernels.topk import ItemFilter, Ranking
-from ripplerec.models.cold_start.content import Content
-from ripplerec.models.cold_start.scorer import within
+from ripplerec.recommender.alike import by_content
 from ripplerec.recommender.catalogue import item_names
 from ripplerec.recommender.merging import best_of
 from ripplerec.state.cooccurrence import Cooccurrence
@@ -17,8 +15,6 @@ from ripplerec.state.snapshot import Snapshot
 SHRINKAGE = 10
 ATTRIBUTE_WEIGHT = 0.5  # for an item without users. It falls as the item gains them.
 ENOUGH_USERS = 50  # From here on, attributes are not looked at.
-# To keep the search linear, only the most liked items with each attribute value are candidates.
-ITEMS_PER_VALUE = 2000
 MAX_DUPLICATE_NAMES = 8
 
 
@@ -37,32 +33,18 @@ def related(
     )
     found = Ranking(found.items, found.scores * confidence[items, None])
 
-    content = snapshot.content
     sparse = np.flatnonzero((degrees[items] < ENOUGH_USERS) | (found.items[:, 0] < 0))
-    if content is not None and len(sparse):
-        vectors, holders = content.vectors_of(items[sparse]), _top_items_by_value(snapshot, content)
+    if snapshot.content is not None and len(sparse):
         # Among items that look alike, those that somebody has chosen come first.
         chosen = ItemFilter(
             item_filter.boost * np.sqrt(confidence), item_filter.excluded.take(sparse)
         )
-        alike = product_top(vectors, holders, depth, within(chosen, content.n_items))
+        alike = by_content(snapshot, items[sparse], depth, chosen)
         weights = ATTRIBUTE_WEIGHT * (1 - confidence[items[sparse], None] ** 2)
         by_users = Ranking(found.items[sparse], found.scores[sparse])
         both = best_of(by_users, Ranking(alike.items, alike.scores * weights), depth)
         found.items[sparse], found.scores[sparse] = both
     return found if most == 1 else _with_distinct_names(found, items, name_codes, n)
-
-
-def _top_items_by_value(snapshot: Snapshot, content: Content) -> CSRMatrix:
-    def build() -> CSRMatrix:
-        holders = content.holders
-        values = holders.rows.owners
-        order = np.lexsort((-snapshot.interactions.degrees[holders.indices], values))
-        places = np.empty_like(order)
-        places[order] = np.arange(len(order)) - holders.indptr[values]
-        return holders.keep(places < ITEMS_PER_VALUE)
-
-    return snapshot.fit.cache.derived("top items by value", content, build)
 
 
 def _name_codes(snapshot: Snapshot) -> tuple[Array, int]:

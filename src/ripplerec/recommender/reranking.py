@@ -9,6 +9,7 @@ from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.kernels.lists import pick_varied
 from ripplerec.kernels.threads import in_blocks
 from ripplerec.kernels.topk import ItemFilter, Ranking
+from ripplerec.recommender.alike import alike_for_variety
 from ripplerec.recommender.catalogue import Caps, item_caps
 from ripplerec.recommender.fallback import Lists, Top, with_fallback
 from ripplerec.recommender.options import ListOptions
@@ -53,7 +54,7 @@ def reranked(
 def _picks(snapshot: Snapshot, pool: Lists, k: int, variety: float, caps: Caps) -> Array:
     """The places in each row's pool that make its list, padded with -1."""
     picks = np.full((len(pool.items), k), -1, np.int32)
-    alike = snapshot.similar_items if variety else CSRPattern.empty(0).weighted()
+    alike = alike_for_variety(snapshot) if variety else CSRPattern.empty(0).weighted()
     arguments = pool.items, pool.scores, float(variety), snapshot.data.n_items, *alike
     in_blocks(
         lambda start, stop: pick_varied(start, stop, *arguments, *caps.groups, caps.most, picks),

@@ -10,9 +10,8 @@ from ripplerec.data.histories import Histories
 from ripplerec.data.query import Query
 from ripplerec.errors import InputError, suggestion
 from ripplerec.kernels.csr import Array
-from ripplerec.kernels.products import product_top
 from ripplerec.kernels.topk import ItemFilter, Ranking
-from ripplerec.models.cold_start.scorer import within
+from ripplerec.recommender.alike import by_content
 from ripplerec.recommender.fallback import Top
 from ripplerec.recommender.related import related
 from ripplerec.state.cooccurrence import Cooccurrence
@@ -37,15 +36,13 @@ def similarity_ranker(snapshot: Snapshot, by: str) -> Top:
         raise InputError("This log has no baskets. Fit with --basket-col, or use --by users.")
     if by == "attributes" and snapshot.content is None:
         raise InputError(
-            "This model has no graph, and no item attributes that predict what users choose. "
-            "Fit with --items or --kg, or name an attribute with --feature."
+            "This model has no graph, and no attributes or embeddings that predict what users "
+            "choose. Fit with --items, --kg or --embed, or name an attribute with --feature."
         )
     content = snapshot.content
 
     def by_attributes(query: Query, n: int, item_filter: ItemFilter) -> Ranking:
-        assert content is not None
-        vectors = content.vectors_of(query.histories.likes.indices)
-        return product_top(vectors, content.holders, n, within(item_filter, content.n_items))
+        return by_content(snapshot, query.histories.likes.indices, n, item_filter)
 
     def by_cooccurrence(query: Query, n: int, item_filter: ItemFilter) -> Ranking:
         ranking = _cooccurrence(snapshot, by).top(query.histories.likes.indices, n, item_filter)

@@ -2,11 +2,16 @@
 
 from ripplerec.data.attributes import item_kinds
 from ripplerec.data.dataset import Dataset
-from ripplerec.data.features import Features
+from ripplerec.data.embeddings import TEXT
+from ripplerec.data.features import Features, TokenEncoder
+from ripplerec.data.projection import projected
 from ripplerec.data.public_attributes import public_noun
 from ripplerec.errors import InputError, listed, suggestion
+from ripplerec.io.encoder import SUGGESTED
 
 SHOWN = 20
+# Embeddings are suggested where this share of so many items have fewer likes than this.
+SPARSE_SHARE, FEWEST_ITEMS, FEW_LIKES = 0.25, 500, 20
 
 
 def attribute_notes(data: Dataset, features: Features) -> list[str]:
@@ -30,5 +35,30 @@ def attribute_notes(data: Dataset, features: Features) -> list[str]:
         notes.append(
             f"Reasons may name {listed(public, SHOWN)}, and no other attribute. "
             "--public-attribute NAME adds one."
+        )
+    return notes + _embedding_notes(data, features)
+
+
+def _embedding_notes(data: Dataset, features: Features) -> list[str]:
+    used = found.projection.weights if (found := projected(data)) else {}
+    notes = [
+        "The text's embeddings do not predict what users choose, so they serve only for search."
+        if name == TEXT
+        else f"The vectors in {name!r} do not predict what users choose, so they are not used. "
+        "--feature COLUMN learns from them all the same."
+        for name in data.embeddings
+        if name not in used
+    ]
+    has_telling_words = any(
+        isinstance(encoder, TokenEncoder) and encoder.kind == "text"
+        for encoder in features.encoders.values()
+    )
+    sparse = float((data.item_degrees < FEW_LIKES).mean())
+    is_sparse = data.n_items >= FEWEST_ITEMS and sparse >= SPARSE_SHARE
+    if has_telling_words and is_sparse and not data.embeddings:
+        notes.append(
+            f"The items' words predict what users choose, and {sparse:.0%} of items have under "
+            f"{FEW_LIKES} likes, so embeddings would probably help. --embed {SUGGESTED} downloads "
+            "a small model for English."
         )
     return notes

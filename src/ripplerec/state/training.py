@@ -3,6 +3,8 @@
 import time
 
 from ripplerec.data.features import Features
+from ripplerec.data.projection import projected
+from ripplerec.data.types import FilePath
 from ripplerec.models.cold_start.content import Content
 from ripplerec.models.cold_start.new_items import PreviousCatalogue, arrival_times
 from ripplerec.models.model import Model, Run
@@ -31,7 +33,7 @@ def train(
 
     scorer = model.fit(data, run)
     has_labels, content = is_label_task(data.events), None
-    if features.width or data.triples is not None:
+    if features.width or data.triples is not None or projected(data):
         # A probability learned from labels covers items without likes too, so it is kept.
         is_warm = (data.item_degrees > 0) | has_labels
         content = Content.of(data, scorer, is_warm, arrival_times(data, previous))
@@ -40,9 +42,9 @@ def train(
     return Snapshot(fit, interactions, content, unlisted)
 
 
-def retrain(old: Snapshot, device: str, force: bool) -> Snapshot:
+def retrain(old: Snapshot, device: str, force: bool, embed: FilePath | None = None) -> Snapshot:
     """Train on all that a snapshot holds, with its own settings and seed."""
-    interactions, notes = with_text_vectors(old.interactions.for_training(), None)
+    interactions, notes = with_text_vectors(old.interactions.for_training(), embed)
     new = train(interactions, old.fit.model, Run(old.fit.run.seed, device, notes=notes), old)
     if not force:
         require_no_collapse(old, new)

@@ -1,4 +1,4 @@
-"""What items are like by their attributes and graph links, and scores for items with no likes."""
+"""What items are like by attributes, links and embeddings, and scores for items with no likes."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,18 +13,25 @@ from ripplerec.data.graph import Graph, linked_facts
 from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
 from ripplerec.kernels.products import product_top
 from ripplerec.kernels.ridge import ridge_weights
-from ripplerec.kernels.topk import ItemFilter
+from ripplerec.kernels.topk import ItemFilter, Ranking
 from ripplerec.models.cold_start.calibration import Calibration
+from ripplerec.models.cold_start.local_ridge import companions_of, local_ridge_weights, spread
+from ripplerec.models.cold_start.meaning import Meaning
+from ripplerec.models.cold_start.rows import with_rows
+from ripplerec.models.cold_start.trial import held_out_ndcgs
 from ripplerec.models.neighbors import NeighborScorer
 from ripplerec.models.scorer import Scorer
 from ripplerec.saved import saved
 
 RIDGE = 4.0
 LINK_SHARE = 0.8  # of likeness, where there are attributes too: they say less about who likes what
-MAX_SUPPORT, MIN_SUPPORT = 1500, 20
+MAX_SUPPORT, LOCAL_SUPPORT, MIN_SUPPORT = 1500, 100, 20
 TOTAL_SUPPORT = 2_000_000  # shared among the cold items, which bounds time and memory
 CHOICES = 25  # for each place in a support, from each value of an attribute
-HELD_OUT = 200  # warm items at most, and a tenth of them, for calibration
+HELD_OUT = 200  # warm items at most, and a tenth of them, for the trial and the calibration
+FEWEST_TRIED = 50  # Fewer held-out items cannot tell the two kernels apart.
+LOCAL_SHARE = 0.25  # Then, this much weight on embeddings chooses the local one.
+SPREAD_GAIN = 1.03  # The local kernel is tried without `spread`, which adds about this.
 
 
 @saved("content")
@@ -33,6 +40,7 @@ class Content:
     """A cold item is written as a weighted sum of the warm items most like it (kernel ridge).
 
     Its score is the same sum over the user's likes: an estimate of the chance that they like it.
+    The kernel is either linear in the traits of many items, or local, with embeddings too.
     """
 
     features: Features
@@ -45,10 +53,13 @@ class Content:
     calibration: Calibration | None = None
     arrivals: Array | None = None  # for each fitted item: when it came, or NaN if it is not new
     ridge: float = 2.0
+    meaning: Meaning | None = None
+    is_local: bool = False
+    companions: CSRMatrix | None = None  # with the local kernel; see `companions_of`
 
     @staticmethod
     def of(data: Dataset, own: Scorer, is_warm: Array, arrivals: Array) -> "Content":
-        features = Features.of_items(data)
+        features = Features.of_items(data).with_phrases(item_descriptions(data))
         facts = [] if data.triples is None else [linked_facts(data.triples, data.n_items)]
         graph = Graph.of_facts(data.n_items, facts)
         edges = graph.edges.take(slice(0, data.n_items))
@@ -58,10 +69,17 @@ class Content:
         nothing = CSRPattern.empty(data.n_items).weighted()
         scale, cold = float(own.personal), NeighborScorer(nothing)
         blank = Content(features, links, graph.n_nodes, is_warm, scale, nothing, cold, ridge=RIDGE)
-        content = replace(
-            blank.with_described_items(data, np.arange(data.n_items)), arrivals=arrivals
-        )
-        return content._calibrated(data, own) if scale else content
+        items = np.arange(data.n_items)
+        vectors = blank._vectors(data, items)
+        meaning = Meaning.of(data, vectors, blank.width)
+        content = replace(blank, vectors=vectors, meaning=meaning, arrivals=arrivals)
+        if not scale:
+            return content
+        warm = np.random.default_rng(0).permutation(np.flatnonzero(is_warm))
+        held, rest = warm[: min((len(warm) + 8) // 10, HELD_OUT)], is_warm.copy()
+        rest[held] = False
+        content = content._with_best_kernel(data, held, rest)._with_scores(items)
+        return content._calibrated(data, own, held, rest)
 
     @property
     def width(self) -> int:
@@ -88,28 +106,39 @@ class Content:
 
     def with_described_items(self, data: Dataset, items: Array) -> "Content":
         """After these items' attributes have arrived or changed."""
-        n = data.n_items
-        vectors = _with_rows(self.vectors, items, self._vectors(data, items), n)
-        content = replace(self, vectors=vectors)
-        cold = items[~np.pad(self.is_warm, (0, n - len(self.is_warm)))[items]]
+        vectors = with_rows(self.vectors, items, self._vectors(data, items), data.n_items)
+        meaning = self.meaning.with_described_items(data, items) if self.meaning else None
+        return replace(self, vectors=vectors, meaning=meaning)._with_scores(items)
+
+    def with_meaning(self, items: Array, by_traits: Ranking, item_filter: ItemFilter) -> Ranking:
+        """The items most like each of these, given those that are so by `vectors` alone."""
+        if self.meaning is None:
+            return by_traits
+        return self.meaning.top(items, by_traits, self.vectors, self.width, item_filter)
+
+    def _with_scores(self, items: Array) -> "Content":
+        """With new sums for the cold ones among these items."""
+        cold = items[~np.pad(self.is_warm, (0, self.n_items - len(self.is_warm)))[items]]
         cold = cold if self.scale else cold[:0]
-        sums = content._sums(cold, self.is_warm)
+        sums = self._sums(cold, self.is_warm)
         sums = sums.rows.weighted(sums.values * self._factors(cold)[sums.rows.owners])
-        return replace(content, cold=self._scoring(cold, sums, n))
+        return replace(self, cold=self._scoring(cold, sums))
 
     def _sums(self, items: Array, is_warm: Array) -> CSRMatrix:
         """Each of these items as a weighted sum of warm ones."""
         if not len(items):
             return CSRPattern.empty(0).weighted()
-        return ridge_weights(
-            self.vectors, self.width, items, self._support(items, is_warm), self.ridge
-        )
+        support = self._support(items, is_warm)
+        if self.is_local:
+            sums = local_ridge_weights(self.vectors, self.meaning, items, support)
+            return sums if self.companions is None else spread(sums, self.companions, is_warm)
+        rows = CSRPattern.from_padded(support)
+        return ridge_weights(self.vectors, self.width, items, rows, self.ridge)
 
-    def _scoring(self, items: Array, sums: CSRMatrix, n_items: int) -> NeighborScorer:
+    def _scoring(self, items: Array, sums: CSRMatrix) -> NeighborScorer:
         """The cold scorer, with these sums for these items."""
-        before = self.cold.weights.transposed(self.n_items)
-        after = _with_rows(before, items, sums.to_scipy(n_items), n_items)
-        return NeighborScorer(after.transposed(n_items))
+        before = self.cold.weights.transposed(self.cold.n_items)
+        return NeighborScorer(with_rows(before, items, sums, self.n_items).transposed(self.n_items))
 
     def _factors(self, items: Array) -> Array:
         """Items that came after the fit are new arrivals."""
@@ -118,23 +147,33 @@ class Content:
         is_old = np.append(np.isnan(self.arrivals), False)[np.minimum(items, len(self.arrivals))]
         return self.scale * np.where(is_old, self.calibration.unchosen, 1)
 
-    def _calibrated(self, data: Dataset, own: Scorer) -> "Content":
-        warm = np.random.default_rng(0).permutation(np.flatnonzero(self.is_warm))
-        held, rest = warm[: min((len(warm) + 8) // 10, HELD_OUT)], self.is_warm.copy()
-        rest[held] = False
-        trial = self._scoring(held, self._sums(held, rest), self.n_items)
-        content = replace(self, calibration=Calibration.of(data, own, trial, ~rest))
-        weights = self.cold.weights
+    def _with_best_kernel(self, data: Dataset, held: Array, rest: Array) -> "Content":
+        local = replace(self, is_local=True)
+        is_local = bool(self.meaning and self.meaning.share >= LOCAL_SHARE)
+        if len(held) >= FEWEST_TRIED:
+            trials = [content._trial(held, rest) for content in (self, local)]
+            linear, near = held_out_ndcgs(trials, data, held)
+            is_local = near * SPREAD_GAIN > linear
+        return replace(local, companions=companions_of(data)) if is_local else self
+
+    def _calibrated(self, data: Dataset, own: Scorer, held: Array, rest: Array) -> "Content":
+        calibration = Calibration.of(data, own, self._trial(held, rest), ~rest)
+        content, weights = replace(self, calibration=calibration), self.cold.weights
         scaled = weights.rows.weighted(weights.values * content._factors(weights.indices))
         return replace(content, cold=NeighborScorer(scaled))
 
-    def _support(self, cold: Array, is_warm: Array) -> CSRPattern:
-        """The warm items most like each cold one.
+    def _trial(self, held: Array, rest: Array) -> NeighborScorer:
+        """The cold scorer, as if the `held` items had no likes either."""
+        return self._scoring(held, self._sums(held, rest))
+
+    def _support(self, cold: Array, is_warm: Array) -> Array:
+        """The warm items most like each cold one, padded with -1.
 
         A value that very many share offers only a sample of them, or the search would be quadratic.
         """
         n_cold = np.count_nonzero(~self.is_warm) + 1
-        size = int(np.clip(TOTAL_SUPPORT // n_cold, MIN_SUPPORT, MAX_SUPPORT))
+        largest = LOCAL_SUPPORT if self.is_local else MAX_SUPPORT
+        size = int(np.clip(TOTAL_SUPPORT // n_cold, MIN_SUPPORT, largest))
         warm = np.random.default_rng(0).permutation(np.flatnonzero(is_warm).astype(np.int32))
         holders = self.vectors.take(warm).transposed(self.width)
         values, most = holders.rows.owners, CHOICES * size
@@ -143,11 +182,14 @@ class Content:
         places = np.arange(len(values)) - holders.indptr[values]
         sample = holders.rows.weighted(holders.values * shares).keep(places < most)
         item_filter = ItemFilter.excluding(CSRPattern.empty(len(cold)), len(warm))
-        best = product_top(self.vectors.take(cold), sample, min(size, len(warm)), item_filter).items
-        found = CSRPattern.from_padded(best)
-        return CSRPattern(found.indptr, warm[found.indices])
+        best = product_top(self.vectors.take(cold), sample, min(size, len(warm)), item_filter)
+        best = best._replace(items=np.where(best.items < 0, -1, warm[best.items]))
+        if self.is_local:
+            boost = np.pad(is_warm, (0, self.n_items - len(is_warm))).astype(np.float32)
+            best = self.with_meaning(cold, best, item_filter._replace(boost=boost))
+        return best.items
 
-    def _vectors(self, data: Dataset, items: Array) -> Any:
+    def _vectors(self, data: Dataset, items: Array) -> CSRMatrix:
         from scipy.sparse import diags_array, hstack
 
         def unit(matrix: Any) -> Any:
@@ -161,13 +203,4 @@ class Content:
         if self.features.width:
             encoded = self.features.encode(item_descriptions(data)[items])
             parts.append((1 - share) ** 0.5 * unit(encoded.to_scipy(self.features.width)))
-        return hstack(parts, "csr")
-
-
-def _with_rows(matrix: CSRMatrix, rows: Array, new: Any, height: int) -> CSRMatrix:
-    """The matrix, grown to `height`, with `rows` replaced by those of a SciPy matrix."""
-    before = len(matrix.indptr) - 1
-    both = CSRMatrix.stack([matrix, CSRPattern.empty(1).weighted(), CSRMatrix.from_scipy(new)])
-    sources = np.minimum(np.arange(height), before)
-    sources[rows] = before + 1 + np.arange(len(rows))
-    return both.take(sources)
+        return CSRMatrix.from_scipy(hstack(parts, "csr"))

@@ -10,6 +10,7 @@ import polars as pl
 from ripplerec.data.attributes import item_descriptions
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.features import Features
+from ripplerec.data.projection import projected
 from ripplerec.kernels.csr import Array
 from ripplerec.memory import require_memory
 from ripplerec.models.factors import FactorScorer, ValidationFit
@@ -86,16 +87,28 @@ def default_temperature(data: Dataset) -> float:
 def sides(model: LightGCNSettings, data: Dataset, run: Run) -> tuple[Side, Side]:
     """What the first layers of the users and of the items are made from."""
 
-    def side(name: str, degrees: Array, encoder: Features, table: pl.DataFrame | None) -> Side:
+    def side(
+        name: str,
+        degrees: Array,
+        encoder: Features,
+        table: pl.DataFrame | None,
+        dense: Array | None = None,
+    ) -> Side:
+        has_ids = model.first_layer == "both"
         if model.first_layer != "ids" and encoder.width and table is not None:
-            return Side(degrees, model.first_layer == "both", encoder, encoder.encode(table))
+            return Side(degrees, has_ids, encoder, encoder.encode(table), dense)
+        if model.first_layer != "ids" and dense is not None:
+            return Side(degrees, has_ids, embeddings=dense)
         if model.first_layer == "features":
             run.notes.append(f"The {name} have no attributes, so they start from their ids.")
         return Side(degrees, ids=True)
 
     likes = data.histories.likes.rows
     users = side("users", likes.lengths, Features.of_users(data), data.user_attributes)
-    items = side("items", data.item_degrees, Features.of_items(data), item_descriptions(data))
+    dense = found.vectors if (found := projected(data)) else None
+    items = side(
+        "items", data.item_degrees, Features.of_items(data), item_descriptions(data), dense
+    )
     _require_memory(model, data, sum(part.encoder.width for part in (users, items) if part.encoder))
     return users, items
 

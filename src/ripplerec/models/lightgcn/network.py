@@ -33,6 +33,7 @@ class Side(NamedTuple):
     ids: bool
     encoder: Features | None = None
     features: CSRMatrix | None = None
+    embeddings: Array | None = None
 
 
 def _first_weights(shape: tuple[int, int], device: torch.device) -> Tensor:
@@ -47,7 +48,7 @@ class FirstLayer(nn.Module):
     def __init__(self, side: Side, dimensions: int, device: torch.device) -> None:
         super().__init__()
         self.encoder = side.encoder
-        self.ids = self.weights = self.features = None
+        self.ids = self.weights = self.features = self.embeddings = None
         if side.ids:
             # Nothing would ever train the noise out of a node without edges.
             has_likes = torch.tensor(side.degrees > 0, device=device)[:, None]
@@ -58,13 +59,18 @@ class FirstLayer(nn.Module):
             shape = side.encoder.width, dimensions
             self.weights = nn.Parameter(_first_weights(shape, device))
             self.features = Matrix.of(side.features, side.encoder.width, device)
+        if side.embeddings is not None:
+            self.embeddings = torch.tensor(side.embeddings, device=device)
+            shape = side.embeddings.shape[1], dimensions
+            self.embedding_weights = nn.Parameter(_first_weights(shape, device))
 
     def forward(self) -> Tensor:
-        if self.features is None or self.weights is None:
-            assert self.ids is not None
-            return self.ids
-        mapped = self.features @ self.weights
-        return mapped if self.ids is None else mapped + self.ids
+        parts: list[Tensor] = [] if self.ids is None else [self.ids]
+        if self.features is not None and self.weights is not None:
+            parts.append(self.features @ self.weights)
+        if self.embeddings is not None:
+            parts.append(self.embeddings @ self.embedding_weights)
+        return sum(parts[1:], parts[0])
 
 
 class Network(nn.Module):
