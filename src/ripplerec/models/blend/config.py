@@ -61,6 +61,7 @@ TOPICS = {
     "trending": Topic(0.2, "recent popularity", in_reasons=True),
     "repeat": Topic(1.5, "own purchases", in_reasons=True),
     "attributes": Topic(0.15, "attributes and graph", in_reasons=True),
+    "embeddings": Topic(0.15),
     AFTER: Topic(0.25, "what comes after"),
     SequenceNetwork.topic: Topic(0.1),
     BEFORE: Topic(0.0, "what comes before"),

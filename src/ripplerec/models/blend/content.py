@@ -1,4 +1,4 @@
-"""Signals from what describes the items: their attributes and the knowledge graph."""
+"""Signals from what describes the items: their attributes, the graph and their embeddings."""
 
 import numpy as np
 
@@ -7,6 +7,7 @@ from ripplerec.data.dataset import Dataset
 from ripplerec.data.features import Features
 from ripplerec.data.graph import Graph, linked_facts
 from ripplerec.kernels.csr import CSRMatrix, CSRPattern
+from ripplerec.models.blend.embeddings import embedding_signals
 from ripplerec.models.blend.factors import ProfileSimilarity, right_singular
 from ripplerec.models.blend.item_knn import ItemKNN, links_through
 from ripplerec.models.blend.signal import Signal
@@ -18,6 +19,12 @@ PORTRAIT_SIZE = 48
 
 
 def content_signals(
+    data: Dataset, ways: tuple[str, ...], rng: np.random.Generator
+) -> tuple[Signal, ...]:
+    return *_trait_signals(data, ways, rng), *embedding_signals(data, ways)
+
+
+def _trait_signals(
     data: Dataset, ways: tuple[str, ...], rng: np.random.Generator
 ) -> tuple[Signal, ...]:
     """The cosine of TF-IDF vectors: exactly for close items, and at low rank for all of them.
