@@ -7,6 +7,7 @@ from typer import Argument, Option
 import ripplerec as rr
 from ripplerec.cli.options import QUERIES, Device, Force, ModelPath, Output, Threads
 from ripplerec.cli.output import emit, tell
+from ripplerec.cli.reading import Embed
 from ripplerec.errors import InputError
 
 Items = Annotated[list[str], Argument(metavar="ITEM...")]
@@ -56,11 +57,15 @@ def forget(model: ModelPath, users: Annotated[list[str], Argument(metavar="USER.
 
 
 def refit(
-    model: ModelPath, force: Force = False, threads: Threads = None, device: Device = "auto"
+    model: ModelPath,
+    embed: Embed = None,
+    force: Force = False,
+    threads: Threads = None,
+    device: Device = "auto",
 ) -> None:
     """Train again on all that the model holds, with its own settings."""
     recommender = rr.load(model, live=True)
-    recommender.refit(threads=threads, device=device, force=force)
+    recommender.refit(embed=embed, threads=threads, device=device, force=force)
     tell(*recommender.run.notes, f"Refitted on {recommender.info()['events']:,} events.")
 
 

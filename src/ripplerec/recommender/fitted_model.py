@@ -171,13 +171,18 @@ class FittedModel:
         return sum(known.find(key) != UNKNOWN for key in set(keys))
 
     def refit(
-        self, *, threads: int | None = None, device: str | None = None, force: bool = False
+        self,
+        *,
+        embed: FilePath | None = None,
+        threads: int | None = None,
+        device: str | None = None,
+        force: bool = False,
     ) -> None:
         """Train again on all that the model holds, with its own settings and seed.
 
         Parameters
         ----------
-        threads, device
+        embed, threads, device
             As in `fit`.
         force
             Go on even if the result is far worse, or if another fit or a rollback has replaced
@@ -192,7 +197,7 @@ class FittedModel:
         0
         """
         with using_threads(threads):
-            self.manager.refit(device or "auto", force)
+            self.manager.refit(device or "auto", force, embed)
 
     def save(self, path: FilePath, *, force: bool = False) -> None:
         """Write the model to a folder, which `load` opens.

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable
 from contextlib import closing, suppress
 from typing import Any
 
+from ripplerec.data.types import FilePath
 from ripplerec.errors import RipplerecError, StoreError, warn
 from ripplerec.process import is_forked
 from ripplerec.state.editing import editing, needs_repair
@@ -60,11 +61,11 @@ class SnapshotManager:
     def refresh(self) -> None:
         """Take in what others wrote. Only a live model does."""
 
-    def refit(self, device: str, force: bool) -> None:
+    def refit(self, device: str, force: bool, embed: FilePath | None = None) -> None:
         from ripplerec.state.training import retrain
 
         with self._writing:
-            self.snapshot = retrain(self.snapshot, device, force)
+            self.snapshot = retrain(self.snapshot, device, force, embed)
             if self.origin:
                 self.origin.generation = None
 
@@ -157,9 +158,9 @@ class LiveSnapshotManager(SnapshotManager):
             self.snapshot = replay(self.snapshot, *changes)
             self.origin.position, self._log_end = position, end
 
-    def refit(self, device: str, force: bool) -> None:
+    def refit(self, device: str, force: bool, embed: FilePath | None = None) -> None:
         manager = SnapshotManager(*read_model(store := self.origin.store))
-        manager.refit(device, force)
+        manager.refit(device, force, embed)
         manager.save(store, force)
         self._reload_if_due(wait=True)
 
