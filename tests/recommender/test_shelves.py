@@ -4,6 +4,7 @@ import json
 import pickle
 import re
 import shutil
+import warnings
 from collections import Counter
 from unittest.mock import patch
 
@@ -164,6 +165,14 @@ def test_a_fit_that_would_break_the_shelves_is_refused(model):
     with pytest.raises(rr.InputError, match=r"line 4.*'price', which is not a column.*--force"):
         fit(model, items=PRODUCTS.drop("price"))
     assert len(rr.load(model).page("home")) == 24
+
+
+def test_a_shelf_outlives_an_item_that_it_pins(model):
+    sales, products = (table.filter(pl.col("StockCode") != "P200") for table in (SALES, PRODUCTS))
+    with pytest.warns(rr.RipplerecWarning, match="line 13.*no item 'P200'"):
+        shop = rr.fit(rr.read(sales, items=products), "probs", onto=model)
+    with warnings.catch_warnings(action="error"):
+        assert items(shop.page("best"), rule="pin") == ["P201"]
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,7 @@ product = ["alike", "for_you"]
 shelf = "for_you"
 variants = { control = { source = "popular" }, model = {} }
 """
+WEIGHTS = [{}, {"basket_weight": 0}]
 
 
 @pytest.fixture
@@ -74,6 +75,14 @@ def test_requests_that_arrive_together_get_what_they_would_alone(client, model):
     assert (refused.status_code, refused.json()["field"]) == (422, "variants")
 
 
+def test_a_request_may_weigh_its_basket(client, model):
+    asked = {"user": "C003", "history": ["P100"], "variants": {"personal": "model"}}
+    options = {"history": ["P100"], "where": "price < 40", "pin": "P200"}
+    found = [ids(client.post("/shelves/for_you", json=asked | w).json()) for w in WEIGHTS]
+    wanted = [rr.load(model).recommend("C003", 5, **options, **w)["item"] for w in WEIGHTS]
+    assert found == [*map(list, wanted)] and found[0] != found[1]
+
+
 def test_a_visitor_with_no_id_and_a_chosen_variant_are_in_no_experiment(client):
     nobody = client.post("/shelves/for_you").json()
     assert (nobody["variant"], nobody["experiment"], len(nobody["items"])) == (None, None, 5)
@@ -91,7 +100,6 @@ def test_rules_from_another_process_reach_the_next_request(client, model, tmp_pa
     assert stored["experiments"]["personal"]["shares"] == {"control": 0.5, "model": 0.5}
 
 
-@pytest.mark.filterwarnings("ignore::ripplerec.errors.RipplerecWarning")
 def test_posted_events_move_trending_at_once(client, model):
     client.post("/events", json=[{"session": n, "item": "P100", "type": "view"} for n in range(40)])
     assert ids(client.get("/trending?k=1").json()) == ["P100"]

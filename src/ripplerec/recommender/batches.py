@@ -1,7 +1,6 @@
 """Lists as tables, made a batch at a time so that memory stays bounded."""
 
 from collections.abc import Iterator
-from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -17,7 +16,7 @@ from ripplerec.recommender.lists import make_lists
 from ripplerec.recommender.options import ListOptions
 from ripplerec.recommender.recipients import Recipients
 from ripplerec.recommender.similar import Similarity, item_query, similarity_ranker
-from ripplerec.recommender.sources import FOR_PEOPLE, listed, recommended, similar
+from ripplerec.recommender.sources import FOR_PEOPLE, listed, similar
 from ripplerec.recommender.tables import Records, list_records, list_table
 from ripplerec.state.snapshot import Snapshot
 
@@ -35,7 +34,7 @@ def user_lists(
     options: ListOptions,
     exclude_pairs: Pairs | None,
     explain: bool,
-    source: Literal["recommend", "again", "trending"] = "recommend",
+    source: str = "recommend",
 ) -> Iterator[pl.DataFrame]:
     boost, owners = item_boost(snapshot, options), recipients.known.ids.alias("user")
     sent = None if exclude_pairs is None else recipients.pairs(snapshot, exclude_pairs)
@@ -61,13 +60,17 @@ def similar_lists(
 
 
 def user_records(
-    snapshot: Snapshot, recipients: Recipients, options: ListOptions, explain: bool = False
+    snapshot: Snapshot,
+    recipients: Recipients,
+    options: ListOptions,
+    explain: bool = False,
+    source: str = "recommend",
 ) -> list[Records]:
     """The lists of a few people as plain values, which takes less time than a table."""
     query = recipients.query(snapshot, recipients.rows, options.repeats)
-    source = recommended(snapshot, recipients, query, options)
+    made_by = FOR_PEOPLE[source](snapshot, recipients, query, options)
     item_filter = ItemFilter(item_boost(snapshot, options), query.excluded)
-    lists, notes = listed(snapshot, source, item_filter, options, explain)
+    lists, notes = listed(snapshot, made_by, item_filter, options, explain)
     return list_records(snapshot, lists, options.columns, notes)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ripplerec.data.types import FilePath
-from ripplerec.errors import InputError, suggestion
+from ripplerec.errors import InputError, suggestion, warn
 from ripplerec.recommender.catalogue import item_column, item_indices, matching
 from ripplerec.recommender.options import FILTERS, ListOptions
 from ripplerec.recommender.rules import SOURCES, Experiment, Rules, Shelf
@@ -120,10 +120,15 @@ def require_working_rules(snapshot: Snapshot) -> None:
     """A fit that lacks an attribute which the rules use would take their pages down."""
     from ripplerec.state.safeguards import UNTOUCHED  # It imports all that a fit needs.
 
+    text, origin = snapshot.interactions.rules, "The stored rules"
     try:
-        check_rules(snapshot, snapshot.interactions.rules, "The stored rules", ids=False)
+        check_rules(snapshot, text, origin, ids=False)
     except InputError as error:
         raise InputError(f"This fit would break a shelf. {error} {UNTOUCHED}") from None
+    try:
+        check_rules(snapshot, text, origin)
+    except InputError as error:
+        warn(f"{error} The shelf goes on without it.")
 
 
 def store_rules(manager: SnapshotManager, text: str, origin: str = "The rules") -> list[str]:

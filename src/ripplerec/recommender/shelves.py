@@ -8,13 +8,16 @@ import numpy as np
 import polars as pl
 
 from ripplerec.data.anonymous import SESSION_PREFIX
+from ripplerec.data.events import SEEN
 from ripplerec.data.query import Query
 from ripplerec.data.types import Id, Ids
-from ripplerec.data.vocabulary import key_of
+from ripplerec.data.vocabulary import UNKNOWN, key_of
 from ripplerec.errors import InputError
 from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.kernels.topk import ItemFilter
 from ripplerec.recommender.catalogue import item_boost, known_items
+from ripplerec.recommender.ids import keys_of
+from ripplerec.recommender.options import FILTERS, ListOptions
 from ripplerec.recommender.recipients import Recipients, after_session
 from ripplerec.recommender.rules import Experiment, Shelf
 from ripplerec.recommender.rules_file import rules_of
@@ -38,6 +41,7 @@ class Visit(NamedTuple):
     explain: bool = False
     columns: Sequence[str] = ()
     variants: Mapping[str, str] | None = None  # by experiment, in place of the assigned ones
+    basket_weight: float | None = None  # in place of the shelves' own
     # The items that they keep passing over, and a factor for each one's score.
     ignored: tuple[Array, Array] = np.empty(0, np.int32), np.empty(0, np.float32)
 
@@ -133,7 +137,8 @@ class Pages:
         return [found[row] for row in range(len(shelves))]
 
     def _lists(self, shelf: Shelf, rows: list[int]) -> list[Records]:
-        snapshot, options, visit = self._snapshot, shelf.options, self._visits[rows[0]]
+        snapshot, visit = self._snapshot, self._visits[rows[0]]
+        shelf = shelf._replace(options=(options := _options(snapshot, shelf, visit)))
         who, query = self._who, self._query
         if len(rows) < query.n_rows:
             who, query = who._replace(rows=who.rows[rows]), query.take(np.array(rows))
@@ -145,7 +150,9 @@ class Pages:
         if _sinks(shelf, visit):
             boost = boost.copy()
             boost[visit.ignored[0]] *= visit.ignored[1]
-        in_basket = [] if who.extra is None or shelf.source != "again" else who.extra.item.tolist()
+        in_basket = []
+        if who.extra is not None and shelf.source == "again":
+            in_basket = who.extra.item[who.extra.feedback & SEEN > 0].tolist()
         excluded = _with_more(query.excluded, [self._shown[row] + in_basket for row in rows])
         explain = shelf.explain or visit.explain
         lists, notes = listed(snapshot, source, ItemFilter(boost, excluded), options, explain)
@@ -211,6 +218,23 @@ def _variant(experiment: Experiment | None, visit: Visit, unit: str | None) -> s
     if experiment is None:
         return None
     return (visit.variants or {}).get(experiment.name) or (unit and experiment.variant_for(unit))
+
+
+def _options(snapshot: Snapshot, shelf: Shelf, visit: Visit) -> ListOptions:
+    """Without the ids that a fit has dropped, of which it warned. Each request need not."""
+
+    def pruned() -> tuple[Shelf, ListOptions]:  # The entry holds the shelf, to keep its id taken.
+        data, known = snapshot.data, dict[str, Any]()
+        for name, each in FILTERS.items():
+            if each.kind in ("ids", "allow-list") and (ids := getattr(shelf.options, name)):
+                keys = keys_of(ids, "item", data.options)
+                known[name] = [key for key in keys if data.items.find(key) != UNKNOWN]
+        return shelf, shelf.options._replace(**known)
+
+    options = snapshot.cache.get(("shelf", id(shelf)), pruned)[1]
+    if visit.basket_weight is None or visit.history is None:
+        return options
+    return options._replace(basket_weight=visit.basket_weight)
 
 
 def _sinks(shelf: Shelf, visit: Visit) -> bool:

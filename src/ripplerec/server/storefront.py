@@ -6,11 +6,14 @@ from typing import NamedTuple
 from fastapi import APIRouter, Depends, Request, Response
 from starlette.types import Scope
 
+from ripplerec.recommender.batches import user_records
 from ripplerec.recommender.catalogue import item_column
+from ripplerec.recommender.options import ListOptions
+from ripplerec.recommender.recipients import Recipients
 from ripplerec.recommender.recommender import Recommender
 from ripplerec.recommender.rules import Rules, unknown
 from ripplerec.recommender.rules_file import rules_of, store_rules
-from ripplerec.recommender.shelves import ShelfList, Visit, make_pages
+from ripplerec.recommender.shelves import ShelfList, Visit, make_pages, unit_of
 from ripplerec.server import reads, responses, schemas  # noqa: F401 (it declares `:id` for paths)
 from ripplerec.server.handlers import Keywords
 from ripplerec.server.replies import HttpError, Json, errors_of_field, reply
@@ -69,7 +72,7 @@ async def configure(request: Request, params: schemas.RulesFile) -> Response:
 )
 async def trending(request: Request) -> Response:
     """The items that are rising most against their own usual rate."""
-    return await _plain_list(request, "/trending", None)
+    return await _plain_list(request, "trending", None)
 
 
 @router.get(
@@ -79,7 +82,7 @@ async def trending(request: Request) -> Response:
 )
 async def again(request: Request) -> Response:
     """The items that a user is due to buy again. There may be none."""
-    return await _plain_list(request, "/again", request.path_params["user"])
+    return await _plain_list(request, "again", request.path_params["user"])
 
 
 def pages(
@@ -107,6 +110,7 @@ def pages(
             params.explain,
             params.columns,
             params.variants,
+            params.basket_weight if "basket_weight" in params.model_fields_set else None,
             impressions.discounts(snapshot, params.user, params.session),
         )
         visits.append(visit)
@@ -159,21 +163,22 @@ def _slot(shown: ShelfList) -> Slot:
     return Slot(shown.shelf, experiment.name, shown.variant, experiment.version, shares)
 
 
-async def _plain_list(request: Request, route: str, user: str | None) -> Response:
+async def _plain_list(request: Request, source: str, user: str | None) -> Response:
     params = parse_query(schemas.ReasonedQuery, request.scope["query_string"])
 
     def make(recommender: Recommender) -> Json:
         keywords = Keywords(recommender)
-        options = keywords.of_filters(params) | {"explain": params.explain}
-        if user is None:
-            table = recommender.trending(**options)
-        else:
-            table = recommender.again(user, **options).drop("user")
-        return keywords.with_unknown_items({"items": table.to_dicts()})
+        options = ListOptions.of(keywords.of_filters(params) | {"repeats": source == "again"})
+        snapshot = keywords.snapshot
+        who = Recipients.by_key(snapshot, [unit_of(snapshot, user, None)])
+        [items] = user_records(snapshot, who, options, params.explain, source)
+        return keywords.with_unknown_items({"items": items})
 
     service = service_of(request)
     answer = await service.read(make)
-    answer["request_id"] = service.log(request.scope, answer["items"], Slot(route), user=user)
+    answer["request_id"] = service.log(
+        request.scope, answer["items"], Slot(f"/{source}"), user=user
+    )
     return reply(answer)
 
 
