@@ -151,6 +151,6 @@ def _paths(snapshot: Snapshot, sources: Array, item: int) -> list[tuple[str, ...
     steps = shared_attributes(snapshot, sources, np.full(len(sources), item if reads_facts else -1))
     plain = "has attributes like" if is_cold else "appeals to the same people as"
     return [
-        (name, relation or plain, *([value, relation] if value else []), names[item])
+        (name, relation or plain, *([value, relation] if value and relation else []), names[item])
         for name, relation, value, _ in zip(taken(names, sources), *steps, strict=True)
     ]

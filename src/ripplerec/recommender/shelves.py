@@ -68,7 +68,7 @@ def make_pages(
     for place, visit in enumerate(visits):
         rules.require_variants(visit.variants or {})
         rules.require_item(names, visit.item)
-        key = (visit.explain, *visit.columns) if _is_plain(snapshot, visit) else place
+        key: object = (visit.explain, *visit.columns) if _is_plain(snapshot, visit) else place
         groups.setdefault(key, []).append(place)
 
     asks_twice = sum(rules.may_use(name, "recommend") for name in names) > 1
@@ -181,10 +181,8 @@ def page_table(snapshot: Snapshot, shelves: Sequence[ShelfList]) -> pl.DataFrame
         for each in shelves
         for row in each.items
     ]
-    data, given = (
-        snapshot.data,
-        {name: None for each in shelves for row in each.items[:1] for name in row},
-    )
+    data = snapshot.data
+    given = {name: None for each in shelves for row in each.items[:1] for name in row}
     schema: dict[str, Any] = {
         "shelf": pl.String,
         "variant": pl.String,

@@ -257,7 +257,7 @@ ItemCell = Annotated[
 
 
 class ItemRow(Row):
-    __pydantic_extra__: dict[Name, ItemCell] = Field(init=False)
+    __pydantic_extra__: dict[Name, ItemCell] = Field(init=False)  # type: ignore[assignment]
 
     item: Id
 

@@ -25,6 +25,7 @@ from ripplerec.state.served import Slot
 from ripplerec.state.snapshot import Snapshot
 
 router = APIRouter(tags=["Storefront"])
+NOBODY = ShelfRequest.model_validate({})
 
 
 class Asked(NamedTuple):
@@ -40,13 +41,13 @@ class Made(NamedTuple):
 @router.post("/shelves/{name}", response_model=responses.Shelf)
 async def shelf(request: Request, name: str, params: ShelfRequest | None = None) -> Response:
     """A shelf of the rules for one person, in the variant that they are assigned."""
-    return await _serve(request, Asked("shelves", name), params or ShelfRequest())
+    return await _serve(request, Asked("shelves", name), params or NOBODY)
 
 
 @router.post("/pages/{name}", response_model=responses.Page)
 async def page(request: Request, name: str, params: ShelfRequest | None = None) -> Response:
     """The shelves of a page for one person, with no item twice."""
-    return await _serve(request, Asked("pages", name), params or ShelfRequest())
+    return await _serve(request, Asked("pages", name), params or NOBODY)
 
 
 @router.get("/shelves", response_model=responses.Rules)
