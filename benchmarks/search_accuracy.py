@@ -1,6 +1,8 @@
 """Known-item search beside BM25. Name some sets to run only those.
 
-python -m benchmarks.search_accuracy [--tune | --validation] [--models FOLDER] [beauty retail movielens]
+python -m benchmarks.search_accuracy [--tune | --validation] [--models FOLDER] [SET]...
+
+The sets are beauty, retail and movielens.
 
 Each query is made from the title of an item that its user went on to choose, after all that the
 model was fitted on. Half of the users give the tuning queries, and the others those reported.

@@ -59,11 +59,13 @@ class WordIndex:
     def updated(self, fields: pl.DataFrame) -> "WordIndex":
         """The index of these fields. Only the items whose text differs are read."""
         before, n_items = self.n_items, fields.height
-        if before and (fields.columns != self.fields.columns or n_items < before):
+        if n_items < before:
             return WordIndex().updated(fields)
         is_changed = np.arange(n_items) >= before
-        for old in self.fields:
-            is_changed[:before] |= old.ne_missing(fields[old.name][:before]).to_numpy()
+        blank = pl.Series(dtype=pl.String).clear(before)
+        for name in {*self.fields.columns, *fields.columns}:
+            old, new = (table.get_column(name, default=blank) for table in (self.fields, fields))
+            is_changed[:before] |= old.ne_missing(new[:before]).to_numpy()
         if not len(changed := np.flatnonzero(is_changed)):
             return self
         lexicon, parts = self.lexicon, [self.postings[~is_changed[self.postings >> 2 & 0xFFFFFFFF]]]

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
-import polars as pl
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
@@ -17,7 +16,7 @@ class Lexicon:
     """A term is the number of a word. Each word's set of letters rules out most comparisons."""
 
     terms: dict[str, int] = field(default_factory=dict)
-    words: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.String))
+    words: Array = field(default_factory=lambda: np.empty(0, object))
     letters: Array = field(default_factory=lambda: np.empty(0, np.uint64))  # a bit for each
     lengths: Array = field(default_factory=lambda: np.empty(0, np.int32))
 
@@ -28,7 +27,7 @@ class Lexicon:
         letters, lengths = _letters(new)
         return Lexicon(
             self.terms | {word: term for term, word in enumerate(new, len(self.terms))},
-            pl.concat([self.words, pl.Series(new)], rechunk=True),
+            np.append(self.words, np.array(new, object)),
             np.append(self.letters, letters),
             np.append(self.lengths, lengths),
         )
@@ -41,9 +40,8 @@ class Lexicon:
         [letters], _ = _letters([part])
         terms = np.flatnonzero(self.letters & letters == letters)
         terms = terms[self.lengths[terms] > len(part)]
-        places = self.words.gather(terms).str.find(part, literal=True)
-        found = places.to_numpy()  # NaN where it is not
-        return terms[found >= 0], found[found >= 0] == 0
+        places = np.array([word.find(part) for word in self.words[terms].tolist()], np.int64)
+        return terms[places >= 0], places[places >= 0] == 0
 
     def near(self, word: str, edits: int, is_prefix: bool = False) -> tuple[Array, Array]:
         """The terms within so many edits of a word, and the edits that each needs.
@@ -57,10 +55,10 @@ class Lexicon:
         if not is_prefix:
             added = np.bitwise_count(self.letters[terms] & ~letters)
             terms = terms[(self.lengths[terms] <= len(word) + edits) & (added <= edits)]
-        words, sizes = self.words.gather(terms), range(len(word) - edits, len(word) + edits + 1)
-        parts = [words.str.head(size) for size in sizes] if is_prefix else [words]
+        words, sizes = self.words[terms].tolist(), range(len(word) - edits, len(word) + edits + 1)
+        parts = [[word[:size] for word in words] for size in sizes] if is_prefix else [words]
         distances = partial(process.cdist, [word], scorer=OSA.distance, score_cutoff=edits)
-        needed = np.min([distances(part.to_list())[0] for part in parts], axis=0)
+        needed = np.min([distances(part)[0] for part in parts], axis=0)
         is_near = (needed > 0) & (needed <= edits)
         return terms[is_near], needed[is_near]
 

@@ -113,8 +113,7 @@ def _corrections(
         terms, edits = lexicon.near(word, 1, is_prefix=True)
     is_likely = index.counts[terms] > as_typed * RARE_SPELLING
     if not has_context:
-        meant = lexicon.words.gather(terms).to_list()
-        is_likely &= np.array([_is_usual_slip(word, other) for other in meant], bool)
+        is_likely &= np.array([_is_usual_slip(word, meant) for meant in lexicon.words[terms]], bool)
     return [(terms[is_likely & (edits == n)], CORRECTION - 20 * (n - 1)) for n in (1, 2)]
 
 
