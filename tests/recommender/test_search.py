@@ -259,8 +259,9 @@ def test_the_command_gives_the_librarys_results(shop, tmp_path, capsys):
     expected = shop.search("dog", "C001", 3, offset=1, where="price < 30", columns="price")
     printed = pl.read_csv(capsys.readouterr().out.encode())
     assert printed.drop("score").equals(expected.drop("score")) and len(printed) == 3
-    assert cli.run(["search", model, "xqzvw"]) == 0
-    assert "No item matches" in capsys.readouterr().err
+    assert cli.run(["search", model, "xqzvw", "--user", "nobody"]) == 0
+    said = capsys.readouterr().err
+    assert "No item matches" in said and "'nobody' is unknown" in said
 
 
 def test_a_boost_reorders_and_is_marked_but_never_passes_an_exact_name(small):

@@ -26,7 +26,11 @@ def search(
 ) -> None:
     """Find items by their words and meaning, and rank them with someone's taste."""
     request: dict[str, Any] = {"session": session, "history": history, "offset": offset, **filters}
-    found = rr.load(model).search(text, user, k, **request)
+    recommender = rr.load(model)
+    found = recommender.search(text, user, k, **request)
+    interactions = recommender.manager.snapshot.interactions
+    if user is not None and interactions.data.users.find(interactions.user_id(user)) < 0:
+        tell(f"The user {user!r} is unknown, so this is a stranger's search.")
     if found.is_empty():
         tell("No more items match." if offset else "No item matches.")
     emit([found], output)
