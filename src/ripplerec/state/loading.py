@@ -34,7 +34,7 @@ def read_model(store: Store) -> tuple[Snapshot, Origin]:
             raise
         return read_model(store)  # A save replaced it while we were reading.
     with closing(store.open_log()) as log:
-        changes, position = store.follow(manifest, log, generation.position)
+        changes, position = store.follow(manifest, log)
     return replay(snapshot, *changes), Origin(store, manifest, position, generation.number)
 
 

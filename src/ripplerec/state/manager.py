@@ -168,22 +168,26 @@ class LiveSnapshotManager(SnapshotManager):
         SnapshotManager(*read_model(self.origin.store)).save(store, force)
 
     def _append(self, decide: Callable[[Snapshot], list[Change]]) -> tuple[list[Change], list[int]]:
-        log, store = self._writer, self.origin.store
-        while True:
+        log, store, is_repaired = self._writer, self.origin.store, False
+        if self._retry_at is not None:
             self._reload_if_due(wait=True)
-            if needs_repair(self.origin.manifest, log.end()):
-                with editing(store):
-                    self._reload_if_due(wait=True)
+        while True:
             with log.transaction():
                 # Events must be matched against the generation that they will be replayed on.
-                # A new one is loaded outside the turn, where it holds up no other writer.
-                if store.stamp() != self._stamp:
-                    continue
-                self.catch_up()
-                changes = decide(self.snapshot)
-                sizes, end = [log.append(change) for change in changes], log.end()
-            self.written = end
-            return changes, sizes
+                is_broken = needs_repair(self.origin.manifest, log.end())
+                if store.stamp() == self._stamp and (is_repaired or not is_broken):
+                    if log.end() != self._log_end:
+                        self.catch_up()
+                    changes = decide(self.snapshot)
+                    sizes, end = [log.append(change) for change in changes], log.end()
+                    break
+            # The slow work is done outside the turn, where it holds up no other writer.
+            self._reload_if_due(wait=True)
+            if is_repaired := needs_repair(self.origin.manifest, log.end()):
+                with editing(store):
+                    self._reload_if_due(wait=True)
+        self.written = end
+        return changes, sizes
 
     def _note_outage(self, error: RipplerecError) -> None:
         told, self.outage = self.outage, str(error)

@@ -65,9 +65,11 @@ class Store(ABC):
     @abstractmethod
     def open_served(self) -> ServedLog: ...
 
-    def follow(self, manifest: Manifest, log: EventLog, after: int) -> tuple[list[Change], int]:
-        """`log.read`, for a reader that replays the log on this manifest's current generation."""
-        return log.read(after)
+    def follow(
+        self, manifest: Manifest, log: EventLog, after: int | None = None
+    ) -> tuple[list[Change], int]:
+        """`log.read`, for a reader of this manifest. It starts past the current generation."""
+        return log.read(manifest.generations[0].position if after is None else after)
 
     def last_seen(self) -> tuple[Manifest, list[Entry]] | None:
         """What this machine has kept of all that `follow` read, for a start in an outage."""

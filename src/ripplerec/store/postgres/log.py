@@ -1,7 +1,8 @@
 """A model's log, in PostgreSQL."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 
 from ripplerec.store.changes import FORGET_KEY, Kind
@@ -19,18 +20,25 @@ WITH added AS (
 )
 UPDATE ripplerec.logs SET position = greatest(position, (SELECT max(position) FROM added))
 WHERE model = %s
-RETURNING (SELECT count(*) FROM added), (SELECT max(position) FROM added)
+RETURNING position, (SELECT count(*) FROM added), (SELECT max(position) FROM added)
 """
 SUPERSEDE = """UPDATE SET (position, kind, about, body)
     = (excluded.position, excluded.kind, excluded.about, excluded.body)"""
 ENTRIES = "FROM ripplerec.entries WHERE model = %s"
 
 
+class _Known(threading.local):
+    end: int | None = None  # during this thread's turn, when nobody else can move it
+
+
 class PostgresLog(EventLog):
     def __init__(self, address: Address) -> None:
         self._model, self._db = address.model, Channel(address, f"log {address.model}")
+        self._known = _Known()
 
     def end(self) -> int:
+        if self._known.end is not None:
+            return self._known.end
         rows = self._db.run("SELECT position FROM ripplerec.logs WHERE model = %s", self._model)
         return rows[0][0] if rows else 0
 
@@ -67,8 +75,14 @@ class PostgresLog(EventLog):
         rows = self._db.run(query, self._model, after)
         return {key.decode().removeprefix(FORGET_KEY) for (key,) in rows}
 
-    def transaction(self) -> AbstractContextManager[None]:
-        return self._db.transaction()
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self._db.transaction():
+            self._known.end = self.end()
+            try:
+                yield
+            finally:
+                self._known.end = None
 
     def insert(self, entries: Iterable[Entry], supersede: bool) -> int:
         query, taken = INSERT.format(SUPERSEDE if supersede else "NOTHING"), 0
@@ -78,7 +92,7 @@ class PostgresLog(EventLog):
             distinct = {entry[1]: entry for entry in page}.values() if supersede else page
             positions, keys, kinds, users, bodies = map(list, zip(*distinct, strict=True))
             columns = positions, (keys := _encoded(keys)), kinds, _encoded(users), _encoded(bodies)
-            [(added, last)] = self._db.run(query, self._model, *columns, self._model)
+            [(self._known.end, added, last)] = self._db.run(query, self._model, *columns, self._model)
             taken += len(page) if supersede else added
             if added:
                 proof = f"SELECT {ENTRIES} AND position = %s AND key = %s"
@@ -88,6 +102,7 @@ class PostgresLog(EventLog):
     def skip_to(self, position: int) -> None:
         query = "UPDATE ripplerec.logs SET position = greatest(position, %s) WHERE model = %s"
         self._db.run(query, position, self._model)
+        self._known.end = max(self.end(), position)
 
     def erase(self, users: Sequence[str]) -> bool:
         """It takes no turn, so that writers need not wait while it goes through the log."""

@@ -86,11 +86,14 @@ class PostgresStore(Store):
     def open_served(self) -> PostgresServed:
         return PostgresServed(self._address)
 
-    def follow(self, manifest: Manifest, log: EventLog, after: int) -> tuple[list[Change], int]:
+    def follow(
+        self, manifest: Manifest, log: EventLog, after: int | None = None
+    ) -> tuple[list[Change], int]:
+        is_start, after = after is None, after or manifest.generations[0].position
         entries = log.entries(after)
-        if after == manifest.generations[0].position and not self._cache.has_tail(manifest):
+        if is_start and not self._cache.has_tail(manifest):
             self._cache.start_tail(manifest, entries)
-            self._tidy_cache()
+            self._tidy_cache()  # A `forget` may have replaced the manifest meanwhile.
         if entries:
             self._cache.extend_tail(manifest, after, entries)
         return changes_of(entries, after)
