@@ -18,9 +18,11 @@ from ripplerec.store.changes import Change
 from ripplerec.store.manifest import Manifest
 from ripplerec.store.opening import open_store
 from ripplerec.store.postgres import log as postgres_log
+from ripplerec.store.served import SCHEMA, scan
 from tests.servers import PASSWORD
 
 LOG = simulated_log(60, 40, 600)
+RULES = '[shelves.top]\nsource = "popular"\n[pages]\nhome = ["top"]\n'
 ODD_IDS = ["", "nul\0", "'; --%s", "é😀\\", os.urandom(6000).hex()]
 
 
@@ -168,13 +170,17 @@ def test_models_side_by_side_keep_apart(place, new_place):
 
 
 @pytest.mark.parametrize("target", ["new_folder", "new_url"])
-def test_a_copy_loses_nothing(place, target, request, monkeypatch):
+def test_a_copy_loses_nothing(place, target, request, tmp_path, monkeypatch):
     monkeypatch.setattr(copying, "PAGE_ENTRIES", 2)
     live = rr.load(place, live=True)
     live.update([{"user": user, "item": 3} for user in (1, 2, "new")], fresh=True)
     live.refit()
     live.update(items=[{"item": 3, "price": 2.5}])
     live.retire(4)
+    (rules := tmp_path / "rules.toml").write_text(RULES)
+    live.configure(rules)
+    with (served := open_store(place).open_served()).transaction():
+        served.append(pl.DataFrame([{"user": "1"}, {"user": "2"}], SCHEMA).drop("position"))
     live.forget(2)
     rr.copy(place, copy := request.getfixturevalue(target)())
 
@@ -182,9 +188,10 @@ def test_a_copy_loses_nothing(place, target, request, monkeypatch):
         store = open_store(place)
         manifest, log = store.manifest(), store.open_log()
         files = [{f.name: f.read_bytes() for f in store.files(g)} for g in manifest.generations]
-        return manifest[:4], files, log.entries(), log.end()
+        return manifest[:4], files, log.entries(), log.end(), store.open_served().read(0, 9)
 
     assert whole(copy) == whole(place)
+    assert scan(whole(copy)[-1]).collect()["user"].to_list() == ["1"]
     assert rr.load(copy).recommend().equals(live.recommend())
     with pytest.raises(rr.InputError, match="exists already"):
         rr.copy(place, copy)
@@ -204,12 +211,14 @@ def test_a_pickle_holds_no_password(place, live, monkeypatch):
     monkeypatch.setenv("PGPASSWORD", PASSWORD)
     copy = pickle.loads(pickled)
     copy.retire(3)
-    copy.save(place) if not live else None
+    if not live:
+        copy.save(place)
     assert (rr.load(place).info()["retired"], model.info()["retired"]) == (["3"], [])
 
 
 def test_every_command_takes_the_place(new_place, tmp_path, capsys):
     LOG.write_csv(sales := tmp_path / "sales.csv")
+    (rules := tmp_path / "rules.toml").write_text(RULES)
     place, copy = new_place(), new_place()
     for line in [
         f"fit {sales} --model probs -o {place}",
@@ -217,7 +226,10 @@ def test_every_command_takes_the_place(new_place, tmp_path, capsys):
         f"update {place} {sales}",
         *(f"{command} {place} 3" for command in ("retire", "restore", "similar", "forget")),
         f"recommend {place} --user 1",
-        f"export {place}",
+        f"configure {place} {rules}",
+        f"page {place} home --user 1",
+        f"search {place} 4",
+        *(f"{command} {place}" for command in ("trending", "results", "export")),
         f"copy {place} {copy}",
     ]:
         assert cli.run(line.split()) == 0, line

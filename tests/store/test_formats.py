@@ -19,6 +19,7 @@ from ripplerec import saved
 from ripplerec.models.registry import MODELS, model_class
 from ripplerec.store import serialization
 from ripplerec.store.migrations import FORMAT_1_TAGS
+from ripplerec.store.opening import open_store
 
 ARCHIVES = sorted(Path(__file__).with_name("formats").glob("*.tar.xz"))
 LOGGED = [
@@ -105,6 +106,18 @@ def test_a_stored_model_answers_the_same_in_the_current_format(stored):
     if (spare := stored / "spare-scores.parquet").exists():
         rr.rollback(stored / "model")
         assert_scores(stored / "model", spare)
+
+
+@pytest.mark.parametrize("stored", [p for p in stored_models() if "hybrids" in p.id], indirect=True)
+def test_a_stored_model_moves_to_a_database_and_back(stored, new_url):
+    rr.copy(stored / "model", url := new_url())
+    rr.copy(url, stored / "back")
+    for place in (url, stored / "back"):
+        assert_scores(place, stored / "scores.parquet")
+        assert rr.logged_events(place).equals(rr.logged_events(stored / "model"))
+    rr.load(url, live=True).restore("P005")  # The first write brings it to the current format.
+    assert "P005" not in rr.load(url).info()["retired"]
+    assert [key for _, key, *_ in open_store(url).open_log().entries()].count("listing:P005") == 1
 
 
 def test_a_stored_model_can_be_updated_rolled_back_and_refitted(stored):

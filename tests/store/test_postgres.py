@@ -5,6 +5,8 @@ import sys
 import threading
 import traceback
 import warnings
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -277,6 +279,24 @@ def test_the_tables_are_migrated_whole_and_newer_ones_refused(own_url, monkeypat
     for action in (rr.load, rr.fit(LOG, "popular").save, lambda _: live.retire(3)):
         with pytest.raises(rr.ModelFileError, match="newer release"):
             action(own_url)
+
+
+def test_first_saves_may_race_to_make_the_tables(postgres_server, machine, tmp_path):
+    rr.fit(LOG, "popular", onto=tmp_path / "m")
+    database = new_database(postgres_server)
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(partial(rr.copy, tmp_path / "m"), [f"{database}?model={n}" for n in "abc"]))
+    assert sql(database, "SELECT count(manifest) FROM ripplerec.models") == [(3,)]
+
+
+def test_a_dropped_model_leaves_no_row_and_no_cache(url, tmp_path):
+    (live := rr.load(url, live=True)).update([EVENT])
+    sql(url, "DELETE FROM ripplerec.models WHERE name = %s", name_of(url))
+    with pytest.warns(match="no saved model"), pytest.raises(rr.StoreError):
+        live.retire(3)
+    for table in ("chunks", "entries", "logs"):
+        assert not sql(url, f"SELECT FROM ripplerec.{table} WHERE model = %s", name_of(url))
+    assert not holds(tmp_path / "machines", GONE)
 
 
 def test_a_role_that_may_only_read_can_load_and_copy(own_url, tmp_path):

@@ -200,12 +200,12 @@ class FittedModel:
             self.manager.refit(device or "auto", force, embed)
 
     def save(self, path: FilePath, *, force: bool = False) -> None:
-        """Write the model to a folder, which `load` opens.
+        """Write the model to a folder or a database, which `load` opens.
 
         Parameters
         ----------
         path
-            The folder. A model that is there keeps its log, and `rollback` brings it back.
+            The folder or URL. A model that is there keeps its log, and `rollback` brings it back.
         force
             Replace that model even if this one's log lacks one of its columns.
 
@@ -219,6 +219,8 @@ class FittedModel:
 
     def refresh(self) -> None:
         """Bring a live model up to date with what other processes logged or fitted.
+
+        While its database is down, this warns once and keeps the model as it is.
 
         Examples
         --------

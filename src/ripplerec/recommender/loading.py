@@ -13,9 +13,9 @@ def load(path: FilePath, *, live: bool = False) -> Recommender:
     Parameters
     ----------
     path
-        The model's folder.
+        The model's folder, or `postgresql://USER@HOST:PORT/DATABASE?model=NAME`.
     live
-        Write each change to the folder's log before the call returns, and let `refresh` take in
+        Write each change to the model's log before the call returns, and let `refresh` take in
         those of other processes. Otherwise changes stay in memory until `save`.
 
     Returns
@@ -27,6 +27,9 @@ def load(path: FilePath, *, live: bool = False) -> Recommender:
     ------
     ModelFileError
         If the model is missing, damaged or from a newer release.
+    StoreError
+        If its database is down or refuses. In an outage, a live model opens from this machine's
+        cache if it can.
 
     Examples
     --------

@@ -17,7 +17,7 @@ def rollback(path: str | os.PathLike[str]) -> None:
     Parameters
     ----------
     path
-        The model's folder.
+        The model's folder or URL.
 
     Examples
     --------
