@@ -30,6 +30,7 @@ nav:
       - Use a knowledge graph: graph-howto.md
       - Use a database: databases.md
       - Deploy the server: deployment.md
+      - Run several servers: replicas.md
       - Embed the library: embedding.md
   - Look up:
       - input.md

@@ -74,11 +74,12 @@ class Shell:
                 assert not words or words[0] == "source", line
 
 
-def start_database(stack):
+def start_database(stack, monkeypatch):
     """A throwaway PostgreSQL with the shop's tables. Gives its URL."""
     if not servers.postgres_programs() and not os.environ.get("CI"):
         pytest.skip("PostgreSQL is not installed")
     url = stack.enter_context(servers.postgres())
+    monkeypatch.setenv("XDG_CACHE_HOME", str(Path.cwd()))
     names = {"CustomerID": "customer_id", "StockCode": "sku", "InvoiceDate": "ordered_at"}
     sales = pl.read_csv("sales.csv", try_parse_dates=True, infer_schema_length=None)
     rr.write(sales.rename(names), f"{url}?table=sales")
@@ -119,7 +120,7 @@ def test_examples_run(page, in_shop, monkeypatch):
         shell = Shell(stack, monkeypatch)
         monkeypatch.setattr(running, "run", shell.serve)
         code = "".join(text for _, text in examples(page))
-        database = start_database(stack) if DATABASE_URL.search(code) else ""
+        database = start_database(stack, monkeypatch) if DATABASE_URL.search(code) else ""
         if "s3://" in code:
             start_bucket(stack, monkeypatch)
         for name, text in FILE.findall(page.read_text()):

@@ -62,8 +62,8 @@ if TYPE_CHECKING:
     from ripplerec.recommender.recommender import Recommender as Recommender
     from ripplerec.splitting.split import Split as Split
     from ripplerec.splitting.strategies import time_folds as time_folds
-    from ripplerec.state.folders import copy as copy
-    from ripplerec.state.folders import logged_events as logged_events
+    from ripplerec.state.exporting import copy as copy
+    from ripplerec.state.exporting import logged_events as logged_events
     from ripplerec.state.rollback import rollback as rollback
     from ripplerec.state.updates import Update as Update
 else:
@@ -112,8 +112,8 @@ else:
         "Recommender": "recommender.recommender",
         "Split": "splitting.split",
         "time_folds": "splitting.strategies",
-        "copy": "state.folders",
-        "logged_events": "state.folders",
+        "copy": "state.exporting",
+        "logged_events": "state.exporting",
         "rollback": "state.rollback",
         "Update": "state.updates",
     }

@@ -10,6 +10,7 @@ import pytest
 
 import ripplerec as rr
 from ripplerec.data.simulated import simulated_log
+from tests.servers import PASSWORD
 
 pytest.importorskip("ray")
 
@@ -42,7 +43,9 @@ def install():
 """
 
 RUN = """
+import sys
 import ray
+import ripplerec as rr
 from ray._private.node import Node
 from ray.cluster_utils import Cluster
 from ripplerec.cli import run
@@ -58,16 +61,22 @@ try:
     assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"] * 2
     flags = ["--users", "users.csv", "-k", "7", "--variety", "0.2", "--explain", "-o", "parts"]
     assert run(["recommend", "shop.model", "--ray", cluster.address, *flags]) == 0
+
+    live = rr.load(url := sys.argv[1], live=True)  # the same model, in PostgreSQL
+    assert rr.recommend_on_ray(url, "more", cluster.address, users=[0], k=7) == 7
+    task = ray.remote(lambda sent: [model.recommend(0) for model in (sent, rr.load(url))])
+    assert all(lists.equals(live.recommend(0)) for lists in ray.get(task.remote(live)))
 finally:
     ray.shutdown()
     cluster.shutdown()
 """
 
 
-def test_a_killed_worker_loses_and_doubles_no_row(tmp_path):
+def test_a_killed_worker_loses_and_doubles_no_row(tmp_path, new_url):
     rr.fit(simulated_log(600, 200, 9000), "probs", onto=tmp_path / "shop.model")
     live = rr.load(tmp_path / "shop.model", live=True)
     live.retire(live.recommend(0)["item"][0])  # This is only in the log.
+    rr.copy(tmp_path / "shop.model", url := new_url())
     users = [*map(str, range(600)), "stranger"]
     pl.DataFrame({"user": users}).write_csv(tmp_path / "users.csv")
     (tmp_path / "hook.py").write_text(HOOK)
@@ -75,10 +84,15 @@ def test_a_killed_worker_loses_and_doubles_no_row(tmp_path):
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Despite its name: stay on loopback.
         "PYTHONPATH": os.pathsep.join([str(tmp_path), str(Path(rr.__file__).parents[1])]),
+        "PGPASSWORD": PASSWORD,
         "KILLED": str(tmp_path / "killed"),
     }
     done = subprocess.run(
-        [sys.executable, "-c", RUN], cwd=tmp_path, env=environment, capture_output=True, timeout=400
+        [sys.executable, "-c", RUN, url],
+        cwd=tmp_path,
+        env=environment,
+        capture_output=True,
+        timeout=400,
     )
     assert done.returncode == 0, done.stderr.decode()[-3000:]
     assert (tmp_path / "killed").exists()

@@ -34,7 +34,7 @@ class Job(NamedTuple):
 
 
 class Worker:
-    """A Ray actor. The driver sends it the model, because machines cannot share a model's log."""
+    """A Ray actor. The driver sends it the model, so all workers list from the same moment."""
 
     def __init__(self, job: Job, recommender: Callable[[], Recommender]) -> None:
         self.job, self.recommender = job, recommender()
@@ -78,7 +78,7 @@ def recommend_on_ray(
     Parameters
     ----------
     model
-        A saved model's folder.
+        A saved model's folder or URL.
     output
         A new folder, which all nodes must see at the same path. It appears only once complete.
     address
@@ -111,7 +111,7 @@ def recommend_on_ray(
     if output.exists():
         raise InputError(f"{output} exists already. The parts go in a new folder.")
     snapshot = load(model).manager.snapshot
-    recommender = Recommender(SnapshotManager(snapshot))  # tied to no folder
+    recommender = Recommender(SnapshotManager(snapshot))  # tied to no store
     # Files are read here, as the workers may not see them.
     if exclude_pairs is not None:
         options["exclude_pairs"] = pairs_table(snapshot, exclude_pairs)

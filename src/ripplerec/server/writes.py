@@ -67,7 +67,8 @@ async def _update(request: Request, kind: str, rows: Sequence[schemas.Row]) -> R
     def update(recommender: Recommender) -> Update:
         # Always a list: the recommender would read text as the path of a file.
         records: Any = [row.model_dump(exclude_none=True) for row in rows]
-        recommender.refresh()
+        if not recommender.manager.is_current():
+            recommender.refresh()
         with errors_of_field("body"):
             return recommender.update(**{kind: records}, fresh=True)
 

@@ -1,4 +1,4 @@
-"""What can be done to a saved model without loading it."""
+"""Taking a saved model, or its events, out of its store without loading it."""
 
 from contextlib import closing
 
@@ -15,16 +15,16 @@ from ripplerec.store.opening import open_store
 
 
 def copy(source: FilePath, target: FilePath) -> None:
-    """Copy a model whole, with its log and its spare generation, to a new folder.
+    """Copy a model whole, with its log, its served lists and its spare generation.
 
     The copy is of one moment, even while a server writes to the model or a fit replaces it.
 
     Parameters
     ----------
     source
-        The model's folder.
+        The model's folder or URL.
     target
-        A new folder.
+        A new folder, or the URL of a model that does not exist yet.
 
     Examples
     --------
@@ -41,7 +41,7 @@ def logged_events(path: FilePath) -> pl.DataFrame:
     Parameters
     ----------
     path
-        The model's folder.
+        The model's folder or URL.
 
     Returns
     -------
