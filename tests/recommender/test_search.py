@@ -101,7 +101,9 @@ def test_words_are_found_however_they_are_typed(small, text, expected):
     assert sorted(names(small, text)) == sorted(expected)
 
 
-@pytest.mark.parametrize("text", ["xqzvw", "red sofa", "lawn mower", "mud", ".*", "span", "hushco"])
+@pytest.mark.parametrize(
+    "text", ["xqzvw", "red sofa", "lawn mower", "mud", "X500", ".*", "span", "hushco"]
+)
 def test_a_query_that_matches_nothing_finds_nothing(small, text):
     found = small.search(text)
     assert found.is_empty() and found.schema == small.search("mug").schema

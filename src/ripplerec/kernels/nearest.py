@@ -21,7 +21,7 @@ from ripplerec.kernels.topk import ItemFilter, Ranking, dense_top, listed_top
 EXACT_PAIRS = 2**30  # queries × items, up to which all are compared
 EXACT_ITEMS = 8192  # An index of fewer saves nothing, however many queries there are.
 BLOCK_CELLS = 2**23
-PROBES = 24  # clusters that are searched for each query
+PROBES = 48  # clusters that are searched for each query
 SPARE = 64  # The index's distances are rough, so it nominates twice the need, and this many more.
 CODES = 96  # of 4 bits, for each vector
 SAMPLE = 40  # vectors for each cluster, to train on

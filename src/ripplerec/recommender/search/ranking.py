@@ -72,8 +72,10 @@ def find_matches(
     if (own := snapshot.data.items.find(snapshot.data.options.key("item", query))) != UNKNOWN:
         grades[own] = 4  # Ids may differ only in case.
     kinds = np.full(index.n_items, UNMATCHED if query else WORDS, np.int8)
-    kinds[found.has_some], kinds[found.has_all] = SOME_WORDS, WORDS
-    may_be_id = _CODE.fullmatch(query) or not (grades.any() or kinds.min() < UNMATCHED)
+    if not (is_code := _CODE.fullmatch(query)):  # Half of a code says nothing.
+        kinds[found.has_some] = SOME_WORDS
+    kinds[found.has_all] = WORDS
+    may_be_id = is_code or not (grades.any() or kinds.min() < UNMATCHED)
     in_ids = ids_holding(index, query) if query and may_be_id else np.empty(0, np.int64)
     kinds[in_ids], kinds[grades > 0] = WORDS, EXACT
 
