@@ -93,6 +93,15 @@ def test_an_event_s_new_item_is_embedded_by_its_name(sales, products, folder):
     assert (done.events, done.items) == (1, 0) and means(shop, "NEW", "couch")
 
 
+@pytest.mark.parametrize("column", ["name", "title"])
+def test_a_posted_name_leaves_the_log_s_names_in_use(sales, products, column):
+    titles = products.with_columns(pl.col("title").str.replace(r"\d+", " no. $0"))
+    shop = rr.fit(sales.join(titles, "item"), "probs")
+    shop.update(items=[{"item": "NEW", column: "blue lamp"}])
+    shop.refit()
+    assert shop.similar("NEW", k=1)["name"][0].startswith("lamp")
+
+
 def test_nothing_is_lost_without_the_encoder(path, folder, sales, products):
     away = move_away(folder)
     done = rr.load(path, live=True).update(items=[*COUCH, {"item": "P000", "title": "cup"}])

@@ -41,7 +41,9 @@ def test_the_local_kernel_is_ridge_regression_on_squared_cosines(sales, products
     assert 0.2 < meaning.share < 0.8
     both = np.hstack([traits * (1 - meaning.share) ** 0.5, meaning.vectors * meaning.share**0.5])
     kernel, near = (both @ both.T).clip(0) ** 2, np.arange(1, 30)
-    expected = np.linalg.solve(kernel[np.ix_(near, near)] + np.eye(29), kernel[near, 0])
+    expected = np.linalg.solve(
+        kernel[np.ix_(near, near)] + local_ridge.RIDGE * np.eye(29), kernel[near, 0]
+    )
     support = np.append(near, [-1, -1])[None]
     found = local_ridge.local_ridge_weights(fitted.vectors, meaning, np.array([0]), support)
     assert found.values == pytest.approx(expected, abs=1e-4)

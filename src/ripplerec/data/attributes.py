@@ -33,10 +33,13 @@ def item_kinds(data: "Dataset") -> dict[str, str]:
 
 
 def item_descriptions(data: "Dataset") -> pl.DataFrame:
-    """The item attributes, and a column `name` if only the log has the items' names."""
+    """The item attributes, and a column `name` with the names that only the log has."""
     table = pl.DataFrame() if data.item_attributes is None else data.item_attributes
-    if data.names is None or NAME in table.columns:
+    if data.names is None:
         return table
+    if NAME in table.columns:
+        is_text = table.schema[NAME] == pl.String
+        return table.with_columns(table[NAME].fill_null(data.names)) if is_text else table
     return pl.DataFrame([*table, data.names.alias(NAME)])
 
 
@@ -47,8 +50,13 @@ def description_kinds(data: "Dataset") -> dict[str, str]:
     texts = (column for column in columns if column.dtype == pl.String and column.count())
     if names is None or NAME in (column.name for column in columns):
         return kinds
-    are_in_table = any((tidy(column) == names).all() for column in texts)
+    are_in_table = any(_repeats(tidy(column), names) for column in texts)
     return kinds if are_in_table else kinds | {NAME: "text"}
+
+
+def _repeats(column: pl.Series, names: pl.Series) -> bool:
+    """An update may bring a column of names that only a few items have."""
+    return bool((column == names).all() and 2 * column.count() > names.count())
 
 
 def user_kinds(data: "Dataset") -> dict[str, str]:

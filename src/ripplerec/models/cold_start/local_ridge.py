@@ -15,7 +15,7 @@ from ripplerec.models.cold_start.meaning import Meaning
 from ripplerec.models.neighbors import strongest_paths
 from ripplerec.models.spreading import degree_power
 
-RIDGE = 1.0
+RIDGE = 0.5
 COMPANIONS = 10
 SPREAD = 2  # companions that a sum takes in, for each of its own terms
 BLOCK = 32  # targets

@@ -1,5 +1,7 @@
 """Comparing ways to score cold items, on warm items whose likes are hidden from them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ripplerec.data.dataset import Dataset
@@ -12,7 +14,7 @@ USERS = 2000
 PLACES = 10
 
 
-def held_out_ndcgs(scorers: list[Scorer], data: Dataset, held: Array) -> list[float]:
+def held_out_ndcgs(scorers: Sequence[Scorer], data: Dataset, held: Array) -> list[float]:
     """How well each scorer ranks the `held` items, for the users who like some of them."""
     likes = data.histories.likes.rows
     hidden = likes.keep(np.isin(likes.indices, held, kind="table"))
