@@ -27,6 +27,7 @@ from tests import servers
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+NEEDS_MORE = re.compile(r"reproduce|\$DATA|--ray|--embed")
 DATABASE_URL = re.compile(r"postgresql://[^\s?'\"]+")
 FILE = re.compile(r'^```toml title="([\w.]+)"\n(.*?)^```', re.DOTALL | re.MULTILINE)
 # Blocks that are not run here: output, and the configuration that the deployment's tests read.
@@ -49,8 +50,8 @@ class Shell:
 
     def run(self, line):
         match shlex.split(os.path.expandvars(line), comments=True):
-            case ["ripplerec", command, *rest] if re.search(r"reproduce|\$DATA|--ray", line):
-                # These need public data or a cluster, and have tests of their own.
+            case ["ripplerec", command, *rest] if re.search(NEEDS_MORE, line):
+                # These need a download or a cluster, and have tests of their own.
                 get_command(cli.build_app()).commands[command].make_context(command, rest)
             case ["ripplerec", *arguments]:
                 assert cli.run(arguments) == 0, line
