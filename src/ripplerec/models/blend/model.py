@@ -110,7 +110,7 @@ class Blend(Model):
                 f"{repeat_share(data, plan):.0%} of next purchases are repeats. "
                 "Pass --repeats to rank them together with new items."
             )
-        return scorer
+        return scorer if report.labelled else scorer.with_popularity_prior()
 
     def _prepare(
         self, data: Dataset, config: FeatureConfig, plan: Plan, run: Run, rng: np.random.Generator

@@ -20,6 +20,7 @@ from ripplerec.models.scorer import Contributions, Scorer
 BLOCK = 64  # histories, whose features then fit the processor's cache
 BLOCK_PAIRS = 50_000
 FIXED_BIAS = -7.0
+POPULARITY_PRIOR = 0.03  # of a score. It decides only where the chances are below about 1 in 5,000.
 
 
 def fixed_mix(pipeline: FeaturePipeline) -> MLPRanker:
@@ -43,6 +44,7 @@ class BlendScorer(Scorer, tag="scorer.blend"):
     networks: tuple[MLPRanker, ...]  # their outputs are averaged
     usual: Array  # each feature's median
     candidates: int
+    prior: Array | None = None  # for each item, a chance that it has whatever the ranker says
 
     @property
     def uses_user_attributes(self) -> bool:
@@ -76,6 +78,14 @@ class BlendScorer(Scorer, tag="scorer.blend"):
         joined = {topic: np.concatenate([part[topic] for part in others]) for topic in others[0]}
         return Contributions(Ranking.stack(history), joined)
 
+    def with_popularity_prior(self) -> "BlendScorer":
+        """The ranker has never seen items far down a list, where a narrow filter sends it, and
+        there it ranks rare items above best-sellers. A fixed mix has no such fault."""
+        if len(self.networks[0].weights) == 1:
+            return self
+        degrees = self.pipeline.weighting.degrees
+        return replace(self, prior=(POPULARITY_PRIOR * degrees / degrees.sum()).astype(np.float32))
+
     def forgetting(self, users: Array, others: pl.DataFrame | None) -> "BlendScorer":
         return replace(self, pipeline=self.pipeline.forgetting(users, others))
 
@@ -94,7 +104,10 @@ class BlendScorer(Scorer, tag="scorer.blend"):
         return self.logits(muted)
 
     def _chances(self, context: QueryContext, pairs: CSRPattern) -> Array:
-        return sigmoid(self.logits(self.pipeline.describe(context, pairs).features))
+        chances = sigmoid(self.logits(self.pipeline.describe(context, pairs).features))
+        return (
+            chances if self.prior is None else chances + (1 - chances) * self.prior[pairs.indices]
+        )
 
     def _explained(self, context: QueryContext, pairs: CSRPattern, n: int) -> Contributions:
         """Gradient × input: the score's slope along a signal, times each item's part of it."""
