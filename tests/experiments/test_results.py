@@ -10,6 +10,7 @@ import pytest
 import ripplerec as rr
 from ripplerec import cli
 from ripplerec.experiments.shoppers import Shoppers
+from tests.report.checks import check_accessibility, check_report
 
 
 def credit(row):
@@ -55,7 +56,7 @@ def test_a_request_id_outranks_a_later_list_and_a_click_counts_once(site):
     (item, *_), first = site.shelf(user="new")
     assert site.client.get("/users/new/recommendations").json()["items"][0]["item"] == item
     for _ in range(2):
-        site.send(user="new", item=item, type="click", request_id=first)
+        site.send(user="new", item=item, type="click", request_id=first, time="2025-06-01")
         site.send(user="new", item=item, request_id=first, revenue="12.50", event_id="line 1")
     assert credit(site.row("best")) == (1, 1, 12.5)
     assert credit(site.row("/recommendations")) == (0, 0, 0)
@@ -135,6 +136,14 @@ def test_an_edit_starts_the_experiment_again(site):
     assert found["experiments"][0]["verdict"].startswith("Too little data")
 
 
+def test_an_export_has_revenue_for_each_line_and_not_for_each_order(sales):
+    lines = sales.with_columns(revenue=pl.int_range(pl.len()) + 1_234_567.89)
+    assert rr.read(lines).events.revenue[0] == 1_234_567.89
+    assert rr.read(lines.rename({"revenue": "paid"}), revenue_col="paid").events.revenue is not None
+    assert rr.read(lines.with_columns(pl.sum("revenue").over("InvoiceNo"))).events.revenue is None
+    assert rr.read(sales.with_columns(revenue=pl.lit("high"))).events.revenue is None
+
+
 def test_the_command_gives_the_table_the_verdict_and_the_report(model, site, tmp_path, capsys):
     answers = {n: site.post("/shelves/for_you", {"user": f"u{n}"}) for n in range(140)}
     events = [
@@ -154,3 +163,14 @@ def test_the_command_gives_the_table_the_verdict_and_the_report(model, site, tmp
     assert "“model” sells more than “control”: +100.0%" in err
     assert "“model” sells more than “control”: +100.0%" in report.read_text()
     assert cli.run(["results", str(model), "--window-days", "-1"]) == 1
+
+
+def test_the_report_reads_well_on_any_screen(model, site, tmp_path, browser):
+    rr.results(model).report(tmp_path / "empty.html")
+    assert "No served lists are on record" in (tmp_path / "empty.html").read_text()
+    shoppers = Shoppers(150)
+    for _ in range(2):
+        shoppers.day(site.post, "/pages/home")
+    site.lists.flush()
+    rr.results(model).report(path := tmp_path / "results.html")
+    check_accessibility(check_report(browser, path))

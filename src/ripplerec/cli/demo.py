@@ -38,7 +38,7 @@ product = ["goes_with", "for_you"]
 
 [experiments.personal]
 shelf = "for_you"
-variants = { best_sellers = { source = "popular" }, personal = {} }
+variants = { best_sellers = { source = "popular" }, blend = {} }
 """
 
 

@@ -28,7 +28,7 @@ def results(
         from ripplerec.experiments.report import shelves_table
 
         if len(found.table):  # The whole table is too wide, and the sentences give the lifts.
-            show_table(shelves_table(found).frame())
+            show_table(shelves_table(found.table).frame())
     else:
         emit([found.table], output)
     tell(*found.summary)

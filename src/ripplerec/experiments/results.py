@@ -89,7 +89,13 @@ class Results:
         """
         from ripplerec.experiments.report import results_page
 
-        results_page(self).save(path)
+        title, period = "Results" + " of a simulated shop" * self.simulated, "No served lists"
+        if self.start is not None:
+            period = f"Lists served from {self.start:%F %R} to {self.end:%F %R} UTC"
+        page = results_page(
+            title, self.table, self.experiments, self.notes, period, self.window_days
+        )
+        page.save(path)
 
     def to_dict(self) -> dict[str, Any]:
         """Give the results as plain values.
