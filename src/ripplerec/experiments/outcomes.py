@@ -29,6 +29,7 @@ def outcomes(snapshot: Snapshot, logged: Change, since: float) -> pl.DataFrame:
     times = events.clock_times
     was_logged = data.users.index(interactions.resolved(logged.table)["user"].unique())
     is_late = (times >= since - 2 * DAY) | (np.isnan(times) & np.isin(events.user, was_logged))
+    is_late |= events.column("request_id") != 0  # It followed its list, whatever its clock says.
     events = events.take(is_late & events.liked & ~np.isin(events.item, snapshot.unlisted.fees))
 
     own = pl.DataFrame(
@@ -54,7 +55,7 @@ def outcomes(snapshot: Snapshot, logged: Change, since: float) -> pl.DataFrame:
     counts = (
         pl.when("is_purchase").then(~posted["is_opinion"].fill_null(False)).otherwise(is_engaged)
     )
-    return table.filter(counts & (pl.col("time") >= since))
+    return table.filter(counts & ((pl.col("time") >= since) | pl.col("request_id").is_not_null()))
 
 
 def _details(log: pl.DataFrame) -> pl.DataFrame:

@@ -135,8 +135,8 @@ class Impressions:
     def _indices(self, snapshot: Snapshot) -> Array:
         """The model's index for each item that is held here."""
         own, known = self._ids, snapshot.data.items
-        cache = snapshot.fit.cache
-        return cache.derived(("impressions", len(known)), own, lambda: known.index(own.ids))
+        version = len(own) << 32 | len(known)  # Both only grow.
+        return snapshot.fit.cache.get("shown items", lambda: known.index(own.ids), version)
 
 
 def _last_number(packed: bytes) -> int:

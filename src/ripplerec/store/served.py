@@ -108,6 +108,8 @@ class ServedLog(ABC):
 
     def tidy(self) -> None:
         """Delete what is past keeping, and merge small batches, which are slow to read."""
+        if not self.end():
+            return
         with self.transaction():
             index, oldest, room = self.index(), time.time() - KEPT_DAYS * DAY, MAX_LISTS
             for batch in reversed(index):
