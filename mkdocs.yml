@@ -40,6 +40,7 @@ nav:
       - Shelves and rules: shelves.md
       - Saved models: saved-models.md
       - server.md
+      - experiments.md
       - explorer.md
       - Evaluation: evaluation.md
       - glossary.md
