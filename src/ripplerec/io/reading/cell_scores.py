@@ -146,6 +146,7 @@ class CellScores:
         elif (
             role == "revenue"
             and "basket" in found
+            and self.cells(name).n_unique() > 2
             and self._varies_within(name, found["basket"]) is False
         ):
             yield 0, "is a whole order's, and not one line's"
