@@ -22,6 +22,7 @@ FUNCTIONS = {name: each for name, each in PUBLIC.items() if inspect.isfunction(e
     for name, method in inspect.getmembers(rr.Recommender, inspect.isfunction)
     if not name.startswith("_")
 }
+OPTIONS = set(ListOptions._fields) - {"click_counts"}  # which is no argument
 MODELS = [each for each in PUBLIC.values() if getattr(each, "model_fields", None)]
 
 
@@ -91,8 +92,8 @@ def test_read_takes_every_read_option():
 )
 def test_lists_take_every_list_option_with_its_default(function, lacks):
     taken = parameters(function)
-    assert set(ListOptions._fields) - taken.keys() == lacks
-    for name in set(ListOptions._fields) - lacks:
+    assert OPTIONS - taken.keys() == lacks
+    for name in OPTIONS - lacks:
         assert taken[name].default == ListOptions._field_defaults[name]
 
 
@@ -109,8 +110,8 @@ def test_the_ways_to_ask_for_one_kind_of_list_take_the_same_arguments():
 
 def test_the_command_line_and_http_take_every_list_option():
     commands = get_command(cli.build_app()).commands
-    assert set(ListOptions._fields) <= {each.name for each in commands["recommend"].params}
-    assert set(ListOptions._fields) <= schemas.ListRequest.model_fields.keys()
+    assert OPTIONS <= {each.name for each in commands["recommend"].params}
+    assert OPTIONS <= schemas.ListRequest.model_fields.keys()
 
 
 def test_help_shows_the_public_types_by_name():

@@ -114,9 +114,6 @@ def test_ignored_items_sink_for_that_user_on_every_worker(start):
     snapshot = one.client.app.state.service.snapshot
     items, _ = one.lists.impressions.discounts(snapshot, "new")
     assert snapshot.data.items.find(first[1]) not in items
-    shows, clicks = one.lists.impressions.item_counts(snapshot)
-    assert shows.sum() >= 21 * 5
-    assert clicks.nonzero()[0].tolist() == [snapshot.data.items.find(first[1])]
 
 
 @pytest.mark.parametrize(("setting", "value"), [("WINDOW", 0), ("CAPACITY", 25)])

@@ -52,6 +52,7 @@ SYNTAX = {
     "allow-list": Syntax(str, "FILE", lambda flag, path: located(path)),
     "sql": Syntax(str, "SQL"),
     "fraction": Syntax(float, "X"),
+    "seed": Syntax(int, "N"),
     "caps": Syntax(list[str], "ATTRIBUTE=N", _caps),
     "factors": Syntax(list[str], "SQL=FACTOR", _numbers_by_condition),
     "shares": Syntax(list[str], "SQL=SHARE", _numbers_by_condition),

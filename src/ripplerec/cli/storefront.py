@@ -24,6 +24,7 @@ from ripplerec.cli.lists import (
 from ripplerec.cli.options import Count, ModelPath, Output, key_values
 from ripplerec.cli.output import emit, tell
 from ripplerec.errors import counted
+from ripplerec.recommender.options import FILTERS
 
 
 def configure(
@@ -65,6 +66,7 @@ def page(
     variant: Annotated[
         Texts, Option(metavar="EXPERIMENT=VARIANT", help="Show this variant. Repeatable.")
     ] = None,
+    seed: Annotated[int | None, Option(metavar="N", help=FILTERS["seed"].help)] = None,
     explain: Explain = False,
     output: Output = None,
 ) -> None:
@@ -81,6 +83,7 @@ def page(
         columns=attribute_names("--with", columns or []),
         explain=explain,
         variants=key_values("--variant", variant),
+        seed=seed,
     )
     emit([table], output)
 

@@ -68,6 +68,8 @@ def recommend_on_ray(
     boost: Mapping[str, float] | None = None,
     pin: Ids = None,
     promote: Mapping[str, float] | None = None,
+    explore: float = 0.0,
+    seed: int | None = None,
     columns: str | Iterable[str] = (),
     exclude_pairs: Pairs | None = None,
     explain: bool = False,
@@ -87,6 +89,8 @@ def recommend_on_ray(
         As in `Recommender.recommend`.
     repeats, where, only, exclude, novelty, variety, max_per, boost, pin, promote, columns
         As in `Recommender.recommend`.
+    explore, seed
+        As in `Recommender.recommend`, but with no shows or clicks to learn from.
     threads
         The cores of each worker. By default, one.
 

@@ -1,5 +1,6 @@
 """The half of a `Recommender` that holds its state: reading, updating and saving it."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
@@ -15,9 +16,11 @@ from ripplerec.models.scorer import Scorer
 from ripplerec.process import require_unforked
 from ripplerec.recommender.catalogue import item_table
 from ripplerec.recommender.ids import keys_of
+from ripplerec.recommender.options import ListOptions
 from ripplerec.state.forgetting import erasure
 from ripplerec.state.info import describe
 from ripplerec.state.manager import SnapshotManager
+from ripplerec.state.snapshot import Snapshot
 from ripplerec.state.updates import PendingUpdate, Update
 from ripplerec.store.changes import Change, Kind
 from ripplerec.store.opening import open_store
@@ -276,3 +279,8 @@ class FittedModel:
     def _record(self, kind: Kind, keys: list[str]) -> None:
         if keys:
             self.manager.record(lambda _: [Change.of_ids(kind, keys)])
+
+    def _request(self, arguments: Mapping[str, Any]) -> tuple[ListOptions, Snapshot]:
+        """The list options among a method's arguments, and the snapshot to answer from."""
+        manager = self.manager
+        return ListOptions.of({**arguments, "click_counts": manager.click_counts}), manager.snapshot

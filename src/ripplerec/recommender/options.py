@@ -12,16 +12,20 @@ from ripplerec.errors import InputError
 
 if TYPE_CHECKING:  # The command line reads this file before it needs Polars.
     from ripplerec.data.types import Ids
+    from ripplerec.state.click_counts import ClickCounts
 
 MAX_K = 1_000_000
 MAX_RULES = 20  # boosts, and promotions, in one list
 MAX_FACTOR = 1_000_000
+MAX_SEED = 2**63 - 1
 
 
 class Filter(NamedTuple):
     """An option that every kind of list takes. Its kind decides how it is parsed and checked."""
 
-    kind: Literal["ids", "allow-list", "sql", "fraction", "caps", "factors", "shares", "attributes"]
+    kind: Literal[
+        "ids", "allow-list", "sql", "fraction", "caps", "factors", "shares", "attributes", "seed"
+    ]
     help: str
     flag: str | None = None  # by default, made from the option's name
 
@@ -49,9 +53,14 @@ class ListOptions(NamedTuple):
         Mapping[str, float] | None,
         Filter("shares", "Fill a share of each list with the best items that meet a condition."),
     ] = None
+    explore: Annotated[
+        float, Filter("fraction", "0 to 1: give this share of places to items of uncertain worth.")
+    ] = 0.0
+    seed: Annotated[int | None, Filter("seed", "Make the draws of explore repeatable.")] = None
     columns: Annotated[
         Iterable[str], Filter("attributes", "Item attributes to add to the output.", "--with")
     ] = ()
+    click_counts: "ClickCounts | None" = None  # the model's, for `explore` to learn from
 
     @staticmethod
     def of(arguments: Mapping[str, Any]) -> "ListOptions":
@@ -62,6 +71,7 @@ class ListOptions(NamedTuple):
             value = getattr(options, name)
             if not isinstance(value, (float, Real)) or not 0 <= float(value) <= 1:
                 raise InputError(f"{name} must be a number from 0 to 1, not {value!r}.")
+        check_seed(options.seed)
         if options.max_per:
             _check_caps(options.max_per)
         if options.boost:
@@ -93,6 +103,11 @@ def checked_k(k: int) -> int:
     if not isinstance(k, (int, Integral)) or not 1 <= k <= MAX_K:
         raise InputError(f"k must be a whole number from 1 to {MAX_K:,}, not {k!r}.")
     return int(k)
+
+
+def check_seed(seed: int | None) -> None:
+    if seed is not None and not (isinstance(seed, (int, Integral)) and 0 <= seed <= MAX_SEED):
+        raise InputError(f"seed must be a whole number from 0 to 2**63 - 1, not {seed!r}.")
 
 
 def _check_caps(caps: Mapping[str, int]) -> None:

@@ -14,8 +14,8 @@ from ripplerec.recommender.fallback import Lists
 from ripplerec.recommender.options import ListOptions
 from ripplerec.state.snapshot import Snapshot
 
-BOOSTED = PROMOTED + 1
-RULES = (None, "pin", "promote", "boost")  # the `rule` column, by code
+BOOSTED, EXPLORED = PROMOTED + 1, PROMOTED + 2
+RULES = (None, "pin", "promote", "boost", "explore")  # the `rule` column, by code
 CAPPED_DEPTH = 3  # times k. A placed item may use up caps that several others needed.
 
 Make = Callable[[ItemFilter, ListOptions], Lists]
@@ -43,14 +43,17 @@ def with_rules(
     return Placed(lists, rules)
 
 
+def places_for(share: float, k: int) -> int:
+    return math.ceil(round(share * k, 6))  # Rounding first keeps 0.3 × 10 from coming to 4.
+
+
 def _merged(
     snapshot: Snapshot, make: Make, item_filter: ItemFilter, options: ListOptions
 ) -> tuple[Lists, Array]:
     boost, excluded = item_filter
     k, promote = min(options.k, len(boost)), options.promote or {}
     depth = CAPPED_DEPTH * k if options.max_per else k
-    # Rounding first keeps 0.3 × 10 from coming to 4.
-    quotas = np.array([math.ceil(round(share * k, 6)) for share in promote.values()], np.int64)
+    quotas = np.array([places_for(share, k) for share in promote.values()], np.int64)
     masks = [matching(snapshot, sql, "promote") for sql in promote]
     matches = np.array(masks, bool).reshape(-1, len(boost))
     plain = make(item_filter, options._replace(k=depth))

@@ -135,7 +135,7 @@ def _rule(
     snapshot: Snapshot, recipients: Recipients, query: Query, item: int, options: ListOptions
 ) -> str | None:
     """The rule that puts the item in this list, if one does."""
-    if options.pin is None and not options.promote and not options.boost:
+    if options.pin is None and not (options.promote or options.boost or options.explore):
         return None
     item_filter = ItemFilter(item_boost(snapshot, options), query.excluded)
     lists, notes = listed(

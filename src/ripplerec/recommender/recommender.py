@@ -68,6 +68,8 @@ class Recommender(Storefront):
         boost: Mapping[str, float] | None = None,
         pin: Ids = None,
         promote: Mapping[str, float] | None = None,
+        explore: float = 0.0,
+        seed: int | None = None,
         columns: str | Iterable[str] = (),
         exclude_pairs: Pairs | None = None,
         explain: bool = False,
@@ -121,6 +123,11 @@ class Recommender(Storefront):
         promote
             Fill at least a share of each list with the user's best items that meet a condition,
             as in `{"brand = 'Acorn'": 0.2}`.
+        explore
+            From 0 to 1: the share of each list's places that are drawn by Thompson sampling, so
+            that items of uncertain worth get shown. It learns from the lists that servers logged.
+        seed
+            Makes those draws repeatable. By default, each call draws anew.
         columns
             Item attributes to add to the result.
         exclude_pairs
@@ -136,6 +143,7 @@ class Recommender(Storefront):
             A row for each listed item: `user`, `rank`, `item`, `score`, `fallback`, and `name` if
             items have names. `fallback` marks an item that does not come from the user's history.
             With `boost`, `pin` or `promote`, `rule` names the one that placed a row.
+            So it does with `explore`, and `propensity` is the chance that a drawn row had.
 
         Examples
         --------
@@ -146,7 +154,7 @@ class Recommender(Storefront):
         >>> cheap["price"].max() < 15
         True
         """
-        options, snapshot = ListOptions.of(locals()), self.manager.snapshot
+        options, snapshot = self._request(locals())
         with using_threads(threads):
             recipients = Recipients.of(
                 snapshot, users, history, dislikes, attributes, session, histories
@@ -175,6 +183,8 @@ class Recommender(Storefront):
         boost: Mapping[str, float] | None = None,
         pin: Ids = None,
         promote: Mapping[str, float] | None = None,
+        explore: float = 0.0,
+        seed: int | None = None,
         columns: str | Iterable[str] = (),
         exclude_pairs: Pairs | None = None,
         explain: bool = False,
@@ -187,7 +197,7 @@ class Recommender(Storefront):
             As in `recommend`.
         repeats, where, only, exclude, exclude_pairs, novelty, variety, max_per, columns
             As in `recommend`.
-        boost, pin, promote
+        boost, pin, promote, explore, seed
             As in `recommend`.
 
         Yields
@@ -200,7 +210,7 @@ class Recommender(Storefront):
         >>> shop = rr.load("shop.model")
         >>> rr.write(shop.batches(k=5), "lists.parquet")
         """
-        options, snapshot = ListOptions.of(locals()), self.manager.snapshot
+        options, snapshot = self._request(locals())
         recipients = Recipients.of(
             snapshot, users, history, dislikes, attributes, session, histories
         )
@@ -261,7 +271,7 @@ class Recommender(Storefront):
         >>> rr.fit(split.train, "popular").rank(split.users[:2], k=5).items.shape
         (2, 5)
         """
-        options, snapshot = ListOptions.of(locals()), self.manager.snapshot
+        options, snapshot = self._request(locals())
         boost, parts = item_boost(snapshot, options), []
         for rows in tracked("Recommending", users.astype(np.int32), batch_size(k)):
             parts.append(Ranking(*lists_by_index(snapshot, rows, boost, options)[:2]))
@@ -313,6 +323,8 @@ class Recommender(Storefront):
         boost: Mapping[str, float] | None = None,
         pin: Ids = None,
         promote: Mapping[str, float] | None = None,
+        explore: float = 0.0,
+        seed: int | None = None,
         columns: str | Iterable[str] = (),
         threads: int | None = None,
     ) -> pl.DataFrame:
@@ -328,6 +340,8 @@ class Recommender(Storefront):
             What makes two items alike: the same "users", the same "basket", their "attributes",
             or the "model"'s own score. "auto" takes the stronger of users and attributes.
         repeats, where, only, exclude, novelty, variety, max_per, boost, pin, promote, columns
+            As in `recommend`.
+        explore, seed
             As in `recommend`.
         threads
             The most threads to use. By default, one for each core.
@@ -347,7 +361,7 @@ class Recommender(Storefront):
         >>> rr.load("shop.model").similar("P013", k=2, by="basket")["source"].to_list()
         ['P013', 'P013']
         """
-        options, snapshot = ListOptions.of(locals()), self.manager.snapshot
+        options, snapshot = self._request(locals())
         with using_threads(threads):
             return concatenated(similar_lists(snapshot, item, by, options))
 
@@ -368,6 +382,8 @@ class Recommender(Storefront):
         boost: Mapping[str, float] | None = None,
         pin: Ids = None,
         promote: Mapping[str, float] | None = None,
+        explore: float = 0.0,
+        seed: int | None = None,
         columns: str | Iterable[str] = (),
     ) -> Iterator[pl.DataFrame]:
         """Make the lists of `similar` a part at a time, in bounded memory.
@@ -376,7 +392,7 @@ class Recommender(Storefront):
         ----------
         item, k, by, repeats, where, only, exclude, novelty, variety, max_per, columns
             As in `similar`.
-        boost, pin, promote
+        boost, pin, promote, explore, seed
             As in `similar`.
 
         Yields
@@ -388,7 +404,7 @@ class Recommender(Storefront):
         --------
         >>> rr.write(rr.load("shop.model").similar_batches(k=4), "also-bought.csv")
         """
-        options, snapshot = ListOptions.of(locals()), self.manager.snapshot
+        options, snapshot = self._request(locals())
         return similar_lists(snapshot, item, by, options)
 
     @suggests_keywords
@@ -442,7 +458,7 @@ class Recommender(Storefront):
         >>> shop.search("TEAPOT acorn")["name"].to_list()
         ['Acorn teapot']
         """
-        options, snapshot = ListOptions.of(locals()), self.manager.snapshot
+        options, snapshot = self._request(locals())
         from ripplerec.recommender.search.pages import search_page
 
         history = [] if history is None else history
@@ -527,6 +543,8 @@ class Recommender(Storefront):
         boost: Mapping[str, float] | None = None,
         pin: Ids = None,
         promote: Mapping[str, float] | None = None,
+        explore: float = 0.0,
+        seed: int | None = None,
         columns: str | Iterable[str] = (),
     ) -> Explanation:
         """Take apart an item's score for someone.
@@ -543,6 +561,8 @@ class Recommender(Storefront):
             As in `recommend`.
         repeats, where, only, exclude, novelty, variety, max_per, boost, pin, promote, columns
             As in `recommend`.
+        explore, seed
+            As in `recommend`.
 
         Returns
         -------
@@ -555,7 +575,7 @@ class Recommender(Storefront):
         >>> why.item, why.parts.columns
         ('P021', ['kind', 'item', 'name', 'contribution'])
         """
-        options, snapshot = ListOptions.of(locals()), self.manager.snapshot
+        options, snapshot = self._request(locals())
         index = int(item_indices(snapshot, key_of(item))[0])
         users = None if user is None else [user]
         recipients = Recipients.of(

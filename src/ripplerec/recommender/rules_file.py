@@ -51,7 +51,7 @@ _SHELF = {
     "k": ([int], "a whole number"),
     "repeats": _SWITCH,
     "basket_weight": _NUMBER,
-    **{name: _BY_KIND[each.kind] for name, each in FILTERS.items()},
+    **{name: _BY_KIND[each.kind] for name, each in FILTERS.items() if name != "seed"},
 }
 
 

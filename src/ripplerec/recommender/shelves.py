@@ -17,7 +17,7 @@ from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.kernels.topk import ItemFilter
 from ripplerec.recommender.catalogue import item_boost, known_items
 from ripplerec.recommender.ids import keys_of
-from ripplerec.recommender.options import FILTERS, ListOptions
+from ripplerec.recommender.options import FILTERS, ListOptions, check_seed
 from ripplerec.recommender.recipients import Recipients, after_session
 from ripplerec.recommender.rules import Experiment, Shelf
 from ripplerec.recommender.rules_file import rules_of
@@ -25,6 +25,7 @@ from ripplerec.recommender.runners_up import RunnersUp
 from ripplerec.recommender.similar import item_query, similarity_ranker
 from ripplerec.recommender.sources import FOR_PEOPLE, Source, listed, recommended, similar
 from ripplerec.recommender.tables import NOTES, Records, list_records
+from ripplerec.state.click_counts import ClickCounts
 from ripplerec.state.snapshot import Snapshot
 
 
@@ -42,6 +43,8 @@ class Visit(NamedTuple):
     columns: Sequence[str] = ()
     variants: Mapping[str, str] | None = None  # by experiment, in place of the assigned ones
     basket_weight: float | None = None  # in place of the shelves' own
+    seed: int | None = None
+    click_counts: ClickCounts | None = None
     # The items that they keep passing over, and a factor for each one's score.
     ignored: tuple[Array, Array] = np.empty(0, np.int32), np.empty(0, np.float32)
 
@@ -68,7 +71,9 @@ def make_pages(
     for place, visit in enumerate(visits):
         rules.require_variants(visit.variants or {})
         rules.require_item(names, visit.item)
-        key: object = (visit.explain, *visit.columns) if _is_plain(snapshot, visit) else place
+        check_seed(visit.seed)
+        asked = visit.explain, visit.seed, *visit.columns
+        key: object = asked if _is_plain(snapshot, visit) else place
         groups.setdefault(key, []).append(place)
 
     asks_twice = sum(rules.may_use(name, "recommend") for name in names) > 1
@@ -142,6 +147,8 @@ class Pages:
         who, query = self._who, self._query
         if len(rows) < query.n_rows:
             who, query = who._replace(rows=who.rows[rows]), query.take(np.array(rows))
+        if options.explore:
+            options = options._replace(seed=visit.seed, click_counts=visit.click_counts)
         if options.repeats or shelf.source == "again":
             query = query._replace(repeats=True)
 

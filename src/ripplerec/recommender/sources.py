@@ -10,6 +10,7 @@ from ripplerec.data.query import Query
 from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.kernels.topk import ItemFilter, Ranking, listed_top
 from ripplerec.recommender.again import due_items
+from ripplerec.recommender.exploration import explored
 from ripplerec.recommender.fallback import Lists, Top
 from ripplerec.recommender.lists import make_lists
 from ripplerec.recommender.options import ListOptions
@@ -36,6 +37,8 @@ class Source(NamedTuple):
 
     make: Make
     reasons: Callable[[CSRPattern, Array], list[str]]  # for listed items, and their `fallback`
+    query: Query
+    owners: Array  # the index of each row's user, or of its item
 
 
 def listed(
@@ -46,10 +49,15 @@ def listed(
     explain: bool = False,
 ) -> tuple[Lists, Notes]:
     """Finished lists, with each item's `rule` if there are rules, and its `reason` if asked."""
-    lists, rules = with_rules(snapshot, source.make, item_filter, options)
-    notes: dict[str, list[Any]] = {}
+    placed, chances = with_rules(snapshot, source.make, item_filter, options), None
+    if options.explore:
+        asked = source.make, source.query, source.owners
+        placed, chances = explored(snapshot, placed, *asked, item_filter, options)
+    (lists, rules), notes = placed, dict[str, list[Any]]()
     if rules is not None:
         notes["rule"] = [RULES[code] for code in rules[lists.items >= 0].tolist()]
+    if chances is not None:
+        notes["propensity"] = [chance or None for chance in chances[lists.items >= 0].tolist()]
     if explain:
         said = source.reasons(CSRPattern.from_padded(lists.items), lists.fallback[lists.items >= 0])
         notes["reason"] = said if rules is None else [*map(under_rule, said, notes["rule"])]
@@ -66,7 +74,7 @@ def recommended(
         found = scorer.contributions(query, pairs, CITED)
         return sentences(snapshot, who, query, pairs, fallback, found)
 
-    return Source(partial(make_lists, snapshot, top or scorer.top, query), reasons)
+    return Source(partial(make_lists, snapshot, top or scorer.top, query), reasons, query, who.rows)
 
 
 def popular(snapshot: Snapshot, who: Recipients, query: Query, options: ListOptions) -> Source:
@@ -74,7 +82,9 @@ def popular(snapshot: Snapshot, who: Recipients, query: Query, options: ListOpti
         lists = make_lists(snapshot, snapshot.popular.top, query, item_filter, options)
         return lists._replace(fallback=(lists.scores <= 0) & (lists.items >= 0))
 
-    return Source(make, lambda pairs, _: popularity_sentences(snapshot, pairs.indices))
+    return Source(
+        make, lambda pairs, _: popularity_sentences(snapshot, pairs.indices), query, who.rows
+    )
 
 
 def trending(snapshot: Snapshot, who: Recipients, query: Query, options: ListOptions) -> Source:
@@ -89,7 +99,7 @@ def trending(snapshot: Snapshot, who: Recipients, query: Query, options: ListOpt
             fallback, popularity_sentences(snapshot, pairs.indices), "Trending"
         ).tolist()
 
-    return Source(make, reasons)
+    return Source(make, reasons, query, who.rows)
 
 
 def again(snapshot: Snapshot, who: Recipients, query: Query, options: ListOptions) -> Source:
@@ -105,7 +115,9 @@ def again(snapshot: Snapshot, who: Recipients, query: Query, options: ListOption
         items, scores = np.where(fallback, -1, items), scores * ~fallback
         return Lists(items[order], scores[order], np.zeros(items.shape, bool))
 
-    return Source(make, lambda pairs, _: purchase_sentences(snapshot, who, due, pairs))
+    return Source(
+        make, lambda pairs, _: purchase_sentences(snapshot, who, due, pairs), query, who.rows
+    )
 
 
 def similar(snapshot: Snapshot, top: Top, query: Query) -> Source:
@@ -119,7 +131,9 @@ def similar(snapshot: Snapshot, top: Top, query: Query) -> Source:
         ]
         return np.where(fallback, popularity_sentences(snapshot, pairs.indices), related).tolist()
 
-    return Source(partial(make_lists, snapshot, top, query), reasons)
+    return Source(
+        partial(make_lists, snapshot, top, query), reasons, query, query.histories.likes.indices
+    )
 
 
 FOR_PEOPLE: dict[str, Callable[[Snapshot, Recipients, Query, ListOptions], Source]] = {

@@ -10,7 +10,6 @@ from ripplerec.errors import warn
 from ripplerec.keywords import suggests_keywords
 from ripplerec.recommender.batches import concatenated, user_lists
 from ripplerec.recommender.fitted_model import FittedModel
-from ripplerec.recommender.options import ListOptions
 from ripplerec.recommender.recipients import Recipients
 from ripplerec.recommender.rules_file import read_rules, rules_of, store_rules
 from ripplerec.recommender.shelves import Visit, make_shelves, page_table
@@ -68,6 +67,7 @@ class Storefront(FittedModel):
         columns: str | Iterable[str] = (),
         explain: bool = False,
         variants: Mapping[str, str] | None = None,
+        seed: int | None = None,
     ) -> pl.DataFrame:
         """List the shelves of a page for one person, with no item twice. Nothing is logged.
 
@@ -77,7 +77,7 @@ class Storefront(FittedModel):
             A page of the rules, or one shelf.
         user
             The user's id. With no `session` either, it is a new visitor.
-        session, history, dislikes, attributes, exclude, columns, explain
+        session, history, dislikes, attributes, exclude, columns, explain, seed
             As in `recommend`.
         item
             The item on show. No shelf lists it, and a `similar` shelf needs it.
@@ -106,7 +106,17 @@ class Storefront(FittedModel):
             [columns] if isinstance(columns, str) else columns,
         )
         person = user, session, history, dislikes, attributes
-        visit = Visit(*person, item, exclude, explain, [*columns], variants)
+        visit = Visit(
+            *person,
+            item,
+            exclude,
+            explain,
+            [*columns],
+            variants,
+            None,
+            seed,
+            self.manager.click_counts,
+        )
         names = rules_of(snapshot).shelves_of(name)
         return page_table(snapshot, make_shelves(snapshot, names, visit))
 
@@ -124,6 +134,8 @@ class Storefront(FittedModel):
         boost: Mapping[str, float] | None = None,
         pin: Ids = None,
         promote: Mapping[str, float] | None = None,
+        explore: float = 0.0,
+        seed: int | None = None,
         columns: str | Iterable[str] = (),
         explain: bool = False,
     ) -> pl.DataFrame:
@@ -132,6 +144,8 @@ class Storefront(FittedModel):
         Parameters
         ----------
         k, where, only, exclude, novelty, variety, max_per, boost, pin, promote, columns, explain
+            As in `recommend`.
+        explore, seed
             As in `recommend`.
 
         Returns
@@ -147,7 +161,7 @@ class Storefront(FittedModel):
         >>> shop.trending(1)["item"].to_list()
         ['P041']
         """
-        options, snapshot = ListOptions.of(locals()), self.manager.snapshot
+        options, snapshot = self._request(locals())
         if not has_clock(snapshot.interactions):
             warn("The log has no times, so only the events added since the fit can make a trend.")
         stranger = Recipients.of(snapshot, history=[])
@@ -168,6 +182,8 @@ class Storefront(FittedModel):
         boost: Mapping[str, float] | None = None,
         pin: Ids = None,
         promote: Mapping[str, float] | None = None,
+        explore: float = 0.0,
+        seed: int | None = None,
         columns: str | Iterable[str] = (),
         exclude_pairs: Pairs | None = None,
         explain: bool = False,
@@ -178,7 +194,7 @@ class Storefront(FittedModel):
         ----------
         users, k, where, only, exclude, exclude_pairs, novelty, variety, max_per, columns, explain
             As in `recommend`.
-        boost, pin, promote
+        boost, pin, promote, explore, seed
             As in `recommend`.
 
         Returns
@@ -192,7 +208,7 @@ class Storefront(FittedModel):
         >>> due["reason"].str.starts_with("Bought").all()
         True
         """
-        options, snapshot = ListOptions.of(locals() | {"repeats": True}), self.manager.snapshot
+        options, snapshot = self._request(locals() | {"repeats": True})
         recipients = Recipients.of(snapshot, users)
         return concatenated(
             user_lists(snapshot, recipients, options, exclude_pairs, explain, "again")

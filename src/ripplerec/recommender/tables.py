@@ -17,7 +17,7 @@ from ripplerec.state.snapshot import Snapshot
 Records = list[dict[str, Any]]  # the rows of one list
 # More columns of a list, with a value for each listed item, and the types of those that exist.
 Notes = Mapping[str, Sequence[Any]]
-NOTES = {"rule": pl.String, "reason": pl.String}
+NOTES = {"rule": pl.String, "propensity": pl.Float32, "reason": pl.String}
 
 _FALSE = pl.Series("fallback", [False])
 
@@ -91,7 +91,7 @@ def attribute_columns(
     snapshot: Snapshot, names: Iterable[str], used: Iterable[str]
 ) -> dict[str, pl.Series]:
     """The item attributes to add to a list, under names that its own columns leave free."""
-    used, found = {*used, "reason"}, {}
+    used, found = {*used, "propensity", "reason"}, {}
     for column in (item_column(snapshot, name) for name in names):
         if column.name not in {"item", "name"} & used:
             found[f"item_{column.name}" if column.name in used else column.name] = column

@@ -78,7 +78,8 @@ def under_rule(reason: str, rule: str | None) -> str:
     """A shopper is told when the shop placed an item. A boosted one earned part of its place."""
     if rule == "boost":
         return f"Promoted. {reason}"
-    return {"pin": "Featured", "promote": "Promoted"}.get(rule or "", reason)
+    placed = {"pin": "Featured", "promote": "Promoted", "explore": "Something to try"}
+    return placed.get(rule or "", reason)
 
 
 def short_names(snapshot: Snapshot) -> list[str]:

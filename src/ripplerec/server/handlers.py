@@ -20,6 +20,7 @@ class Keywords:
 
     def __init__(self, recommender: Recommender) -> None:
         self.snapshot = recommender.manager.snapshot
+        self._click_counts = recommender.manager.click_counts
         self._unknown: dict[Any, None] = {}
 
     def of_filters(self, params: schemas.Filters) -> Json:
@@ -42,6 +43,9 @@ class Keywords:
             elif FILTERS[name].kind == "ids":  # An empty allow-list still filters.
                 given[name] = None
         return given
+
+    def options(self, keywords: Json) -> ListOptions:
+        return ListOptions.of(keywords | {"click_counts": self._click_counts})
 
     def of_list(self, params: schemas.ListQuery) -> Json:
         return self.of_filters(params) | {"repeats": params.repeats, "explain": params.explain}
@@ -72,7 +76,9 @@ class Keywords:
 def one_list(recommender: Recommender, params: schemas.ListQuery, person: schemas.Person) -> Json:
     keywords = Keywords(recommender)
     snapshot, who = keywords.snapshot, keywords.of_person(person)
-    options = ListOptions.of(keywords.of_list(params) | {"basket_weight": who.pop("basket_weight")})
+    options = keywords.options(
+        keywords.of_list(params) | {"basket_weight": who.pop("basket_weight")}
+    )
     with errors_of_field("attributes"):
         recipients = Recipients.of(snapshot, person.user, **who)
         [items] = user_records(snapshot, recipients, options, params.explain)
@@ -101,7 +107,7 @@ def many_lists(recommender: Recommender, params: schemas.BatchRequest) -> Json:
 def similar_items(recommender: Recommender, item: str, params: schemas.SimilarQuery) -> Json:
     keywords = Keywords(recommender)
     _require_item(keywords, item)
-    options = ListOptions.of(keywords.of_filters(params))
+    options = keywords.options(keywords.of_filters(params))
     with errors_of_field("by"):
         [items] = similar_records(keywords.snapshot, item, params.by, options)
     return keywords.with_unknown_items({"items": items})

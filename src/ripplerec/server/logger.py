@@ -23,6 +23,7 @@ class ListLogger:
         self.store = manager.origin.store
         self._manager, self._log = manager, self.store.open_served()
         self.buffer, self.impressions = ListBuffer(), Impressions(self._log)
+        manager.click_counts.is_followed = True
         self._count = count  # hears of lists that were "logged" or "lost"
         self._flushing, self._stopping = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="served lists", daemon=True)
@@ -50,6 +51,8 @@ class ListLogger:
     def read_back(self) -> None:
         if rules_of(snapshot := self._manager.snapshot).shelves:
             self.impressions.catch_up(snapshot)
+        if self._manager.click_counts.is_wanted:
+            self._manager.click_counts.catch_up(self._log, snapshot)
 
     def _run(self) -> None:
         tidy_at = time.monotonic() + FLUSH_SECONDS

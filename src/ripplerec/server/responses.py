@@ -22,7 +22,10 @@ class Listed(BaseModel):
     score: float
     fallback: bool = Field(description="Whether popularity or a cold start put it there.")
     name: str | None = None
-    rule: Literal["pin", "promote", "boost"] | None = Field(None, description="What placed it.")
+    rule: Literal["pin", "promote", "boost", "explore"] | None = Field(
+        None, description="What placed it."
+    )
+    propensity: float | None = Field(None, description="The chance that `explore` gave it there.")
     reason: str | None = None
 
 

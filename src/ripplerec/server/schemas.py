@@ -19,7 +19,7 @@ from pydantic import (
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from ripplerec.data.filters import MAX_LENGTH
-from ripplerec.recommender.options import FILTERS, MAX_FACTOR, MAX_RULES
+from ripplerec.recommender.options import FILTERS, MAX_FACTOR, MAX_RULES, MAX_SEED
 from ripplerec.recommender.rules_file import MAX_BYTES
 from ripplerec.server import limits
 from ripplerec.server.replies import HttpError
@@ -72,6 +72,7 @@ Rows = Annotated[
 K = Annotated[int, Field(ge=1, le=limits.MAX_K, description="The length of the list.")]
 Offset = Annotated[int, Field(ge=0, lt=2**31, description="How many to skip, for a later page.")]
 Repeats = Annotated[bool, Field(description="Let items that the user already has come back.")]
+Seed = Annotated[int, Field(ge=0, le=MAX_SEED)] | None
 Explain = Annotated[bool, Field(description="Add a reason to each item.")]
 
 
@@ -99,6 +100,7 @@ _FIELDS: dict[str, tuple[Any, Any]] = {
     ),
     "factors": (_by_condition(MAX_FACTOR, {"price > 20": 1.2}), {}),
     "shares": (_by_condition(1, {"price > 20": 0.2}), {}),
+    "seed": (Seed, None),
     "attributes": (Annotated[list[Name], Field(max_length=limits.MAX_FIELDS)], []),
 }
 ID_FILTERS = [name for name, each in FILTERS.items() if each.kind in ("ids", "allow-list")]
@@ -175,6 +177,7 @@ class ShelfRequest(Person):
         max_length=limits.MAX_FIELDS,
         description="For a preview: the variant to show, by experiment. Nothing is logged.",
     )
+    seed: Seed = Field(None, description=FILTERS["seed"].help)
 
 
 class RulesFile(Strict):

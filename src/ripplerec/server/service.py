@@ -96,12 +96,12 @@ class Service:
         slot: Slot,
         user: Id | None = None,
         session: Id | None = None,
-        propensities: bool = False,
     ) -> str | None:
         """Note a list that is about to be served, and return its request id. This never waits."""
         if self.is_preview(scope):
             return None
-        chances = [row.get("propensity") for row in items] if propensities else None
+        explores = items and "propensity" in items[0]
+        chances = [row["propensity"] for row in items] if explores else None
         return self.lists.buffer.add(slot, [row["item"] for row in items], user, session, chances)
 
     @asynccontextmanager

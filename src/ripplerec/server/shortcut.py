@@ -90,6 +90,8 @@ class Shortcut:
 
 def _lists(recommender: Recommender, query: bytes, people: list[Person]) -> list[Records]:
     snapshot, (options, explain) = recommender.manager.snapshot, _options(query)
+    if options.explore:
+        options = options._replace(click_counts=recommender.manager.click_counts)
     recipients = Recipients.by_key(snapshot, [unit_of(snapshot, *person) for person in people])
     return user_records(snapshot, recipients, options, explain)
 

@@ -112,6 +112,8 @@ def pages(
             params.columns,
             params.variants,
             params.basket_weight if "basket_weight" in params.model_fields_set else None,
+            params.seed,
+            recommender.manager.click_counts,
             impressions.discounts(snapshot, params.user, params.session),
         )
         visits.append(visit)

@@ -72,29 +72,10 @@ class Impressions:
         # In float32, a smaller factor could turn a score into 0, which would bar the item.
         return items[sinks], (DISCOUNT ** excess[sinks]).clip(1e-6).astype(np.float32)
 
-    def item_counts(self, snapshot: Snapshot) -> tuple[Array, Array]:
-        """For each item's index: how often it was shown lately, and how often that drew a click.
-
-        A click is the first event that names both the list and the item. This reads all that is
-        held, so a caller should keep the answer for a while.
-        """
-        n_items, held = snapshot.data.n_items, slice(min(self._total, CAPACITY))
-        is_recent = self._times[held] >= time.time() - WINDOW
-        codes = self._items[held][is_recent]
-        shows = np.bincount(self._indices(snapshot)[codes] + 1, minlength=n_items + 1)[1:]
-        since, clicked = self._times[held].min(initial=np.inf, where=is_recent), [np.empty((2, 0))]
-        for events in snapshot.interactions.parts:
-            if events.request_id is not None:
-                own = events.take((events.request_id != 0) & events.liked)
-                own = own.take(~(own.clock_times < since))
-                clicked.append(np.array([own.item, own.column("request_id")]))
-        items = np.unique(np.hstack(clicked, dtype=np.int64, casting="unsafe"), axis=1)[0]
-        return shows, np.minimum(np.bincount(items, minlength=n_items), shows)
-
     def catch_up(self, snapshot: Snapshot) -> None:
         """Take in the lists that any worker has logged, and drop those who were forgotten."""
         if self._position is None:
-            self._position = self._start()
+            self._position = self._log.position_before(time.time() - WINDOW, MAX_REPLAYED)
         for table, position in self._log.tables(self._position):
             on_shelves = table.filter(~pl.col("shelf").str.starts_with("/"))
             self._add(on_shelves.select("user", "time", "items").collect())
@@ -104,13 +85,6 @@ class Impressions:
             for user in compress(users, are_forgotten(users, news)):
                 del self._of_user[user]
             self._forgotten = forgotten
-
-    def _start(self) -> int:
-        oldest, room = time.time() - WINDOW, MAX_REPLAYED
-        for batch in reversed(self._log.index()):
-            if batch.time < oldest or (room := room - batch.lists) < 0:
-                return batch.position
-        return 0
 
     def _add(self, lists: pl.DataFrame) -> None:
         lengths = lists["items"].list.len().to_numpy().astype(np.int64)

@@ -9,6 +9,7 @@ from typing import Any
 from ripplerec.data.types import FilePath
 from ripplerec.errors import RipplerecError, StoreError, warn
 from ripplerec.process import is_forked
+from ripplerec.state.click_counts import ClickCounts
 from ripplerec.state.editing import editing, needs_repair
 from ripplerec.state.loading import Origin, read_last_seen, read_model
 from ripplerec.state.replay import replay
@@ -29,6 +30,7 @@ class SnapshotManager:
         self.problem: str | None = None  # why a live model's newest generation is not in use
         self.outage: str | None = None  # why a live model cannot follow its database
         self.written = 0  # the log's end after a live model's last write
+        self.click_counts = ClickCounts(origin.store if origin else None)
         self._writing = threading.RLock()
 
     @property

@@ -86,6 +86,13 @@ class ServedLog(ABC):
         table = table.with_columns(position=pl.lit(position, pl.Int64))
         self.put(Batch(position, position, now, 0, lost).holding(table))
 
+    def position_before(self, oldest: float, lists: int) -> int:
+        """The position to read on from, for the batches since a time, up to this many lists."""
+        for batch in reversed(self.index()):
+            if batch.time < oldest or (lists := lists - batch.lists) < 0:
+                return batch.position
+        return 0
+
     def runs(self, after: int = 0, lists: int = 400_000) -> Iterator[list[Batch]]:
         """The batches that are now past a position, in runs of about this many lists."""
         sizes, size = [0], lists

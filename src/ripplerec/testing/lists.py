@@ -103,6 +103,14 @@ class ListContract(Fitted):
         assert lists["item", "rule"].row(0) == (plain[-1], "pin")
         assert set(best["item"]) <= set(lists["item"])
 
+    def test_explore_draws_the_last_places_within_the_filters(self, fitted: Recommender) -> None:
+        plain = fitted.recommend(USERS, where="price < 20")
+        lists = fitted.recommend(USERS, where="price < 20", explore=0.2, seed=0, columns="price")
+        assert lists.filter(rule="explore")["rank"].to_list() == [9, 10] * len(USERS)
+        assert ((lists["item"] == plain["item"]) | (lists["rank"] > 8)).all()
+        assert lists.n_unique(["user", "item"]) == len(plain)
+        assert (lists["price"] < 20).all()
+
     @pytest.mark.parametrize("by", ["users", "basket", "attributes", "model"])
     def test_similar_leaves_out_the_item_and_takes_filters(
         self, fitted: Recommender, by: Similarity
