@@ -18,6 +18,7 @@ from ripplerec.metrics.accuracy import hits, ndcg
 from ripplerec.metrics.classification import auc
 from ripplerec.models.blend import advisers
 from ripplerec.models.blend.config import FeatureConfig
+from ripplerec.models.blend.effort import EFFORTS
 from ripplerec.models.blend.plan import Plan
 from ripplerec.splitting.labelled import asked_pairs, labelled_split
 from ripplerec.splitting.strategies import random_split, time_split
@@ -191,7 +192,8 @@ def test_labels_give_calibrated_probabilities(labelled):
 
 def test_no_signal_counts_rows_of_label_0(labelled):
     def features(data):
-        pipeline = FeatureConfig.of(data, Plan([], "random"), 50, seed=0).pipeline(data)
+        config = FeatureConfig.of(data, Plan([], "random"), EFFORTS["medium"], 50, seed=0)
+        pipeline = config.pipeline(data)
         return pipeline.describe(pipeline.read(data.query(users)), pairs).features
 
     train, test = labelled

@@ -9,8 +9,10 @@ import ripplerec as rr
 from ripplerec.data.simulated import simulated_log
 from ripplerec.kernels import signals
 from ripplerec.kernels.csr import CSRMatrix, CSRPattern
+from ripplerec.kernels.pairs import found_in, merged
 from ripplerec.models.blend import item_knn as links
-from ripplerec.models.blend.factors import right_singular
+from ripplerec.models.blend.effort import EFFORTS
+from ripplerec.models.blend.factors import quantised, right_singular
 from ripplerec.models.blend.plan import Plan, repeat_share
 from ripplerec.models.blend.ranker import MLPRanker
 from ripplerec.models.blend.training_set import TrainingSet
@@ -74,10 +76,25 @@ def test_closeness_sums():
         assert found == pytest.approx(expected, 1e-3)
 
 
-def test_gather_distinct():
-    table = np.array([[3, 1, 3, -1], [-1, -1, -1, -1], [1, 0, 0, 3]], np.int32)
-    indptr, found = signals.gather_distinct(table, 4)
-    assert (indptr.tolist(), found.tolist()) == ([0, 2, 2, 5], [3, 1, 1, 0, 3])
+def test_rows_are_merged_and_matched_as_lists_would_be():
+    rng = np.random.default_rng(1)
+    first, second = (
+        CSRPattern.from_padded(np.argsort(rng.random((40, 9)))[:, :n] - 3) for n in (4, 7)
+    )
+    both, places = merged(first, second, 6)
+    for row in range(40):
+        assert both.row(row).tolist() == [*dict.fromkeys([*first.row(row), *second.row(row)])]
+    assert np.array_equal(both.indices[places], second.indices)
+    assert np.array_equal(both.owners[places], second.owners)
+    entries = {pair: at for at, pair in enumerate(zip(first.owners, first.indices, strict=True))}
+    wanted = [entries.get(pair, -1) for pair in zip(second.owners, second.indices, strict=True)]
+    assert found_in(first, second, 6).tolist() == wanted
+
+
+def test_quantised_vectors_are_within_half_a_step():
+    small, scales = quantised(np.vstack([VECTORS, np.zeros((1, 12), np.float32)]))
+    assert (np.abs(small[:-1] * scales[:-1, None] - VECTORS) <= 0.51 * scales[:-1, None]).all()
+    assert (np.abs(small[:-1]).max(axis=1) == 127).all() and not small[-1].any()
 
 
 def test_the_randomised_svd_finds_the_singular_values():
@@ -124,7 +141,7 @@ def timed_log(users, times=None):
 
 
 def planned(data, setting="auto"):
-    return Plan.of(data, setting, np.random.default_rng(0))
+    return Plan.of(data, setting, EFFORTS["medium"], np.random.default_rng(0))
 
 
 def test_with_times_or_order_the_plan_foresees_unless_told_otherwise():
@@ -163,6 +180,7 @@ def test_the_share_of_repeats():
 def test_with_every_item_as_a_neighbour_local_ease_is_the_closed_form(monkeypatch):
     data = rr.read(simulated_log(300, N_ITEMS, 2000))
     everyone_else = CSRPattern.of(*np.nonzero(1 - np.eye(N_ITEMS)), N_ITEMS)
+    monkeypatch.setattr(links, "TOLERANCE", 1e-3)
     monkeypatch.setattr(links, "_penalty", lambda *_: 8.0)  # The local one takes half.
     local = links.local_ease_links(data, everyone_else).to_scipy(N_ITEMS).toarray()
     monkeypatch.setattr(links, "_penalty", lambda *_: 4.0)

@@ -12,7 +12,7 @@ from ripplerec.data.sequences import Steps, steps_back
 from ripplerec.kernels.csr import CSRPattern
 from ripplerec.kernels.threads import using_threads
 from ripplerec.kernels.topk import ItemFilter
-from ripplerec.models.blend import sequence_network, transitions
+from ripplerec.models.blend import pruning, sequence_network, transitions
 from ripplerec.models.blend.signal import QueryContext
 from ripplerec.splitting.holdouts import histories_before
 
@@ -141,7 +141,7 @@ def test_the_network_learns_what_no_single_item_tells():
     table, firsts = rng.integers(10, 20, (5, 5)), rng.integers(5, size=(8000, 2))
     data = log_of(np.c_[firsts + np.array([0, 5]), table[*firsts.T]])
     steps = Steps.of(data.events, data.n_users)
-    network = sequence_network.train_network(steps, data.n_items, rng)
+    network = sequence_network.train_network(steps, data.n_items, 10**6, rng)
     users = np.arange(200, dtype=np.int32)
     query = rr.Query(histories_before(data, users, np.full(200, 3), None), users)
     context = QueryContext(query, None)
@@ -172,6 +172,7 @@ def test_the_networks_gradients_match_finite_differences():
 
 
 def test_a_model_with_the_network_is_saved_whole_and_ignores_the_threads(monkeypatch, tmp_path):
+    monkeypatch.setattr(pruning, "OPTIONAL", [])
     monkeypatch.setattr(sequence_network, "FEWEST_STEPS", 0)
     data = log_of(courses(450, np.random.default_rng(0)))
     with using_threads(3):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 _lock = threading.Lock()
 _limits: list[int] = []  # of the blocks that are running, on any thread
+_thread = threading.local()
 _found: dict[str, int] = {}  # each library's count before the first of them
 
 
@@ -21,14 +22,19 @@ class _Libraries(NamedTuple):
 @contextmanager
 def blas_threads(limit: int) -> Iterator[None]:
     """Hold BLAS to at most `limit` threads. Where blocks overlap, the lowest limit holds."""
-    libraries = _libraries("scipy.linalg" in sys.modules)
+    libraries, outer = _libraries("scipy.linalg" in sys.modules), getattr(_thread, "held", None)
+    if outer == (limit, libraries) and limit in _limits:  # Asking BLAS is slower than a product.
+        yield
+        return
     with _lock:
         _limits.append(limit)
         _apply(libraries)
+    _thread.held = limit, libraries
     try:
         with libraries.per_thread.limit(limits=limit) if libraries.per_thread else nullcontext():
             yield
     finally:
+        _thread.held = outer
         with _lock:
             _limits.remove(limit)
             _apply(_libraries("scipy.linalg" in sys.modules))

@@ -29,7 +29,7 @@ def _fingerprint(file: Path) -> str:
 
 
 def _compiled(function: F, **options: Any) -> F:
-    options |= {"nogil": True, "error_model": "numpy"}
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         # Numba checks only a kernel's own file, and fails on an entry that names a class which
         # has since moved. It names its cache files by `__qualname__`, so it never opens old ones.

@@ -18,7 +18,7 @@ Selection: TypeAlias = Array | slice
 def offsets(lengths: Array) -> Array:
     """The `indptr` of rows with these lengths."""
     indptr = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=indptr[1:])
+    lengths.cumsum(out=indptr[1:])
     return indptr
 
 
@@ -30,7 +30,7 @@ def locate(indptr: Array, rows: Selection) -> tuple[Array, Selection]:
     starts = indptr[rows]
     lengths = indptr[rows + 1] - starts
     taken = offsets(lengths)
-    return taken, np.repeat(starts - taken[:-1], lengths) + np.arange(taken[-1])
+    return taken, (starts - taken[:-1]).repeat(lengths) + np.arange(taken[-1])
 
 
 @saved("csr.pattern")
@@ -62,8 +62,9 @@ class CSRPattern(NamedTuple):
     @staticmethod
     def from_padded(table: Array) -> "CSRPattern":
         """The entries of a 2-D array that are not the padding, -1."""
-        real = table >= 0
-        return CSRPattern(offsets(real.sum(axis=1)), table[real].astype(np.int32, copy=False))
+        items = table.astype(np.int32, copy=False).ravel()
+        padded = CSRPattern(np.arange(len(table) + 1) * table.shape[1], items)
+        return padded.keep(items >= 0)
 
     @property
     def n_rows(self) -> int:
@@ -76,7 +77,7 @@ class CSRPattern(NamedTuple):
     @property
     def owners(self) -> Array:
         """The row of each entry."""
-        return np.repeat(np.arange(self.n_rows, dtype=np.int32), self.lengths)
+        return np.arange(self.n_rows, dtype=np.int32).repeat(self.lengths)
 
     def row(self, row: int) -> Array:
         return self.indices[self.indptr[row] : self.indptr[row + 1]]
@@ -87,7 +88,8 @@ class CSRPattern(NamedTuple):
 
     def keep(self, entries: Array) -> "CSRPattern":
         """The same rows, with only the entries where the mask is true."""
-        return CSRPattern(offsets(entries)[self.indptr], self.indices[entries])
+        places = entries.nonzero()[0]
+        return CSRPattern(places.searchsorted(self.indptr), self.indices[places])
 
     def union(self, other: "CSRPattern") -> "CSRPattern":
         if not len(other.indices):

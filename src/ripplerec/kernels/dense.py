@@ -5,6 +5,7 @@ import numpy as np
 from ripplerec.kernels.blas import blas_threads
 from ripplerec.kernels.compiling import kernel
 from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
+from ripplerec.kernels.prefetching import AHEAD, prefetch
 from ripplerec.kernels.products import insert_term
 from ripplerec.kernels.threads import in_blocks
 from ripplerec.kernels.topk import Ranking
@@ -32,7 +33,7 @@ def gram(tall: Array) -> Array:
 def sum_rows(left: CSRMatrix, table: Array) -> Array:
     """`left @ table` for a float32 table, without importing SciPy."""
     sums = np.zeros((len(left.indptr) - 1, table.shape[1]), np.float32)
-    in_blocks(lambda start, stop: _sum_rows(start, stop, *left, table, sums), len(sums))
+    in_blocks(lambda start, stop: _sum_rows(start, stop, *left, table, sums), len(sums), 1024)
     return sums
 
 
@@ -50,12 +51,14 @@ def table_terms(left: CSRMatrix, table: Array, pairs: CSRPattern, n: int) -> tup
 def _sum_rows(
     start: int, stop: int, indptr: Array, middles: Array, weights: Array, table: Array, sums: Array
 ) -> None:
-    for row in range(start, stop):
-        total = sums[row]
+    size = table.shape[1]
+    for row in range(np.uint64(start), np.uint64(stop)):
         for entry in range(indptr[row], indptr[row + 1]):
-            weight, line = weights[entry], table[middles[entry]]
-            for column in range(len(line)):
-                total[column] += weight * line[column]
+            coming = middles[min(entry + AHEAD, len(middles) - 1)]
+            prefetch(table, coming * size, (coming + 1) * size)
+            weight, middle = weights[entry], np.uint32(middles[entry])
+            for column in range(np.uint64(size)):
+                sums[row, column] += weight * table[middle, column]
 
 
 @kernel

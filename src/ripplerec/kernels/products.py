@@ -8,6 +8,7 @@ import numpy as np
 
 from ripplerec.kernels.compiling import inlined, kernel
 from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
+from ripplerec.kernels.prefetching import AHEAD, prefetch
 from ripplerec.kernels.threads import in_blocks
 from ripplerec.kernels.topk import NO_FLOOR, ItemFilter, Ranking, key_buffer, pack, trim, write_best
 
@@ -92,6 +93,9 @@ def _product_top(
         sweep = work > width
         n_touched = np.uint64(0)
         for entry in range(left_ptr[row], left_ptr[row + 1]):
+            coming = middles[min(entry + AHEAD, len(middles) - 1)]
+            prefetch(columns, right_ptr[coming], right_ptr[coming + 1])
+            prefetch(values, right_ptr[coming], right_ptr[coming + 1])
             weight, middle = weights[entry], middles[entry]
             places = range(np.uint64(right_ptr[middle]), np.uint64(right_ptr[middle + 1]))
             if sweep:
@@ -111,7 +115,7 @@ def _product_top(
         for entry in range(barred_ptr[row], barred_ptr[row + 1]):
             sums[barred[entry]] = 0
 
-        count, floor = 0, NO_FLOOR
+        count, floor = np.int64(0), NO_FLOOR  # A literal 0 would compile its callees twice.
         for place in range(n_touched):
             column = touched[place]
             score = (sums[column] - np.float32(less)) * boost[column]

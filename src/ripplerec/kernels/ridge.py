@@ -7,21 +7,30 @@ from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
 from ripplerec.kernels.threads import in_blocks
 
 STEPS = 12  # at most
-# The residual to stop at, as a share of the first. On Gowalla, 1e-5 takes 40% longer.
-TOLERANCE = 1e-3
 
 
 def ridge_weights(
-    vectors: CSRMatrix, width: int, targets: Array, support: CSRPattern, ridge: float
+    vectors: CSRMatrix,
+    width: int,
+    targets: Array,
+    support: CSRPattern,
+    ridge: float,
+    tolerance: float = 1e-3,
 ) -> CSRMatrix:
-    """For each target's vector x, solve (X Xᵀ + ridge · I) w = X x, where X is its support's."""
+    """For each target's vector x, solve (X Xᵀ + ridge · I) w = X x, where X is its support's.
+
+    It stops once the residual has shrunk to `tolerance` times the first.
+    """
     weights = support.weighted()
     targets = targets.astype(np.int32)  # Each dtype would compile the kernel again.
-    in_blocks(
-        lambda start, stop: _solve(start, stop, *vectors, width, targets, *weights, ridge),
-        len(targets),
-        max(16, len(targets) // 256),  # Each block zeroes a row as wide as the vectors.
-    )
+    longest = int(support.lengths.max(initial=0))
+
+    def block(start: int, stop: int) -> None:
+        scratch = np.zeros(width, np.float32), np.empty((3, longest), np.float32)
+        _solve(start, stop, *vectors, *scratch, targets, *weights, ridge, tolerance)
+
+    # Each block zeroes a row as wide as the vectors.
+    in_blocks(block, len(targets), max(16, len(targets) // 256))
     return weights
 
 
@@ -35,25 +44,25 @@ def _dot(indptr: Array, columns: Array, values: Array, row: int, dense: Array) -
 
 @vector_kernel
 def _solve(
-    start: int, stop: int, indptr: Array, columns: Array, values: Array, width: int,
-    targets: Array, support_ptr: Array, support: Array, weights: Array, ridge: float,
+    start: int, stop: int, indptr: Array, columns: Array, values: Array,
+    summed: Array, scratch: Array, targets: Array,
+    support_ptr: Array, support: Array, weights: Array, ridge: float, tolerance: float,
 ) -> None:  # fmt: skip
-    summed = np.zeros(width, np.float32)
+    residual, direction, product = scratch[0], scratch[1], scratch[2]
     for row in range(start, stop):
         members = support[support_ptr[row] : support_ptr[row + 1]]
         solution = weights[support_ptr[row] : support_ptr[row + 1]]
-        residual, direction, product = solution.copy(), solution.copy(), solution.copy()
         own = range(indptr[targets[row]], indptr[targets[row] + 1])
         for entry in own:
             summed[columns[entry]] = values[entry]
         error = np.float32(0)
         for place, member in enumerate(members):
             residual[place] = direction[place] = _dot(indptr, columns, values, member, summed)
-            error += residual[place] ** 2
+            error += residual[place] * residual[place]
             solution[place] = 0
         for entry in own:
             summed[columns[entry]] = 0
-        enough = error * TOLERANCE**2 + 1e-10
+        enough = error * tolerance * tolerance + 1e-10
         for _ in range(STEPS):
             if error < enough:
                 break
@@ -69,7 +78,7 @@ def _solve(
             for place, member in enumerate(members):
                 solution[place] += step * direction[place]
                 residual[place] -= step * product[place]
-                error += residual[place] ** 2
+                error += residual[place] * residual[place]
                 for entry in range(np.uint64(indptr[member]), np.uint64(indptr[member + 1])):
                     summed[np.uint32(columns[entry])] = 0
             for place in range(len(members)):

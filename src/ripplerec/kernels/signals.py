@@ -11,6 +11,7 @@ import numpy as np
 
 from ripplerec.kernels.compiling import inlined, kernel, vector_kernel
 from ripplerec.kernels.csr import Array
+from ripplerec.kernels.prefetching import AHEAD, prefetch
 
 LANES = 4  # Sums are made this many at a time, which lets the innermost loop be unrolled.
 
@@ -42,8 +43,10 @@ def neighbor_sums(
         sums = np.zeros((n_pairs + 1, len(ways) + 2), np.float32)
         for place in range(n_pairs):
             slots[wanted[first + place]] = place + 1
-        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            source = sources[entry]
+        for entry in range(indptr[row], indptr[row + 1]):
+            source, coming = sources[entry], sources[min(entry + AHEAD, len(sources) - 1)]
+            prefetch(columns, link_ptr[coming], link_ptr[coming + 1])
+            prefetch(links, link_ptr[coming], link_ptr[coming + 1])
             n_hits = _find_hits(columns, link_ptr[source], link_ptr[source + 1], slots, hits)
             for way in range(n_sums):
                 ways[way] = weights[entry, way]
@@ -117,18 +120,23 @@ def factor_sums(
     for row in range(len(indptr) - 1):
         profiles = np.zeros((n_ways, size), np.float32)
         for entry in range(indptr[row], indptr[row + 1]):
-            source = np.uint32(sources[entry])
+            source, coming = (
+                np.uint32(sources[entry]),
+                sources[min(entry + AHEAD, len(sources) - 1)],
+            )
+            prefetch(vectors, coming * size, (coming + 1) * size)
             for way in range(np.uint64(n_ways)):
                 weight = weights[entry, way]
                 for axis in range(np.uint64(size)):
-                    profiles[way, axis] += weight * vectors[source, axis]
+                    profiles[way, axis] += weight * np.float32(vectors[source, axis])
         for pair in range(pair_ptr[row], pair_ptr[row + 1]):
-            item = np.uint32(wanted[pair])
+            item, coming = np.uint32(wanted[pair]), wanted[min(pair + AHEAD, len(wanted) - 1)]
+            prefetch(vectors, coming * size, (coming + 1) * size)
             for way in range(n_ways):
                 total = np.float32(0)
                 for band in range(n_bands):
                     for axis in range(np.uint64(bands[band]), np.uint64(bands[band + 1])):
-                        total += profiles[np.uint64(way), axis] * vectors[item, axis]
+                        total += profiles[np.uint64(way), axis] * np.float32(vectors[item, axis])
                     out[way * n_bands + band, pair] = total
     return out
 
@@ -148,7 +156,7 @@ def factor_terms(
                 item, link, total = np.uint32(wanted[pair]), np.float32(0), np.float32(0)
                 for band in range(n_bands):
                     for axis in range(np.uint64(bands[band]), np.uint64(bands[band + 1])):
-                        link += vectors[source, axis] * vectors[item, axis]
+                        link += np.float32(vectors[source, axis]) * np.float32(vectors[item, axis])
                     for way in range(n_ways):
                         total += slopes[way * n_bands + band, pair] * weights[entry, way] * link
                 terms[starts[pair] + entry - indptr[row]] += total
@@ -170,14 +178,14 @@ def closeness_sums(
         for place in range(length):
             source = sources[indptr[row] + place]
             for axis in range(size):
-                history[place, axis] = vectors[source, axis] * units[source]
+                history[place, axis] = np.float32(vectors[source, axis]) * units[source]
         cosines = np.empty(length + 3, np.float32)
         for pair in range(pair_ptr[row], pair_ptr[row + 1]):
             item = np.uint32(wanted[pair])
             for place in range(0, length, 4):
                 a = b = c = d = np.float32(0)
                 for axis in range(np.uint64(size)):
-                    value = vectors[item, axis]
+                    value = np.float32(vectors[item, axis])
                     a += history[place, axis] * value
                     b += history[place + 1, axis] * value
                     c += history[place + 2, axis] * value
@@ -194,20 +202,3 @@ def closeness_sums(
                 sharp, best = sharp + twelfth * twelfth * twelfth, max(best, fourth)
             out[0, pair], out[1, pair], out[2, pair], out[3, pair] = broad, middle, sharp, best
     return out
-
-
-@kernel
-def gather_distinct(table: Array, width: int) -> tuple[Array, Array]:
-    """The distinct entries of each row of a table padded with -1, as `indptr` and indices."""
-    indptr = np.zeros(len(table) + 1, np.int64)
-    found = np.empty(table.size + 1, np.int32)
-    last_row = np.zeros(width, np.int32)
-    count = 0
-    for row in range(len(table)):
-        for item in table[row]:
-            if item >= 0:
-                found[count] = item
-                count += last_row[item] <= row
-                last_row[item] = row + 1
-        indptr[row + 1] = count
-    return indptr, found[:count]

@@ -15,6 +15,7 @@ from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern, Selection
 
 NO_FLOOR = np.iinfo(np.int64).min
 CHUNK = 64
+RUN = 128
 
 
 class ItemFilter(NamedTuple):
@@ -124,23 +125,26 @@ def trim(keys: Array, count: int, n: int) -> np.int64:
 
 
 @kernel
-def write_best(keys: Array, count: int, items: Array, scores: Array) -> None:
+def write_best(keys: Array, count: int | np.int64, items: Array, scores: Array) -> None:
     """Unpack the best of `keys[:count]`, in order, into one row of a ranking."""
     n = len(items)
     if count > n:
         trim(keys, count, n)
         count = n
-    by_counting = count <= 512  # Counting better keys is quadratic, but runs on SIMD.
-    if not by_counting:
-        keys[:count].sort()
+    # Counting the better keys is quadratic, but runs on SIMD. So a long list is first halved again
+    # and again, as in a quicksort, down to runs that each hold the next best keys.
+    run = np.int64(RUN)
+    while run < count:
+        run *= 2
+    while run > RUN:
+        for first in range(0, count - run // 2, run):
+            trim(keys[first:], min(run, count - first), run // 2)
+        run //= 2
     for place in range(count):
         key = keys[place]
-        if by_counting:
-            rank = 0
-            for other in range(np.uint64(count)):
-                rank += keys[other] > key
-        else:
-            rank = count - 1 - place
+        rank = first = place - place % RUN
+        for other in range(np.uint64(first), np.uint64(min(first + RUN, count))):
+            rank += keys[other] > key
         items[rank] = 0x7FFFFFFF - (key & 0x7FFFFFFF)
         scores[rank] = packed_score(key)
 
@@ -161,7 +165,7 @@ def _dense_top(
                 line[item] = boosted(line[item], boost[item]) if boost[item] > 0 else -np.inf
         for place in range(barred_ptr[row], barred_ptr[row + 1]):
             line[barred[place]] = -np.inf
-        count, floor = 0, np.float32(-np.inf)
+        count, floor = np.int64(0), np.float32(-np.inf)
         for start in range(0, width, CHUNK):
             first, last = np.uint64(start), np.uint64(min(start + CHUNK, width))
             above = np.int32(0)
@@ -185,7 +189,7 @@ def _listed_top(
     n = items.shape[1]
     keys = key_buffer(n)
     for row in range(len(items)):
-        count, floor = 0, NO_FLOOR
+        count, floor = np.int64(0), NO_FLOOR
         for place in range(indptr[row], indptr[row + 1]):
             item = listed[place]
             keys[count] = key = pack(boosted(values[place], boost[item]), item)

@@ -1,6 +1,6 @@
 """Which signals a log allows. A new signal gets its line here, and nowhere else."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -10,9 +10,11 @@ from ripplerec.data.dataset import Dataset
 from ripplerec.data.features import Features
 from ripplerec.data.sequences import Steps
 from ripplerec.kernels.csr import Array, CSRMatrix
+from ripplerec.kernels.threads import each
 from ripplerec.models.blend.content import content_signals
-from ripplerec.models.blend.factors import factor_lengths, spectral
-from ripplerec.models.blend.item_features import niches, popularity, trends
+from ripplerec.models.blend.effort import Effort
+from ripplerec.models.blend.factors import spectral
+from ripplerec.models.blend.item_features import exposures, niches, popularity, trends
 from ripplerec.models.blend.item_knn import (
     EASE_ITEMS,
     ItemKNN,
@@ -67,6 +69,33 @@ TOPICS = {
     BEFORE: Topic(0.0, "what comes before"),
 }
 
+# The topics that pruning may drop. Reasons need both directions of the transitions, or neither.
+OPTIONAL = [
+    frozenset([AFTER, BEFORE]),
+    *(
+        frozenset([topic])
+        for topic in (
+            "similar items",
+            "similar users",
+            "taste factors",
+            "EASE",
+            "taken together",
+            "item niches",
+            "item positions",
+            "nearby items",
+            SequenceNetwork.topic,
+        )
+    ),
+]
+
+
+class Source(NamedTuple):
+    """What one pipeline's signals are computed from."""
+
+    data: Dataset
+    degrees: Array  # scaled
+    scale: float
+
 
 @dataclass(frozen=True, eq=False)
 class FeatureConfig:
@@ -83,16 +112,16 @@ class FeatureConfig:
     repeats: bool
     ease: bool  # whether EASE is solved whole, or for each item's neighbours
     next_step: bool  # whether the next step is the main task, and so worth its costlier signals
-    network: bool  # whether there are steps enough to train the sequence network
+    sequences: int  # examples for the sequence network; 0 if the log does not suit it
     # These two need no events, so they are computed once.
     content: tuple[Signal, ...] = ()
     user_attributes: tuple[Features, CSRMatrix] | None = None
 
     @staticmethod
-    def of(data: Dataset, plan: Plan, neighbors: int, seed: int) -> "FeatureConfig":
+    def of(data: Dataset, plan: Plan, effort: Effort, neighbors: int, seed: int) -> "FeatureConfig":
         histories, degrees = data.histories, np.sort(data.item_degrees)
         size = min(np.count_nonzero(degrees), np.count_nonzero(histories.likes.rows.lengths))
-        rank = min(int(size) // 6, FACTOR_CELLS // data.n_items)
+        rank = min(int(size) // 6, FACTOR_CELLS // data.n_items, effort.rank)
         ease = bool(degrees[-EASE_ITEMS:].sum() > EASE_COVER * degrees.sum())
         span = _range(data.events.column("time")[data.events.liked])
         next_step = plan.main_task == "next"
@@ -108,7 +137,8 @@ class FeatureConfig:
             repeats=bool(np.sum(histories.counts > 1) > SOME_REPEATS * len(histories.counts)),
             ease=ease,
             next_step=next_step,
-            network=bool(next_step and plan.steps and suits_network(plan.steps, data.n_items)),
+            sequences=effort.sequences
+            * bool(next_step and plan.steps and suits_network(plan.steps, data.n_items)),
         )
         if data.user_attributes is not None and (features := Features.of_users(data)).width:
             encoded = features.encode(data.user_attributes)
@@ -129,55 +159,80 @@ class FeatureConfig:
 
     def pipeline(self, data: Dataset, extra: Sequence[Signal] = ()) -> FeaturePipeline:
         """The signals, from the likes of `data` alone."""
-        rng, likes, ways = np.random.default_rng(self.seed), data.histories.likes.rows, self.ways
-        half_life = self.span and RECENT * self.span
+        likes = data.histories.likes.rows
         # A holdout hides events, so counts are scaled up to mean the same as in the final fit.
         scale = self.n_events / max(len(data.events), 1)
-        degrees = data.item_degrees * np.float32(scale)
-        shares = degree_power(likes.lengths, 1.0)
-        spread = spreading_links(likes, shares, data.n_items, self.neighbors)
-        cosines = cosine_links(data, self.neighbors // 2 + 1)
-        neighbors = UserKNN.of(data, half_life, rng)
-        factors = spectral(data, self.ranks, ways, rng)
-        signals: list[Signal] = [
-            ItemKNN("similar items", cosines, ways[:2], share=0, onward=True),
-            neighbors,
-            factors,
-            popularity(data, degrees, self.rated, self.repeats),
-            niches(cosines, degrees),
-            UserFeatures(
-                self.span is not None, self.repeats, None, scale if self.task == "random" else 1.0
-            ),
-            *self.content,
-            *extra,
+        source = Source(data, data.item_degrees * np.float32(scale), scale)
+        families = [
+            self._of_order,
+            self._of_factors,
+            self._of_cosines,
+            self._of_groups,
+            self._of_counts,
         ]
+        found = each(lambda family: [*family(source, np.random.default_rng(self.seed))], families)
+        signals = [signal for family in found for signal in family]
+        spreading = next(s for s in signals if isinstance(s, ItemKNN) and s.topic == "spreading")
+        linkings = [signal.links for signal in signals if isinstance(signal, ItemKNN)]
+        signals.append(exposures(linkings, data.item_degrees))
+        signals.remove(spreading)
+        users = np.flatnonzero(likes.lengths)
+        return FeaturePipeline.of(
+            HistoryWeighting(source.degrees, self.span or 1.0),
+            spreading,
+            [*signals, *self.content, *extra],
+            data.query(users[:: len(users) // CALIBRATION + 1]),
+        )
+
+    def _of_order(self, source: Source, rng: np.random.Generator) -> Iterator[Signal]:
+        if self.task == "random":
+            return
+        data = source.data
+        steps = Steps.of(data.events, data.n_users)
+        yield from transitions(steps, data.n_items, self.neighbors)
+        yield from position_signals(steps, source.degrees, self.task == "time", self.repeats)
+        if self.sequences:
+            yield train_network(steps, data.n_items, self.sequences, rng)
+
+    def _of_factors(self, source: Source, rng: np.random.Generator) -> Iterator[Signal]:
+        yield from spectral(source.data, self.ranks, self.ways, rng)
+
+    def _of_cosines(self, source: Source, rng: np.random.Generator) -> Iterator[Signal]:
+        data = source.data
+        cosines = cosine_links(data, self.neighbors // 2 + 1)
+        yield ItemKNN("similar items", cosines, self.ways[:2], share=0, onward=True)
+        yield niches(cosines, source.degrees)
+        if self.next_step:
+            yield RandomWalk.of(cosines)
         ease = ease_links(data) if self.ease else local_ease_links(data, cosines.rows)
-        signals.append(ItemKNN("EASE", ease, ways, share=0.3))
+        yield ItemKNN("EASE", ease, self.ways, share=0.3)
+
+    def _of_groups(self, source: Source, rng: np.random.Generator) -> Iterator[Signal]:
+        """Signals that pass through users, or through baskets."""
+        data, half_life = source.data, self.span and RECENT * self.span
+        likes = data.histories.likes.rows
+        spread = spreading_links(
+            likes, degree_power(likes.lengths, 1.0), data.n_items, self.neighbors
+        )
+        yield ItemKNN("spreading", spread, self.ways, share=0.8)
+        yield UserKNN.of(data, half_life, rng)
         # Without baskets this links runs of events, which transitions do better if order counts.
         if data.events.basket is not None or (self.ordered and self.task == "random"):
             together = basket_links(data, half_life if self.repeats else None, self.neighbors, rng)
             newest_first = ("latest", "recent", "plain") if self.span else ("plain",)
-            signals.append(ItemKNN("taken together", together, newest_first, share=0.3))
+            yield ItemKNN("taken together", together, newest_first, share=0.3)
+
+    def _of_counts(self, source: Source, rng: np.random.Generator) -> Iterator[Signal]:
+        data = source.data
+        yield popularity(data, source.degrees, self.rated, self.repeats)
+        scale = source.scale if self.task == "random" else 1.0
+        yield UserFeatures(self.span is not None, self.repeats, None, scale)
         if self.span:
-            signals.append(trends(data, self.span))
-        if self.task != "random":
-            steps = Steps.of(data.events, data.n_users)
-            signals += transitions(steps, data.n_items, self.neighbors)
-            signals += position_signals(steps, degrees, self.task == "time", self.repeats)
-            if self.next_step:
-                signals += [RandomWalk.of(cosines), factor_lengths(factors)]
-            if self.network:
-                signals.append(train_network(steps, data.n_items, rng))
+            yield trends(data, self.span)
         if self.repeats and self.task != "next":
-            signals.append(Repeats())
+            yield Repeats()
         if self.user_attributes:
-            signals.append(DemographicLift.of(data, *self.user_attributes))
-        spreading = ItemKNN("spreading", spread, ways, share=0.8)
-        users = np.flatnonzero(likes.lengths)
-        sample = data.query(users[:: len(users) // CALIBRATION + 1])
-        return FeaturePipeline.of(
-            HistoryWeighting(degrees, self.span or 1.0), spreading, signals, sample
-        )
+            yield DemographicLift.of(data, *self.user_attributes)
 
 
 def _range(values: Array | None) -> float:

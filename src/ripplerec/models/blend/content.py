@@ -8,7 +8,7 @@ from ripplerec.data.features import Features
 from ripplerec.data.graph import Graph, linked_facts
 from ripplerec.kernels.csr import CSRMatrix, CSRPattern
 from ripplerec.models.blend.embeddings import embedding_signals
-from ripplerec.models.blend.factors import ProfileSimilarity, right_singular
+from ripplerec.models.blend.factors import ProfileSimilarity, quantised, right_singular
 from ripplerec.models.blend.item_knn import ItemKNN, links_through
 from ripplerec.models.blend.signal import Signal
 
@@ -41,11 +41,11 @@ def _trait_signals(
     links = links_through(traits.take(narrow), unit, rarity[narrow] ** 2, unit, NEIGHBORS)
     table = traits.weighted(rarity[traits.owners] * unit[traits.indices])
     vectors, strengths = right_singular(table, n_items, PORTRAIT_SIZE, rng)
-    vectors *= strengths
+    vectors, scales = quantised(vectors * strengths)
     return (
         ItemKNN(TOPIC, links, ways[:2], share=0.1),
         ProfileSimilarity(
-            TOPIC, vectors, np.ones(n_items, np.float32), np.array([0, PORTRAIT_SIZE]), ways
+            TOPIC, vectors, scales, np.array([0, PORTRAIT_SIZE]), ways, scales=scales
         ),
     )
 

@@ -1,5 +1,6 @@
 """Signals about the item alone: how popular it is, and lately, and how close-knit its niche is."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,10 +8,9 @@ import numpy as np
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
-from ripplerec.kernels.topk import ItemFilter, Ranking
+from ripplerec.kernels.topk import ItemFilter, Ranking, listed_top, shared_top
 from ripplerec.models.blend.signal import QueryContext, Signal
 from ripplerec.models.blend.weighting import last_times, row_maxima, row_sums
-from ripplerec.models.popular import PopularScorer
 from ripplerec.models.spreading import degree_power
 
 # Half-lives, as shares of the log's span. In a year's log: 11 days, 3 days and 6 weeks.
@@ -21,21 +21,34 @@ MEDIUM, SHORT, LONG = 1 / 32, 1 / 128, 1 / 8
 class ItemFeatures(Signal, tag="signal.item_features"):
     """Fixed features of each item. The first is a log count, by which it proposes candidates."""
 
-    relative = False
+    relative = needs_history = False
+    proposal_cost = 2
 
     topic: str
     facts: Array  # features × items
     share: float
 
     @cached_property
-    def _proposer(self) -> PopularScorer:
-        return PopularScorer(np.exp(self.facts[0]))
+    def _by_count(self) -> tuple[Array, Array]:
+        order = np.argsort(-self.facts[0], kind="stable").astype(np.int32)
+        return order, np.exp(self.facts[0, order])
 
     def values(self, context: QueryContext, pairs: CSRPattern) -> Array:
         return self.facts.take(pairs.indices, axis=1)
 
     def top(self, context: QueryContext, n: int, item_filter: ItemFilter) -> Ranking:
-        return self._proposer.top(context.query, n, item_filter)
+        (order, counts), boost = self._by_count, item_filter.boost
+        depth = min(n + int(item_filter.excluded.lengths.max(initial=0)), len(order))
+
+        def best_of(size: int) -> Ranking:
+            head = CSRMatrix(np.array([0, size]), order[:size], counts[:size])
+            return listed_top(head, depth, boost)
+
+        # The head of the catalogue is enough, unless a filter lets an item after it overtake.
+        best = best_of(size := min(2 * depth, len(order)))
+        if size < len(order) and best.scores[0, -1] < counts[size] * boost.max():
+            best = best_of(len(order))
+        return shared_top(best, n, item_filter)
 
 
 def popularity(data: Dataset, degrees: Array, rated: bool, repeats: bool) -> ItemFeatures:
@@ -66,6 +79,19 @@ def niches(cosines: CSRMatrix, degrees: Array) -> ItemFeatures:
     # Cosines grow with the log's size, so they are centred to match across holdouts.
     centred = [row - np.average(row, weights=degrees + 1e-6) for row in features]
     return ItemFeatures("item niches", np.array(centred, np.float32), share=0)
+
+
+def exposures(linkings: Sequence[CSRMatrix], degrees: Array) -> ItemFeatures:
+    """How much an item receives from all histories together, for each like that it has.
+
+    A hub is linked from everywhere, so a high score says less of it than of another item.
+    """
+    features = []
+    for links in linkings:
+        for sizes in np.abs(links.values), np.square(links.values):
+            totals = degrees @ links.rows.weighted(sizes).to_scipy(len(degrees)) / (degrees + 1)
+            features.append(np.log(totals / (totals.mean() + 1e-30) + 0.01))
+    return ItemFeatures("item niches", np.array(features, np.float32), share=0)
 
 
 def trends(data: Dataset, span: float) -> ItemFeatures:

@@ -11,6 +11,7 @@ from ripplerec.kernels.histories import group_by_owner
 from ripplerec.kernels.products import product_top
 from ripplerec.kernels.ridge import ridge_weights
 from ripplerec.kernels.signals import neighbor_sums, neighbor_terms
+from ripplerec.kernels.threads import in_blocks
 from ripplerec.kernels.topk import ItemFilter, Ranking
 from ripplerec.models.blend.signal import QueryContext, Signal, Terms
 from ripplerec.models.ease import ease_solution
@@ -23,6 +24,7 @@ EASE_LINKS = 500
 EASE_PENALTY = 9
 # Each neighbour costs a pass over its users, so one with this many times the item's is left out.
 LOPSIDED = 100
+TOLERANCE = 0.1  # of each item's regression. Closer weights rank no better.
 SESSION = 10  # events
 
 
@@ -45,7 +47,9 @@ class ItemKNN(Signal, tag="signal.item_knn"):
         if not self.onward:
             return sums
         anchors = context.anchors
-        return np.vstack([sums, self._sums(anchors.rows, anchors.values.reshape(-1, 1), pairs)[:1]])
+        return np.concatenate(
+            [sums, self._sums(anchors.rows, anchors.values.reshape(-1, 1), pairs)[:1]]
+        )
 
     def add_terms(
         self, context: QueryContext, pairs: CSRPattern, slopes: Array, terms: Terms
@@ -115,11 +119,20 @@ def ease_links(data: Dataset) -> CSRMatrix:
     graph, scales = _normalised(data)
     graph = CSRMatrix.from_scipy(graph.to_scipy(data.n_items)[:, head])
     weights = ease_solution(graph, len(head), _penalty(graph, len(head)))
-    weights = weights * scales[head, None] / scales[head]
     n = min(EASE_LINKS, len(head))
-    kept = CSRPattern.from_padded(np.argpartition(np.abs(weights), -n, axis=1)[:, -n:])
-    indptr = offsets(np.bincount(head, minlength=data.n_items) * n)
-    return CSRMatrix(indptr, head[kept.indices], weights[kept.owners, kept.indices])
+
+    def largest(start: int, stop: int) -> CSRMatrix:
+        rows = weights[start:stop] * (scales[head[start:stop], None] / scales[head])
+        sizes = np.abs(rows)
+        least = np.partition(sizes, -n, axis=1)[:, -n, None]
+        kept = np.flatnonzero((sizes >= least) & (sizes > 0))
+        indptr = kept.searchsorted(np.arange(len(rows) + 1) * len(head))
+        return CSRMatrix(indptr, head[kept % len(head)], rows.take(kept))
+
+    links = CSRMatrix.stack(in_blocks(largest, len(head), 64))
+    lengths = np.zeros(data.n_items, np.int64)
+    lengths[head] = links.rows.lengths
+    return links._replace(indptr=offsets(lengths))
 
 
 def local_ease_links(data: Dataset, neighbors: CSRPattern) -> CSRMatrix:
@@ -129,7 +142,7 @@ def local_ease_links(data: Dataset, neighbors: CSRPattern) -> CSRMatrix:
     graph, scales = _normalised(data)
     l2 = _penalty(graph, int(np.count_nonzero(degrees))) / 2  # Fewer weights overfit less.
     fitted = ridge_weights(
-        graph.transposed(n_items), data.n_users, np.arange(n_items), neighbors, l2
+        graph.transposed(n_items), data.n_users, np.arange(n_items), neighbors, l2, TOLERANCE
     )
     weights = fitted.values * scales[neighbors.indices] / scales[neighbors.owners]
     return neighbors.weighted(weights).transposed(n_items)

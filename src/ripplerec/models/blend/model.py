@@ -1,8 +1,10 @@
 """Blend's settings, and its fit from start to end."""
 
 import time
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,10 +13,13 @@ from ripplerec.data.events import GUEST
 from ripplerec.kernels.threads import each
 from ripplerec.memory import require_memory
 from ripplerec.models.blend.advisers import Adviser
+from ripplerec.models.blend.cases import VALIDATION_SHARE
 from ripplerec.models.blend.config import FeatureConfig
-from ripplerec.models.blend.examples import VALIDATION_SHARE, ExampleBuilder, ValidationSet
+from ripplerec.models.blend.effort import EFFORTS, Effort, EffortSetting
+from ripplerec.models.blend.folds import ExampleBuilder
 from ripplerec.models.blend.pipeline import FeaturePipeline
 from ripplerec.models.blend.plan import Plan, TaskSetting, repeat_share
+from ripplerec.models.blend.pruning import pruned
 from ripplerec.models.blend.ranker import MLPRanker
 from ripplerec.models.blend.report import Report
 from ripplerec.models.blend.scorer import BlendScorer, fixed_mix
@@ -22,20 +27,14 @@ from ripplerec.models.blend.training import train
 from ripplerec.models.blend.training_set import TrainingSet
 from ripplerec.models.model import Model, Run, Span, setting
 from ripplerec.progress import track
-from ripplerec.splitting.holdouts import Holdout, Task
 from ripplerec.splitting.labelled import is_label_task
 
-# The most examples that the rankers train on, however large the log.
-LISTS = 30_000
-PREFIXES = 60_000
-# Where the coming period is the main task, next steps get this many likes, or else lists.
-SIDE_LIKES, SIDE_PREFIXES = 8000, 1500
-LABELLED_ROWS = 400_000
-FEW_PAIRS = 600_000  # Below this, training is quick and noisy, so more rankers are averaged.
+FEW_PAIRS = 100_000  # Below this, training is quick and noisy, so more rankers are averaged.
 # Training needs this many hidden likes among the candidates, or rows of the rarer label.
 ENOUGH_LIKES, ENOUGH_LABELS = 1000, 300
 LARGE = 2_000_000  # events
-BYTES_PER_EVENT = 150
+BYTES_PER_EVENT = 300
+PRUNING_LISTS = 2000  # of each task
 
 
 class Blend(Model):
@@ -56,8 +55,13 @@ class Blend(Model):
         "What to learn to predict: the coming period and a visit's next step (time), only each "
         "user's next step (next), or random gaps (random). auto takes the first that applies.",
     )
+    effort: EffortSetting = setting(
+        "medium",
+        "How much time to spend for accuracy. high keeps every signal and candidate, and learns "
+        "from more examples.",
+    )
     candidates: int = setting(
-        150, "About how many items the networks rank for each user.",
+        150, "About the most items that the networks rank for each user.",
         ge=10, le=2000, tune=Span(50, 400, log=True),
     )  # fmt: skip
     neighbors: int = setting(
@@ -78,18 +82,67 @@ class Blend(Model):
     )
 
     def fit(self, data: Dataset, run: Run) -> BlendScorer:
+        rng, effort = np.random.default_rng(run.seed), EFFORTS[self.effort].on(len(data.events))
+        data = _sampled(data, effort, run, rng)
         require_memory(
             BYTES_PER_EVENT * len(data.events),
             f"Blend on {len(data.events):,} events",
-            "Use the model hybrids, or fewer events.",
+            "Lower `effort`, or use the model hybrids.",
         )
-        rng = np.random.default_rng(run.seed)
-        plan = Plan.of(data, self.holdout, rng)
-        config = FeatureConfig.of(data, plan, self.neighbors, run.seed)
-        pipeline, examples, report = self._prepare(data, config, plan, run, rng)
+        plan, labelled = Plan.of(data, self.holdout, effort, rng), is_label_task(data.events)
+        config = FeatureConfig.of(data, plan, effort, self.neighbors, run.seed)
+
+        def signals_of(known: Dataset) -> FeaturePipeline:
+            advice = [Adviser.of(self.adviser, known, run)] if self.adviser else []
+            return config.pipeline(known, advice)
+
+        modes = [] if labelled else [False, True] if config.repeats else [False]
+        validation_users = rng.random(data.n_users) < VALIDATION_SHARE
+        builder = ExampleBuilder(
+            data, plan, effort, signals_of, modes, self.candidates, validation_users
+        )
+        # Side by side is quicker, but a large log has room for only one holdout at a time,
+        # and an adviser trains with torch's one global seed.
+        spread = each if len(data.events) < LARGE and not self.adviser else map
+        with track("Fitting Blend", len(plan.holdouts) + 3) as advance:
+            first, examples = builder.all_examples(spread, advance, rng)
+            report = Report(
+                examples.validation, labelled, plan.task if labelled else plan.main_task
+            )
+            tasks = [TrainingSet.drain(blocks) for blocks in examples.training]
+            checks = [
+                task.take(np.arange(0, task.n_lists, task.n_lists // PRUNING_LISTS + 1))
+                for task in tasks
+            ]
+            jobs: list[Callable[[], Any]] = [
+                partial(self._scorer, first, TrainingSet.drain(tasks), report, run, rng),
+                partial(signals_of, data),
+            ]
+            scorer, pipeline = spread(lambda job: job(), jobs)
+            advance(2)
+        scorer = replace(scorer, pipeline=replace(pipeline, proposals=first.proposals))
+        if first.proposals and len(scorer.networks[0].weights) > 1:
+            scorer = pruned(
+                scorer, [task for task in checks if task.liked.any()], effort.added_loss
+            )
+        if config.repeats:
+            run.notes.append(
+                f"{repeat_share(data, plan):.0%} of next purchases are repeats. "
+                "Pass --repeats to rank them together with new items."
+            )
+        return scorer if labelled else scorer.with_popularity_prior()
+
+    def _scorer(
+        self,
+        pipeline: FeaturePipeline,
+        examples: TrainingSet,
+        report: Report,
+        run: Run,
+        rng: np.random.Generator,
+    ) -> BlendScorer:
+        """The rankers that the examples teach, or the fixed mix if they are too few."""
         sample = examples.sample_features()
         usual = np.median(sample, axis=1) if sample.size else np.zeros(len(sample), np.float32)
-
         n_liked = int(examples.liked.sum())
         enough = ENOUGH_LABELS if report.labelled else ENOUGH_LIKES
         if min(n_liked, len(examples.liked) - n_liked) >= enough:
@@ -102,58 +155,9 @@ class Blend(Model):
                 "There is too little data to learn from, so Blend uses a fixed mix of its signals."
             )
         scorer = BlendScorer(pipeline, networks, usual, self.candidates)
-
         run.held_out = report.evaluate(scorer.logits)
         run.notes += report.notes(scorer, sample)
-        if config.repeats:
-            run.notes.append(
-                f"{repeat_share(data, plan):.0%} of next purchases are repeats. "
-                "Pass --repeats to rank them together with new items."
-            )
-        return scorer if report.labelled else scorer.with_popularity_prior()
-
-    def _prepare(
-        self, data: Dataset, config: FeatureConfig, plan: Plan, run: Run, rng: np.random.Generator
-    ) -> tuple[FeaturePipeline, TrainingSet, Report]:
-        """The whole log's signals, and the training and validation examples of its holdouts."""
-        labelled, cuts = is_label_task(data.events), plan.holdouts
-        validation_users = rng.random(data.n_users) < VALIDATION_SHARE
-        # Whether each kind of list may hold repeats. A labelled log has no lists.
-        modes = [] if labelled else [False, True] if config.repeats else [False]
-        examples: list[TrainingSet] = []
-        validation_sets: list[ValidationSet] = []
-
-        def gather(cut: Holdout | None) -> tuple[Dataset, FeaturePipeline]:
-            known = data.with_events(data.events.take(cut.known)) if cut else data
-            advice = [Adviser.of(self.adviser, known, run)] if self.adviser else []
-            found = config.pipeline(known, advice)
-            advance(1)
-            return known, found
-
-        def build_examples(cut: Holdout, known: Dataset, pipeline: FeaturePipeline) -> None:
-            hidden = data.events.take(cut.hidden & (data.events.user != GUEST))
-            builder = ExampleBuilder(
-                known, hidden, pipeline, validation_users, self.candidates, rng
-            )
-            for task, (parts, validation_set) in _examples(builder, data, plan, cut, modes):
-                examples.extend(parts)
-                if task == plan.main_task or labelled:
-                    validation_sets.append(validation_set)
-            advance(1)
-
-        with track("Computing signals", 2 * len(cuts) + 1) as advance:
-            # Side by side is quicker, but a large log has room for only one holdout at a time,
-            # and an adviser trains with torch's one global seed.
-            spread = each if len(data.events) < LARGE and not self.adviser else map
-            gathered = iter(spread(gather, [*cuts, None]))
-            for cut in cuts:
-                build_examples(cut, *next(gathered))
-            [(_, pipeline)] = gathered  # Running it out frees the holdouts' signals.
-        return (
-            pipeline,
-            TrainingSet.drain(examples),
-            Report(validation_sets, labelled, plan.task if labelled else plan.main_task),
-        )
+        return scorer
 
     def _learn(
         self, examples: TrainingSet, report: Report, run: Run, rng: np.random.Generator
@@ -166,27 +170,28 @@ class Blend(Model):
         def learn(number: int) -> MLPRanker:
             epochs = train(examples, report.labelled, self.hidden, self.epochs, streams[number])
             for step, loss, network in epochs:
-                advance(1)
                 if number == 0 and (score := report.evaluate(network)) is not None:
                     took = time.perf_counter() - start
                     run.curve.append({"step": step, "seconds": took, "loss": loss, "score": score})
             return network
 
-        with track("Learning to blend", count * self.epochs) as advance:
-            return tuple(each(learn, range(count)))
+        return tuple(each(learn, range(count)))
 
 
-def _examples(
-    builder: ExampleBuilder, data: Dataset, plan: Plan, cut: Holdout, modes: list[bool]
-) -> Iterator[tuple[Task, tuple[list[TrainingSet], ValidationSet]]]:
-    """One holdout's share of the examples, for each task that it can teach."""
-    n_cuts = len(plan.holdouts)
-    if not modes:
-        yield cut.task, builder.on_labels(LABELLED_ROWS // n_cuts)
-    for repeats in modes:
-        if cut.task != "next":
-            yield cut.task, builder.on_lists(LISTS // n_cuts // len(modes), repeats)
-        if plan.steps is not None:
-            fewer = max(int(SIDE_LIKES / plan.steps.mean_size), SIDE_PREFIXES)
-            n_lists = (PREFIXES if plan.main_task == "next" else fewer) // n_cuts // len(modes)
-            yield "next", builder.on_prefixes(data, plan.steps, cut.steps, n_lists, repeats)
+def _sampled(data: Dataset, effort: Effort, run: Run, rng: np.random.Generator) -> Dataset:
+    """The whole histories of a random share of the users, if the log is too large."""
+    events = data.events
+    if (share := effort.events / max(len(events), 1)) >= 1:
+        return data
+    run.notes.append(
+        f"Blend learned from the histories of {share:.0%} of the users, and lists for all of them. "
+        f"Its `effort` bounds a fit to {effort.events:,} events."
+    )
+    kept = (rng.random(data.n_users + 1) < share)[events.user]
+    # Guests have no history, so they are drawn by basket, or else one event at a time.
+    guests = np.flatnonzero(events.user == GUEST)
+    baskets = events.take(guests).column("basket")
+    groups = np.where(baskets < 0, len(events) + np.arange(len(guests)), baskets)
+    distinct, groups = np.unique(groups, return_inverse=True)
+    kept[guests] = (rng.random(len(distinct)) < share)[groups]
+    return data.with_events(events.take(kept), data.valid)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +10,15 @@ import polars as pl
 
 from ripplerec.data.query import Query
 from ripplerec.kernels.csr import Array, CSRPattern, offsets
-from ripplerec.kernels.signals import gather_distinct
-from ripplerec.kernels.topk import ItemFilter
+from ripplerec.kernels.pairs import merged
+from ripplerec.kernels.topk import ItemFilter, Ranking
 from ripplerec.models.blend.item_knn import ItemKNN
 from ripplerec.models.blend.signal import QueryContext, Signal
 from ripplerec.models.blend.weighting import HistoryWeighting
 from ripplerec.saved import saved
 
 ANCHORS = 32
+USUAL_LENGTH = 20  # A longer list gets more candidates, in proportion.
 KNEE = 0.2  # as a share of the level: a feature is linear below it, and logarithmic above
 FLOOR = 0.02  # the lowest level, as a share of the median, so weak signals are not blown up
 
@@ -41,6 +43,7 @@ class FeaturePipeline:
     others: tuple[Signal, ...]
     widths: tuple[int, ...]  # how many features each signal has
     typical: Array  # each relative feature's median level
+    proposals: tuple[int, ...] = ()  # how many candidates each signal proposes, if that was chosen
 
     @staticmethod
     def of(
@@ -52,9 +55,8 @@ class FeaturePipeline:
         anchors = context.anchors.rows
         values = [signal.values(context, anchors) for signal in draft.signals]
         relative = np.vstack(values[: sum(signal.relative for signal in draft.signals)])
-        typical = [
-            np.median(row[row > 0]) if row.any() else 1 for row in _levels(relative, anchors)
-        ]
+        levels = _levels(relative, anchors, anchors.lengths)
+        typical = [np.median(row[row > 0]) if row.any() else 1 for row in levels]
         return replace(draft, widths=tuple(map(len, values)), typical=np.array(typical, np.float32))
 
     @cached_property
@@ -76,60 +78,126 @@ class FeaturePipeline:
         bounds = offsets(np.array(self.widths)).tolist()
         return list(zip(self.signals, map(slice, bounds, bounds[1:]), strict=True))
 
+    def columns_without(self, topics: frozenset[str]) -> Array:
+        """A mask of the features that remain without these topics."""
+        stays = np.array([signal.topic not in topics for signal in self.signals])
+        return np.append(stays.repeat(self.widths), stays[: len(self._mains)])
+
+    def without(self, topics: frozenset[str]) -> "FeaturePipeline":
+        stays = [signal.topic not in topics for signal in self.signals]
+        return replace(
+            self,
+            others=tuple(signal for signal in self.others if signal.topic not in topics),
+            widths=tuple(compress(self.widths, stays)),
+            proposals=tuple(compress(self.proposals, stays)),
+            typical=self.typical[self.columns_without(topics)[: len(self.typical)]],
+        )
+
     def read(self, query: Query) -> QueryContext:
-        """Prepare a block of histories for the other methods, and find their anchors."""
-        context = QueryContext(query, self.weighting)
-        had, disliked = query.histories.seen, query.histories.disliked
-        if len(disliked.indices):  # Rows of label 0 would give away how a log was sampled.
-            had = had.keep(disliked.find(had.owners, had.indices) < 0)
-        new_items = ItemFilter.excluding(had.union(context.likes), self.n_items)
-        context.anchors = self.spreading.top(context, ANCHORS, new_items).to_sparse()
-        return context
+        """Prepare a block of histories for `describe`."""
+        return self._read(query, _had(query, self.n_items), ANCHORS)[0]
+
+    def sizes(self, depth: int, length: int = 1) -> list[int]:
+        """How many candidates each signal proposes for lists of this length."""
+        sizes = [self._most(signal, depth, length) for signal in self.signals]
+        if not self.proposals:
+            return sizes
+        scale = max(length / USUAL_LENGTH, 1)
+        return [min(most, int(n * scale)) for most, n in zip(sizes, self.proposals, strict=True)]
 
     def candidates(
-        self, context: QueryContext, depth: int, item_filter: ItemFilter, at_least: int = 1
-    ) -> CSRPattern:
-        """Each signal's share of `depth` allowed items, and never fewer than a list will hold."""
-        sizes = [(s, max(int(s.share * depth), at_least)) for s in self.signals if s.share]
-        table = np.hstack(
-            [s.top(context, min(n, self.n_items), item_filter).items for s, n in sizes]
+        self, query: Query, depth: int, item_filter: ItemFilter, length: int = 1
+    ) -> tuple[QueryContext, CSRPattern]:
+        """The histories as `read` gives them, and the allowed items that the signals propose."""
+        (n_spread, *sizes), had = self.sizes(depth, length), _had(query, self.n_items)
+        # Without a filter, one pass of spreading finds both its candidates and the anchors.
+        if _are_equal(had, item_filter.excluded) and (item_filter.boost == 1).all():
+            context, spread = self._read(query, had, max(n_spread, ANCHORS))
+        else:
+            context, _ = self._read(query, had, ANCHORS)
+            spread = self.spreading.top(context, n_spread, item_filter)
+        asked = zip(self.signals[1:], sizes, strict=True)
+        tables = [signal.top(context, n, item_filter).items for signal, n in asked if n]
+        table = np.concatenate([spread.items[:, :n_spread], *tables], axis=1)
+        pairs, _ = merged(
+            CSRPattern.empty(query.n_rows), CSRPattern.from_padded(table), self.n_items
         )
-        return CSRPattern(*gather_distinct(table, self.n_items))
+        if (
+            self.proposals
+            and (is_short := pairs.lengths < ANCHORS * max(length / USUAL_LENGTH, 1)).any()
+        ):
+            tables = [
+                signal.top(context, self._most(signal, depth, length), item_filter).items
+                for signal in self.others
+                if signal.share and not signal.needs_history
+            ]
+            table = np.where(is_short[:, None], np.concatenate(tables, axis=1), -1)
+            pairs, _ = merged(pairs, CSRPattern.from_padded(table), self.n_items)
+        return context, pairs
 
     def describe(self, context: QueryContext, pairs: CSRPattern) -> Description:
         """The pairs' features. A relative signal x is squashed to ±log(1 + |x| / knee)."""
-        anchors = context.anchors.rows
-        both, at_anchors, at_pairs = _joined(anchors, pairs)
-        raw = np.vstack([s.values(context, both) for s in self.signals if s.relative])
-        levels = _levels(raw.take(at_anchors, axis=1), anchors) / self.typical[:, None] + FLOOR
-        knees = np.repeat(levels * (KNEE * self.typical[:, None]), pairs.lengths, axis=1)
-        raw = raw.take(at_pairs, axis=1)
-        spread = np.abs(raw) + knees
-        mains = [span.start for signal, span in self.spans if signal.relative]
+        anchors, lengths, n_relative = context.anchors.rows, pairs.lengths, len(self._mains)
+        both, places = merged(anchors, pairs, self.n_items)
+        raw = np.concatenate([signal.values(context, both) for signal in self.signals[:n_relative]])
+        levels = _levels(raw, both, anchors.lengths) / self.typical[:, None] + FLOOR
+        knees = (levels * (KNEE * self.typical[:, None])).repeat(lengths, axis=1)
+        raw = raw.take(places, axis=1)
+        spread = np.abs(raw)
+        spread += knees
+        np.log(np.divide(spread, knees, out=knees), out=knees)
         features = [
-            np.copysign(np.log(spread / knees), raw),
-            *(signal.values(context, pairs) for signal in self.signals if not signal.relative),
-            np.repeat(np.log(levels[mains]), pairs.lengths, axis=1),
+            np.copysign(knees, raw, out=knees),
+            *(signal.values(context, pairs) for signal in self.signals[n_relative:]),
+            np.log(levels[self._mains]).repeat(lengths, axis=1),
         ]
-        return Description(np.vstack(features), spread)
+        return Description(np.concatenate(features), spread)
 
     def forgetting(self, users: Array, others: pl.DataFrame | None) -> "FeaturePipeline":
         return replace(
             self, others=tuple(signal.forgetting(users, others) for signal in self.others)
         )
 
+    @cached_property
+    def _mains(self) -> Array:
+        """The place of each relative signal's main feature."""
+        return np.array([span.start for signal, span in self.spans if signal.relative])
 
-def _joined(first: CSRPattern, second: CSRPattern) -> tuple[CSRPattern, Array, Array]:
-    """Each row of `first` followed by that of `second`, and where the entries of each went."""
-    at_first = np.arange(len(first.indices)) + np.repeat(second.indptr[:-1], first.lengths)
-    at_second = np.arange(len(second.indices)) + np.repeat(first.indptr[1:], second.lengths)
-    items = np.empty(len(at_first) + len(at_second), np.int32)
-    items[at_first], items[at_second] = first.indices, second.indices
-    return CSRPattern(first.indptr + second.indptr, items), at_first, at_second
+    def _most(self, signal: Signal, depth: int, length: int) -> int:
+        """A signal's own share of `depth`, and never fewer than a list will hold."""
+        return min(max(int(signal.share * depth), length), self.n_items) if signal.share else 0
+
+    def _read(self, query: Query, had: CSRPattern, n: int) -> tuple[QueryContext, Ranking]:
+        """Also each history's best n new items by spreading, which start with its anchors."""
+        context = QueryContext(query, self.weighting)
+        best = self.spreading.top(context, n, ItemFilter(self.weighting.ones, had))
+        context.anchors = Ranking(best.items[:, :ANCHORS], best.scores[:, :ANCHORS]).to_sparse()
+        return context, best
 
 
-def _levels(values: Array, anchors: CSRPattern) -> Array:
-    """Features × rows: the mean size of the values at each row's anchors."""
-    levels, filled = np.zeros((len(values), anchors.n_rows), np.float32), anchors.lengths > 0
-    levels[:, filled] = np.add.reduceat(np.abs(values), anchors.indptr[:-1][filled], axis=1)
-    return levels / np.maximum(anchors.lengths, 1).astype(np.float32)
+def _had(query: Query, n_items: int) -> CSRPattern:
+    """The items that are not new to each row."""
+    likes, had, disliked = (
+        query.histories.likes.rows,
+        query.histories.seen,
+        query.histories.disliked,
+    )
+    if len(disliked.indices):  # Rows of label 0 would give away how a log was sampled.
+        had = had.keep(disliked.find(had.owners, had.indices) < 0)
+    return had if _are_equal(had, likes) else merged(had, likes, n_items)[0]
+
+
+def _are_equal(first: CSRPattern, second: CSRPattern) -> bool:
+    return all(a is b or a.tobytes() == b.tobytes() for a, b in zip(first, second, strict=True))
+
+
+def _levels(values: Array, pairs: CSRPattern, n_anchors: Array) -> Array:
+    """Features × rows: the mean size of the values at the anchors, with which each row starts."""
+    places = np.arange(ANCHORS)
+    weights = np.divide(
+        places < n_anchors[:, None], np.maximum(n_anchors, 1)[:, None], dtype=np.float32
+    )
+    if not len(pairs.indices):
+        return np.zeros((len(values), pairs.n_rows), np.float32)
+    sizes = np.abs(values.take(pairs.indptr[:-1, None] + places, axis=1, mode="clip"))
+    return np.einsum("fra,ra->fr", sizes, weights)

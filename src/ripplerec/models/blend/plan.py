@@ -11,6 +11,7 @@ import numpy as np
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.events import CLOCK_TIMES_START, GUEST
 from ripplerec.data.sequences import Steps
+from ripplerec.models.blend.effort import Effort
 from ripplerec.splitting.holdouts import (
     Holdout,
     Task,
@@ -22,8 +23,6 @@ from ripplerec.splitting.holdouts import (
 
 TaskSetting = Literal["auto", "time", "next", "random"]
 
-WANTED = 100_000  # hidden events; a small log is cut several times to get near this
-WANTED_STEPS = 60_000  # the same, where single steps are predicted
 # The coming period is the main task only if known users account for this share of its events.
 RETURNING = 0.5
 
@@ -37,19 +36,26 @@ class Plan(NamedTuple):
     main_task: Task = "random"  # "time" teaches next steps too, and either may matter more
 
     @staticmethod
-    def of(data: Dataset, setting: TaskSetting, rng: np.random.Generator) -> "Plan":
+    def of(data: Dataset, setting: TaskSetting, effort: Effort, rng: np.random.Generator) -> "Plan":
         if setting == "auto" and _validates_on_gaps(data):
             setting = "random"
         if setting != "random" and len(period_starts(data)):
             steps = Steps.of(data.events, data.n_users)
             if setting != "next" and has_clock(data):
-                periods = _enough(latest_periods(data, steps), 2 * WANTED)
+                periods = latest_periods(data, steps)
                 main_task: Task = "time" if _users_return(data, periods[0]) else "next"
+                if main_task == "time":
+                    n_active = len(np.unique(data.events.user[periods[0].hidden]))
+                    periods = _enough(periods, effort.lists, n_active)
+                else:
+                    periods = _enough(periods, 2 * effort.prefixes, len(periods[0].steps))
+                periods = _enough(periods, 2 * effort.hidden, periods[0].hidden.sum())
                 return Plan(periods, "time", steps, main_task)
             if steps.before.any():
-                wanted = int(WANTED_STEPS / steps.mean_size**0.5)  # A basket teaches more.
+                wanted = int(effort.prefixes / steps.mean_size**0.5)  # A basket teaches more.
                 return Plan(sequence_tails(data, steps, wanted, rng), "next", steps, "next")
-        return Plan(_enough(random_folds(data, rng), WANTED), "random")
+        folds = random_folds(data, rng)
+        return Plan(_enough(folds, effort.hidden, folds[0].hidden.sum()), "random")
 
 
 def has_clock(data: Dataset) -> bool:
@@ -89,9 +95,8 @@ def _validates_on_gaps(data: Dataset) -> bool:
     return bool(np.sum(times < data.now) > np.sum(times >= data.now))
 
 
-def _enough(options: list[Holdout], wanted: int) -> list[Holdout]:
-    size = max([1, *(int(option.hidden.sum()) for option in options)])
-    return options[: max(1, round(wanted / size))]
+def _enough(options: list[Holdout], wanted: int, each: int) -> list[Holdout]:
+    return options[: max(1, round(wanted / max(each, 1)))]
 
 
 def _users_return(data: Dataset, latest: Holdout) -> bool:

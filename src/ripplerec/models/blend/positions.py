@@ -37,7 +37,7 @@ class SequenceFeatures(Signal, tag="signal.sequence_features"):
             # During a visit the ranker predicts the next step, and otherwise the coming period.
             idle = (now or 0) - row_maxima(likes, last_times(context.query.histories))
             features.append(~(idle > (VISIT_GAP if (now or 0) >= CLOCK_TIMES_START else 0)))
-        return np.repeat(np.array(features, np.float32), pairs.lengths, axis=1)
+        return np.array(features, np.float32).repeat(pairs.lengths, axis=1)
 
 
 @dataclass(frozen=True, eq=False)

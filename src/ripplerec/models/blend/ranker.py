@@ -10,14 +10,15 @@ from ripplerec.kernels.blas import blas_threads
 from ripplerec.kernels.csr import Array
 from ripplerec.saved import saved
 
-DECAY = 0.02
+DECAY = 0.2
+TILE = 1500  # pairs, whose layers then fit the processor's cache
 
 # A batch: its features, and what gives the loss and its gradient from the outputs.
 Batch = tuple[Array, Callable[[Array], tuple[float, Array]]]
 
 
 def sigmoid(logits: Array) -> Array:
-    return 1 / (1 + np.exp(-logits.clip(-60, 60)))
+    return 1 / (1 + np.exp(-np.minimum(np.maximum(logits, -60), 60)))
 
 
 @saved("blend.ranker")
@@ -38,40 +39,39 @@ class MLPRanker:
 
     @blas_threads(1)  # More threads would round differently.
     def __call__(self, features: Array) -> Array:
-        return self._forward(features)[-1][0]
+        return self.layers(features)[-1][0]
 
     @blas_threads(1)
     def slopes(self, features: Array) -> Array:
         """How fast each pair's output grows with each of its features."""
-        layers = self._forward(features)
+        layers = self.layers(features)
         return self.weights[0].T @ self._backward(layers, np.ones_like(layers[-1]))[0]
 
     def gradients(self, batch: Batch) -> tuple[float, list[Array]]:
         """The loss, and its gradient for each of the weights and then the biases."""
         features, loss_of = batch
-        layers = self._forward(features)
+        layers = self.layers(features)
         loss, gradient = loss_of(layers[-1][0])
         errors = self._backward(layers, gradient[None])
         ones = np.ones((len(gradient), 1), np.float32)
         of_weights = [error @ layer.T for error, layer in zip(errors, layers[:-1], strict=True)]
         return loss, of_weights + [error @ ones for error in errors]
 
-    def for_raw_features(self, means: Array, scales: Array) -> "MLPRanker":
-        """The same function of features that were not standardised."""
-        first = self.weights[0] / scales
-        bias = self.biases[0] - first @ means[:, None]
-        return MLPRanker((first, *self.weights[1:]), (bias, *self.biases[1:]))
+    def after(self, mixing: Array, shift: Array) -> "MLPRanker":
+        """The network that gives for x what this one gives for `mixing @ x + shift`."""
+        first, bias = self.weights[0], self.biases[0] + self.weights[0] @ shift[:, None]
+        return MLPRanker((first @ mixing, *self.weights[1:]), (bias, *self.biases[1:]))
 
     def around(self, usual: Array, chance: float) -> "MLPRanker":
         """Shifted so that the `usual` features give this probability."""
         shift = np.float32(np.log(chance / (1 - chance))) - self(usual[:, None])
         return MLPRanker(self.weights, (*self.biases[:-1], self.biases[-1] + shift))
 
-    def _forward(self, features: Array) -> list[Array]:
+    def layers(self, features: Array) -> list[Array]:
         layers = [features]
         for weights, biases in zip(self.weights, self.biases, strict=True):
             if len(layers) > 1:
-                np.maximum(layers[-1], 0, out=layers[-1])
+                layers[-1].clip(0, np.inf, out=layers[-1])  # It is quicker than `maximum`.
             layers.append(weights @ layers[-1])
             layers[-1] += biases
         return layers
@@ -83,6 +83,15 @@ class MLPRanker:
             error *= layer > 0
             errors.insert(0, error)
         return errors
+
+
+@blas_threads(1)
+def mean_logits(networks: Sequence[MLPRanker], features: Array) -> Array:
+    logits = np.zeros(features.shape[1], np.float32)
+    for start in range(0, len(logits), TILE):
+        for network in networks:
+            logits[start : start + TILE] += network.layers(features[:, start : start + TILE])[-1][0]
+    return logits / len(networks)
 
 
 class Adam:

@@ -11,13 +11,13 @@ from ripplerec.kernels.threads import in_blocks
 from ripplerec.kernels.topk import ItemFilter, Ranking, listed_top
 from ripplerec.models.blend.config import TOPICS, Topic
 from ripplerec.models.blend.pipeline import FeaturePipeline
-from ripplerec.models.blend.ranker import MLPRanker, sigmoid
+from ripplerec.models.blend.ranker import MLPRanker, mean_logits, sigmoid
 from ripplerec.models.blend.signal import QueryContext, Terms
 from ripplerec.models.blend.transitions import often_follows
 from ripplerec.models.blend.user_knn import DemographicLift
 from ripplerec.models.scorer import Contributions, Scorer
 
-BLOCK = 64  # histories, whose features then fit the processor's cache
+BLOCK = 128  # histories, whose features then fit the processor's cache
 BLOCK_PAIRS = 50_000
 FIXED_BIAS = -7.0
 POPULARITY_PRIOR = 0.03  # of a score. It decides only where the chances are below about 1 in 5,000.
@@ -53,8 +53,9 @@ class BlendScorer(Scorer, tag="scorer.blend"):
     def top(self, query: Query, n: int, item_filter: ItemFilter) -> Ranking:
         def rank(start: int, stop: int) -> Ranking:
             rows = slice(start, stop)
-            context = self.pipeline.read(query.take(rows))
-            pairs = self.pipeline.candidates(context, depth, item_filter.take(rows), n)
+            context, pairs = self.pipeline.candidates(
+                query.take(rows), depth, item_filter.take(rows), n
+            )
             return listed_top(pairs.weighted(self._chances(context, pairs)), n, item_filter.boost)
 
         depth = max(self.candidates, 2 * n)
@@ -93,7 +94,7 @@ class BlendScorer(Scorer, tag="scorer.blend"):
         return often_follows(self.pipeline.others, sources, items)
 
     def logits(self, features: Array) -> Array:
-        return np.mean([network(features) for network in self.networks], axis=0)
+        return mean_logits(self.networks, features)
 
     def without(self, topic: str, features: Array) -> Array:
         """The logits with one topic's features set to their medians."""
@@ -127,5 +128,5 @@ class BlendScorer(Scorer, tag="scorer.blend"):
             along = slopes[span] / spread[span] if signal.relative else slopes[span]
             signal.add_terms(context, pairs, along, terms)
         given = sources.weighted(terms.values).keep(terms.values > 0)
-        history = listed_top(given, n, np.ones(self.pipeline.n_items, np.float32))
+        history = listed_top(given, n, self.pipeline.weighting.ones)
         return Contributions(history, others)

@@ -19,7 +19,7 @@ from ripplerec.models.blend.weighting import row_sums
 
 SIZE, GATES = 96, 64
 BATCH, NEGATIVES = 512, 256
-EPOCHS, MAX_EXAMPLES = 12, 2_000_000
+EPOCHS = 12
 RATE, EMBEDDING_RATE = 0.002, 0.25
 # Rare items overfit, so dropout and the L2 penalty are these over the examples for each item.
 DROPOUT, PENALTY = 4.0, 2.0
@@ -112,8 +112,10 @@ def suits_network(steps: Steps, n_items: int) -> bool:
 
 
 @blas_threads(1)
-def train_network(steps: Steps, n_items: int, rng: np.random.Generator) -> SequenceNetwork:
-    """Predict each item of each step from the steps before it."""
+def train_network(
+    steps: Steps, n_items: int, most: int, rng: np.random.Generator
+) -> SequenceNetwork:
+    """Predict each item of each step from the steps before it, on at most `most` examples."""
     items, at = steps.items.indices, steps.items.owners
     examples = np.flatnonzero(steps.before[at])
     draws = np.sqrt(np.bincount(items[examples], minlength=n_items) + 1.0)
@@ -121,8 +123,8 @@ def train_network(steps: Steps, n_items: int, rng: np.random.Generator) -> Seque
     network = _random_network(np.log(draws, dtype=np.float32), rng)
     sparsity = np.count_nonzero(np.bincount(items)) / len(examples)
     dropout, penalty = min(DROPOUT * sparsity, 0.5), np.float32(PENALTY * sparsity)
-    epochs = min(EPOCHS, MAX_EXAMPLES // len(examples) + 1)
-    examples = np.concatenate([rng.permutation(examples) for _ in range(epochs)])[:MAX_EXAMPLES]
+    epochs = min(EPOCHS, most // len(examples) + 1)
+    examples = np.concatenate([rng.permutation(examples) for _ in range(epochs)])[:most]
     batches = examples[: len(examples) // BATCH * BATCH].reshape(-1, BATCH)
     negatives = rng.choice(n_items, (len(batches), NEGATIVES), p=draws).astype(np.int32)
     # Each batch takes a slice of these, which is much quicker than drawing its own.

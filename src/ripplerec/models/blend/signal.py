@@ -10,6 +10,7 @@ import polars as pl
 from ripplerec.data.query import Query
 from ripplerec.data.sequences import steps_back
 from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
+from ripplerec.kernels.pairs import found_in
 from ripplerec.kernels.topk import ItemFilter, Ranking
 from ripplerec.models.blend.weighting import STEP_FADES, HistoryWeighting
 from ripplerec.saved import save_subclass
@@ -51,11 +52,14 @@ class QueryContext:
         return self.once(way, weigh)
 
     def weight_table(self, ways: Sequence[str]) -> Array:
-        return np.stack([self.weights(way) for way in ways], axis=1, dtype=np.float32)
+        """Likes × ways. It is shared, so it must not be changed."""
+        return self.once(
+            tuple(ways), lambda: np.array([*map(self.weights, ways)], np.float32).T.copy()
+        )
 
     def places(self, pairs: CSRPattern) -> Array:
         """Where each pair lies among the likes, or -1."""
-        return self.likes.find(pairs.owners, pairs.indices)
+        return found_in(self.likes, pairs, len(self.weighting.degrees))
 
 
 class Terms(NamedTuple):
@@ -72,6 +76,10 @@ class Signal(ABC):
     share: float  # how many candidates it proposes, as a share of the setting `candidates`
     # A relative signal is normalised per user, by `FeaturePipeline`. Others are used as they are.
     relative: ClassVar[bool] = True
+    # One that can propose items without a history fills the rows that others leave short.
+    needs_history: ClassVar[bool] = True
+    # Finding its best items takes about as long as ranking this many more candidates.
+    proposal_cost: ClassVar[int] = 10
 
     def __init_subclass__(cls, tag: str | None = None, **stored_names: str) -> None:
         super().__init_subclass__()

@@ -10,7 +10,7 @@ from ripplerec.models.blend.training_set import TrainingSet
 RATE = 0.01
 LISTS_A_STEP = 64
 LABELS_A_STEP = 256
-FEWEST_STEPS = 16  # in an epoch
+FEWEST_STEPS = 40  # in an epoch
 
 
 def train(
@@ -34,4 +34,4 @@ def train(
             batch_loss, gradients = network.gradients((features.T, loss_of))
             adam.step(gradients, decayed=network.weights)
             loss += batch_loss
-        yield adam.done, loss / steps, network.for_raw_features(means, scales)
+        yield adam.done, loss / steps, network.after(np.diag(1 / scales), -means / scales)

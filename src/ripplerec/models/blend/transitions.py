@@ -86,7 +86,7 @@ def _latest_likes(context: QueryContext) -> tuple[CSRPattern, Array, Array]:
         likes, weights = context.likes, context.weight_table(WAYS)
         lengths = likes.lengths[likes.lengths > 0]
         totals = np.add.reduceat(weights, offsets(lengths)[:-1])
-        weights /= np.repeat(totals + np.float32(1e-9), lengths, axis=0)
+        weights = weights / (totals + np.float32(1e-9)).repeat(lengths, axis=0)
         counts = weights[:, -1] > 0
         return likes.keep(counts), weights[counts], weights
 

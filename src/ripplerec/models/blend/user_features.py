@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ripplerec.kernels.csr import Array, CSRPattern
+from ripplerec.kernels.pairs import found_in
 from ripplerec.kernels.topk import ItemFilter, Ranking, listed_top
 from ripplerec.models.blend.signal import QueryContext, Signal
 from ripplerec.models.blend.weighting import last_times, row_maxima, row_sums
@@ -15,7 +16,7 @@ INSTANT = 1e-3  # ages below this share of the log's span are all alike
 def ages(context: QueryContext, times: Array) -> Array:
     """The time since, as a share of the log's span. No time means just now."""
     now = np.nan if context.query.now is None else context.query.now
-    return np.nan_to_num((now - times) / context.weighting.span).clip(0, 1) + INSTANT
+    return np.minimum(np.fmax((now - times) / context.weighting.span, 0), 1) + INSTANT
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +47,7 @@ class UserFeatures(Signal, tag="signal.user_features"):
             features.append(np.log(ages(context, row_maxima(likes, times))))
             features.append(np.log(ages(context, -row_maxima(likes, -firsts))))
             features.append(np.log1p(row_sums(likes, np.exp2(-8 * ages(context, times)))))
-        return np.repeat(np.array(features, np.float32), pairs.lengths, axis=1)
+        return np.array(features, np.float32).repeat(pairs.lengths, axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +56,7 @@ class Repeats(Signal, tag="signal.repeats"):
 
     topic = "repeat"
     share = 0.7
+    proposal_cost = 2
     relative = False
 
     def values(self, context: QueryContext, pairs: CSRPattern) -> Array:
@@ -62,7 +64,7 @@ class Repeats(Signal, tag="signal.repeats"):
 
     def top(self, context: QueryContext, n: int, item_filter: ItemFilter) -> Ranking:
         own = context.likes.weighted(self._table(context)[0, :-1])
-        allowed = item_filter.excluded.find(context.likes.owners, context.likes.indices) < 0
+        allowed = found_in(item_filter.excluded, context.likes, len(item_filter.boost)) < 0
         return listed_top(own.keep(allowed), n, item_filter.boost)
 
     def _table(self, context: QueryContext) -> Array:
@@ -70,7 +72,7 @@ class Repeats(Signal, tag="signal.repeats"):
 
         def find() -> Array:
             features = self._features(context)
-            return np.hstack([features, np.zeros((len(features), 1), np.float32)])
+            return np.concatenate([features, np.zeros((len(features), 1), np.float32)], axis=1)
 
         return context.once(self, find)
 

@@ -31,6 +31,7 @@ class UserKNN(Signal, tag="signal.user_knn"):
 
     topic = "similar users"
     share = 0.5
+    proposal_cost = 20
 
     members: Array  # the panel's users
     likes: CSRMatrix  # panel × items; the value is how recent the like is
@@ -65,7 +66,7 @@ class UserKNN(Signal, tag="signal.user_knn"):
         sums = neighbor_sums(*neighbors, weights, *self.likes.rows, self.fans.values, *pairs, width)
         if self.timed:
             lately = neighbor_sums(*neighbors, weights[:, :1].copy(), *self.likes, *pairs, width)
-            sums = np.vstack([sums, lately[:2]])
+            sums = np.concatenate([sums, lately[:2]])
         # A member is their own nearest neighbour, which would inflate the items that they have.
         sums[:, context.places(pairs) >= 0] = 0
         return sums
@@ -87,7 +88,7 @@ class UserKNN(Signal, tag="signal.user_knn"):
             neighbors = product_top(history, self.fans, NEIGHBORS, item_filter).to_sparse()
             similar, focus = neighbors.values, self.closeness[neighbors.indices]
             squared = similar * similar
-            return neighbors.rows, np.stack([squared, similar * focus, squared * squared], axis=1)
+            return neighbors.rows, np.array([squared, similar * focus, squared * squared]).T.copy()
 
         return context.once(self, find)
 
@@ -97,7 +98,7 @@ class DemographicLift(Signal, tag="signal.demographic_lift"):
     """How much more than others the users with the same attributes like an item."""
 
     topic = "user attributes"
-    relative = False
+    relative = needs_history = False
     share = 0.2
 
     features: Features

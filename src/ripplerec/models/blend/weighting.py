@@ -1,6 +1,7 @@
 """The ways to weigh the items of a history."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -45,6 +46,11 @@ class HistoryWeighting:
     degrees: Array
     span: float  # the seconds that the log covers
 
+    @cached_property
+    def ones(self) -> Array:
+        """The boost that changes nothing."""
+        return np.ones(len(self.degrees), np.float32)
+
     def plain(self, histories: Histories) -> Array:
         return histories.likes.values
 
@@ -56,8 +62,9 @@ class HistoryWeighting:
         if (ratings := histories.ratings) is None:
             return np.zeros_like(histories.counts)
         likes, known = histories.likes.rows, ~np.isnan(ratings)
-        means = row_sums(likes, np.nan_to_num(ratings)) / np.maximum(row_sums(likes, known), 1)
-        return np.nan_to_num(ratings - means[likes.owners])
+        totals = row_sums(likes, np.where(known, ratings, 0))
+        means = totals / np.maximum(row_sums(likes, known), 1)
+        return np.where(known, ratings - means.repeat(likes.lengths), 0)
 
     def recent(self, histories: Histories) -> Array:
         """Fading with the time until the user's own last event."""
@@ -70,7 +77,8 @@ class HistoryWeighting:
         order = np.lexsort((ages, likes.owners))
         places = np.arange(len(order))
         # Items of one time share the place of the first of them.
-        is_new = np.diff(ages[order], prepend=-1) != 0
+        ages, is_new = ages[order], np.empty(len(order), bool)
+        is_new[1:] = ages[1:] != ages[:-1]
         is_new[likes.indptr[:-1][likes.lengths > 0]] = True
         later = np.empty(len(order))
         later[order] = np.maximum.accumulate(places * is_new) - likes.indptr[likes.owners]
@@ -78,4 +86,4 @@ class HistoryWeighting:
 
     def _ages(self, histories: Histories) -> Array:
         likes, times = histories.likes.rows, last_times(histories)
-        return np.nan_to_num(row_maxima(likes, times)[likes.owners] - times)
+        return np.fmax(row_maxima(likes, times).repeat(likes.lengths) - times, 0)

@@ -92,7 +92,9 @@ class PostgresLog(EventLog):
             distinct = {entry[1]: entry for entry in page}.values() if supersede else page
             positions, keys, kinds, users, bodies = map(list, zip(*distinct, strict=True))
             columns = positions, (keys := _encoded(keys)), kinds, _encoded(users), _encoded(bodies)
-            [(self._known.end, added, last)] = self._db.run(query, self._model, *columns, self._model)
+            [(self._known.end, added, last)] = self._db.run(
+                query, self._model, *columns, self._model
+            )
             taken += len(page) if supersede else added
             if added:
                 proof = f"SELECT {ENTRIES} AND position = %s AND key = %s"
