@@ -110,7 +110,7 @@ def test_a_cancelled_sign_in_says_what_to_do(browser, url):
         assert again.value.headers["www-authenticate"].startswith("Basic")
 
 
-def test_the_explorer_signs_in_under_a_prefix_and_outlasts_a_restart(browser, url, backend):
+def test_the_explorer_signs_in_under_a_prefix_and_follows_the_server(browser, url, backend):
     library = rr.load(backend.model)
     with signed_in(browser, TOKEN) as context:
         proxied, direct, requested = context.new_page(), context.new_page(), []
@@ -130,4 +130,7 @@ def test_the_explorer_signs_in_under_a_prefix_and_outlasts_a_restart(browser, ur
         for page, novelty in [(proxied, 1), (direct, 0)]:
             expect(page.locator("#trouble")).to_be_empty()
             shows(page, library.recommend("C003", novelty=novelty))
+
+        rr.load(backend.model, live=True).refit()
+        expect(proxied.locator("#model")).to_contain_text("generation 2")
     assert all(address.startswith(url) for address in requested)

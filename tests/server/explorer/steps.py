@@ -59,7 +59,9 @@ def faults_of_layout(page):
         faults += cut_off(page) + serious_violations(page)
     page.set_viewport_size({"width": 700, "height": 1000})
     page.emulate_media(media="print")
-    return faults + cut_off(page)
+    faults += cut_off(page)
+    page.emulate_media(media="screen")
+    return faults
 
 
 def cut_off(page):

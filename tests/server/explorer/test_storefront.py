@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.server.explorer.steps import TOKEN, pick, shows
+from tests.server.explorer.steps import TOKEN, faults_of_layout, pick, shows
 
 
 def test_it_opens_on_the_home_page_as_this_person_gets_it(page, url, library):
@@ -37,10 +37,29 @@ def test_a_name_leads_to_its_product_page_and_every_shelf_has_a_place(page, url,
 
 def test_only_the_shops_own_lists_count_in_the_results(page, url):
     pick(page, "Pick a user", "C003")
-    for view, content in [("Shelves", "#shelves .name"), ("List", "#list .name")]:
+    for view in ("Shelves", "List", "Search"):
         page.get_by_role("link", name=view, exact=True).click()
-        expect(page.locator(content).first).to_be_visible()
+        if view == "Search":
+            page.get_by_label("Search the catalogue").fill("mug")
+        expect(page.locator(f"#{view.lower()} .name").first).to_be_visible()
     page.request.post(f"{url}/shelves/best", data={"user": "C150"}, headers=TOKEN)
     page.get_by_role("link", name="Results", exact=True).click()
     rows = page.locator("#results table").last.locator("tbody tr")
-    expect(rows.locator("th, td")).to_have_text(["Best", "1", "1", "0", "0", "0"])
+    expect(rows.locator("th, td")).to_have_text(["Best", "1", "1", "0", "0", "0.00"])
+
+
+def test_the_demo_opens_on_shelves_and_a_simulated_experiment(browser, running):
+    with running("demo", "--serve", BROWSER="true") as server, browser.new_page() as page:
+        page.goto(server.url)
+        expect(page.locator("#shelves h2")).to_have_text("Home")
+        expect(page.locator(".cards").first).to_be_visible()
+        expect(page.locator("#simulated")).to_be_visible()
+        page.get_by_role("link", name="Simulated experiment running").click()
+
+        results = page.request.get(f"{server.url}/results").json()
+        expect(page.locator(".verdict")).to_have_text(results["experiments"][0]["verdict"])
+        [tested] = [row for row in results["rows"] if row["lift"] is not None]
+        row = page.locator("table").first.locator("tr").last
+        expect(row).to_contain_text(f"{tested['lift']:+.1%}")
+        expect(row).to_contain_text(f"{tested['low']:+.1%} to {tested['high']:+.1%}")
+        assert not faults_of_layout(page)

@@ -30,7 +30,8 @@ function showProblem(message) {
     ...shop.example_filters.map(example),
   ];
   fill($("#where-problem"), help ?? []);
-  if (help && document.activeElement === filter) $("#where-problem").scrollIntoView({ block: "nearest" });
+  if (help && document.activeElement === filter)
+    $("#where-problem").scrollIntoView({ block: "nearest" });
 }
 
 function useExample(where) {

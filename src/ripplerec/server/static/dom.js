@@ -25,7 +25,12 @@ export function fill(node, children) {
 export const note = (...children) => element("p", { class: "note" }, ...children);
 
 export const heading = (title, aside) =>
-  element("div", { class: "heading" }, element("h2", { tabindex: -1 }, title), aside && note(aside));
+  element(
+    "div",
+    { class: "heading" },
+    element("h2", { tabindex: -1 }, title),
+    aside && note(aside),
+  );
 
 let lastPress = { timeStamp: -Infinity };
 

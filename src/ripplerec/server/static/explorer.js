@@ -45,9 +45,18 @@ async function load(info) {
   const counts = ["user", "item", "event"].map((noun) => counted(info[`${noun}s`], noun));
   const facts = [info.model, `generation ${info.generation}`, ...counts];
   $("#model").textContent = facts.map((fact) => fact.replace(" ", "\u00a0")).join(" · ");
-  // A made-up shop opens on a customer, since a stranger's page has little to show.
-  change(isFirst && rules.simulated ? { user: (await ask("users?k=1")).users[0].user } : {});
+  change(isFirst && rules.simulated ? await showcase(rules) : {});
   showLatestChoices();
+}
+
+// A made-up shop opens on a customer, in the variants on trial: a stranger's page shows little.
+async function showcase({ experiments }) {
+  const { users } = await ask("users?k=1");
+  const last = ([name, { variants }]) => [name, Object.keys(variants).at(-1)];
+  return {
+    user: users[0].user,
+    variants: Object.fromEntries(Object.entries(experiments).map(last)),
+  };
 }
 
 function showTrouble(error) {

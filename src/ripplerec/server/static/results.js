@@ -7,29 +7,36 @@ import { figure, titled, whole } from "./words.js";
 
 const GAP = "–";
 const TONES = { better: "good", worse: "bad", "sample-ratio mismatch": "caution" };
+const CREDIT =
+  "A click or a purchase counts here if it is credited to a list that showed its item.";
+const LIFT =
+  "The lift compares all purchases per user with the control's, credited to a list or not. " +
+  "The bar is its interval: there is a winner only once that is clear of the line at zero.";
 
 const percent = (lift) => `${lift < 0 ? "" : "+"}${(100 * lift).toFixed(1)}%`;
-const day = (time) => new Date(time).toLocaleDateString("en", { dateStyle: "medium", timeZone: "UTC" });
+const DAYS = new Intl.DateTimeFormat("en", { dateStyle: "medium", timeZone: "UTC" });
+const money = (sum) =>
+  sum.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
 const shelfName = (shelf) => (shelf.startsWith("/") ? shelf : titled(shelf));
 
 export const showResults = panel($("#results"), async () => {
   const { rows, experiments, start, end, notes } = await ask("results");
-  const period = start && `${day(start)} to ${day(end)}`;
+  const period = start && DAYS.formatRange(new Date(start), new Date(end));
   const counts = rows.length ? [countsTable(rows), note(CREDIT)] : [];
   return [
-    ...experiments.map((each) => experiment(each, rows.filter((row) => row.experiment === each.name))),
-    box(heading("Lists served", period), ...counts, ...notes.map((text) => note(text.replaceAll("`", "")))),
+    ...experiments.map((each) => experiment(each, rows)),
+    box(
+      heading("Lists served", period),
+      ...counts,
+      ...notes.map((text) => note(text.replaceAll("`", ""))),
+    ),
   ];
 });
 
-const CREDIT = "A click or a purchase counts here if it is credited to a list that showed its item.";
-const LIFT =
-  "The lift compares all purchases per user with the control's, whether or not a list led to them. " +
-  "The bar is its interval: there is a winner only once that is clear of the line at zero.";
-
 const box = (...children) => element("div", { class: "box findings" }, ...children);
 
-function experiment({ name, shelf, verdict, warnings }, rows) {
+function experiment({ name, shelf, verdict, warnings }, allRows) {
+  const rows = allRows.filter((row) => row.experiment === name);
   const ends = rows.flatMap(({ low, high }) => [low ?? 0, high ?? 0]);
   const reach = Math.max(...ends.map(Math.abs));
   const columns = {
@@ -55,26 +62,27 @@ function interval({ low, lift, high, verdict }, reach) {
   return element(
     "span",
     { class: `interval ${TONES[verdict] ?? ""}` },
+    `${percent(low)} to ${percent(high)}`,
     element(
       "span",
       { class: "scale" },
       element("span", { class: "range", style: range }),
       element("span", { class: "point", style: { left: `${at(lift)}%` } }),
     ),
-    `${percent(low)} to ${percent(high)}`,
   );
 }
 
 function countsTable(rows) {
-  const count = (name) => (row) => (row[name] === null ? GAP : whole(row[name]));
-  const variant = (row) => row.variant && element("small", {}, ` ${row.experiment}: ${row.variant}`);
+  const count = (name) => (row) => whole(row[name]);
+  const variant = (row) =>
+    row.variant && element("small", {}, ` ${row.experiment}: ${row.variant}`);
   const columns = {
     Shelf: (row) => element("span", {}, shelfName(row.shelf), variant(row)),
     Users: count("users"),
     Lists: count("lists"),
     Clicks: count("clicks"),
     Purchases: count("purchases"),
-    Revenue: count("revenue"),
+    Revenue: (row) => money(row.revenue),
   };
   return table(columns, rows);
 }

@@ -43,11 +43,11 @@ export const showShelves = panel($("#shelves"), async () => {
   const product = isAboutProduct && (tried.product ?? (await ask("items?k=1")).items[0]);
   if (product) asked.item = product.item;
 
-  const fetch = (route, name) => ask(`${route}/${encodeURIComponent(name)}`, asked);
+  const lists = (route, name) => ask(`${route}/${encodeURIComponent(name)}`, asked);
   const shelves =
     name === LOOSE
-      ? await Promise.all(all.get(name).map((shelf) => fetch("shelves", shelf)))
-      : (await fetch("pages", name)).shelves;
+      ? await Promise.all(all.get(name).map((shelf) => lists("shelves", shelf)))
+      : (await lists("pages", name)).shelves;
   const pageName = (page) => (page === LOOSE ? "Other shelves" : titled(page));
   const tabs = choices("Page", [...all.keys()], name, pageName, (page) => change({ page }));
   const title = product ? `${pageName(name)}: ${nameOf(product)}` : pageName(name);
@@ -68,7 +68,7 @@ function shelf({ name, items, variant }) {
   );
 }
 
-// The variant that this person gets, and buttons to see the others. With no id, they get the control.
+// This person's variant, and buttons to see the others. With no id, they get the control.
 function variants(shelf, variant) {
   const [name, experiment] = experimentOn(shelf);
   if (!experiment) return null;
@@ -79,14 +79,23 @@ function variants(shelf, variant) {
     "div",
     { class: "experiment" },
     element("a", { href: "#/results" }, `${label}: ${name}`),
+    note(Object.hasOwn(tried.variants, name) ? "Preview of" : "They get"),
     choices("Variant", all, variant ?? all[0], String, preview),
   );
 }
 
 function choices(label, values, chosen, text, choose) {
   const button = (value) =>
-    element("button", { "aria-pressed": value === chosen, onclick: () => choose(value) }, text(value));
-  return element("div", { class: "choices", role: "group", "aria-label": label }, ...values.map(button));
+    element(
+      "button",
+      { "aria-pressed": value === chosen, onclick: () => choose(value) },
+      text(value),
+    );
+  return element(
+    "div",
+    { class: "choices", role: "group", "aria-label": label },
+    ...values.map(button),
+  );
 }
 
 function card(item) {
@@ -97,8 +106,8 @@ function card(item) {
     picture(item),
     mark && element("span", { class: "badge caution" }, mark),
     productLink(item) ?? element("span", { class: "name" }, nameOf(item)),
-    tags(item),
     element("p", { class: "reason" }, item.reason !== mark && item.reason),
+    tags(item),
     votes(item),
   );
 }

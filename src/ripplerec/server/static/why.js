@@ -73,7 +73,11 @@ function node(column, row, span, name, relation) {
 }
 
 function edges(column, curves) {
-  const drawing = element("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" }, ...curves);
+  const drawing = element(
+    "svg",
+    { viewBox: "0 0 100 100", preserveAspectRatio: "none" },
+    ...curves,
+  );
   return element("div", { class: `edges ${column}` }, drawing);
 }
 
