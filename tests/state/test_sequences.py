@@ -207,8 +207,11 @@ STEPS += ["refit", "forget", "retire", "copy", "restart"]
 
 
 @pytest.mark.filterwarnings("ignore:Retired, though not in the catalogue")
+@pytest.mark.parametrize("kind", [Shop, ShopWithSessions])
 @pytest.mark.parametrize(
-    ("kind", "seed"), [*product([Shop], range(8)), *product([ShopWithSessions], range(8))]
+    ("new_place", "seed"),
+    [*product(["folder"], range(8)), *product(["url"], range(len(STYLES)))],
+    indirect=["new_place"],
 )
 def test_no_event_is_lost_or_doubled(new_place, monkeypatch, kind, seed):
     shop, done = kind(new_place, seed), []
