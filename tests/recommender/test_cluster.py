@@ -64,7 +64,7 @@ try:
 
     live = rr.load(url := sys.argv[1], live=True)  # the same model, in PostgreSQL
     assert rr.recommend_on_ray(url, "more", cluster.address, users=[0], k=7) == 7
-    task = ray.remote(lambda sent: [model.recommend(0) for model in (sent, rr.load(url))])
+    task = ray.remote(lambda sent: [model.recommend([0]) for model in (sent, rr.load(url))])
     assert all(lists.equals(live.recommend(0)) for lists in ray.get(task.remote(live)))
 finally:
     ray.shutdown()
