@@ -10,6 +10,7 @@ import pytest
 import ripplerec as rr
 from ripplerec import cli
 from ripplerec.experiments.shoppers import Shoppers
+from ripplerec.recommender.rules_file import rules_of
 from tests.report.checks import check_accessibility, check_report
 
 
@@ -134,6 +135,19 @@ def test_an_edit_starts_the_experiment_again(site):
     assert [sum(row[name] for row in found["rows"]) for name in ("users", "lists")] == [1, 2]
     assert "edited" in found["experiments"][0]["warnings"][0]
     assert found["experiments"][0]["verdict"].startswith("Too little data")
+
+
+def test_a_site_that_drops_one_variants_requests_gets_a_warning_and_no_verdict(site):
+    experiment = rules_of(site.client.app.state.service.snapshot).experiments["personal"]
+    for user in (f"u{n}" for n in range(160)):
+        if experiment.variant_for(user) == "control":
+            site.shelf("for_you", user=user)
+    found = site.results()
+    assert [(row["users"] > 0, row["verdict"]) for row in found["rows"]] == [
+        (True, "control"),
+        (False, "sample-ratio mismatch"),
+    ]
+    assert "“model” has 0 (0.0%, due 50.0%)" in found["experiments"][0]["warnings"][0]
 
 
 def test_an_export_has_revenue_for_each_line_and_not_for_each_order(sales):
