@@ -61,8 +61,9 @@ class BasketScorer(Scorer):
         return self.basket if query.n_rows == 1 else self.basket.take(np.zeros(query.n_rows, int))
 
     def _both(self, query: Query, n: int, item_filter: ItemFilter) -> tuple[Ranking, Ranking]:
-        basket = self._basket(query)
-        beside = ItemFilter(item_filter.boost, item_filter.excluded.union(basket.excluded))
+        basket, beside = self._basket(query), item_filter
+        if query.repeats:  # Otherwise the basket's items are left out already.
+            beside = ItemFilter(item_filter.boost, item_filter.excluded.union(basket.excluded))
         if (query.now, query.repeats) != (basket.now, False) or query.attributes is not None:
             return self.own.top(query, n, item_filter), self.own.top(basket, n, beside)
         # For a few rows, a model's time goes mostly by the call, so one call ranks both.

@@ -51,9 +51,10 @@ def list_table(
     columns = [owner, rank, take("item", data.items.ids), score, marks]
     if data.names is not None:
         columns.append(take("name", data.names))
-    used = [*(column.name for column in columns), *(notes or ())]
-    for alias, column in attribute_columns(snapshot, options.columns, used).items():
-        columns.append(taken(column, items).alias(alias))
+    if options.columns:
+        used = [*(column.name for column in columns), *(notes or ())]
+        for alias, column in attribute_columns(snapshot, options.columns, used).items():
+            columns.append(taken(column, items).alias(alias))
     columns += [pl.Series(name, values, NOTES[name]) for name, values in (notes or {}).items()]
     return pl.DataFrame(columns)
 
