@@ -1,6 +1,6 @@
 """Blend's accuracy on what comes next, with default settings. Name some sets to run only those.
 
-python -m benchmarks.blend_next [--validation] [--shuffled] [beauty titles ml-1m diginetica tafeng]
+python -m benchmarks.blend_next [--validation] [--shuffled] [beauty titles embedded ml-1m ...]
 
 --validation leaves the test sets alone, and cuts the training side the same way. Use it to choose
 anything. --shuffled permutes each history, which leaves nothing for the order signals to find.
@@ -39,9 +39,9 @@ def baskets(name: str) -> pl.DataFrame:
     return pl.read_csv(DATA / "tafeng" / name).rename({"basket": "step"})
 
 
-def last_item(log: pl.DataFrame, validation: bool, items: Path | None = None) -> Split:
+def last_item(log: pl.DataFrame, validation: bool, **reading: Any) -> Split:
     log = log.filter(BACK > 0) if validation else log
-    return last_split(rr.read(log, sequence_col="step", items=items))
+    return last_split(rr.read(log, sequence_col="step", **reading))
 
 
 def next_basket(log: pl.DataFrame, validation: bool) -> Split:
@@ -72,12 +72,14 @@ class Benchmark(NamedTuple):
 
 beauty = partial(sequences, DATA / "beauty" / "sequences.txt", skip=1)
 with_titles = partial(last_item, items=DATA / "beauty" / "items.csv")
+embedded = partial(with_titles, embed="Xenova/all-MiniLM-L6-v2")
 movielens = partial(sequences, DATA / "ml-1m-order" / "sequences.txt", skip=1)
 diginetica = partial(sequences, DATA / "diginetica" / "train.txt")
 tafeng = partial(baskets, "history.csv")
 BENCHMARKS = {
     "beauty": Benchmark(beauty, last_item, 10, {"recall": 0.107, "ndcg": 0.066}),
     "titles": Benchmark(beauty, with_titles, 10, {"recall": 0.125, "ndcg": 0.076}),
+    "embedded": Benchmark(beauty, embedded, 10, {"recall": 0.125, "ndcg": 0.076}),
     "ml-1m": Benchmark(movielens, last_item, 10, {"recall": 0.33, "ndcg": 0.197}),
     "diginetica": Benchmark(diginetica, sessions, 20, {"recall": 0.575, "mrr": 0.21}),
     "tafeng": Benchmark(tafeng, next_basket, 10, {"recall": 0.17, "ndcg": 0.155}),
