@@ -36,6 +36,7 @@ nav:
       - input.md
       - feedback.md
       - lists.md
+      - search.md
       - text.md
       - Shelves and rules: shelves.md
       - Saved models: saved-models.md
