@@ -150,6 +150,14 @@ def test_the_commands_take_embed(sales, products, folder, tmp_path, monkeypatch,
         assert len(embedded) == total
 
 
+def test_without_the_extra_only_embedding_stops(path, folder, monkeypatch, capsys):
+    encoder._installed.cache_clear()
+    monkeypatch.setattr("ripplerec.errors.find_spec", lambda name: name != "onnxruntime")
+    assert run(["fit", "unread.csv", "--embed", str(folder), "-o", str(path)]) == 2
+    assert "ripplerec[embed]" in capsys.readouterr().err
+    assert "ripplerec[embed]" in rr.load(path).update(items=COUCH).summary[-1]
+
+
 def test_embedding_needs_text(sales, folder):
     with pytest.raises(rr.InputError, match="no names and no text"):
         rr.fit(sales, "popular", embed=folder)

@@ -34,6 +34,18 @@ def test_a_new_item_reaches_those_who_chose_its_synonyms(data):
     assert shop.similar("P040", k=1, by="attributes", only=["couch", "cup"])["item"][0] == "cup"
 
 
+def test_only_changed_text_changes_an_item_s_meaning(data):
+    shop = rr.fit(data, "probs")
+    before = shop.manager.snapshot.content.meaning
+    shop.update(items=[{"item": "P000", "title": "sofa0"}])
+    assert shop.manager.snapshot.content.meaning is before
+    shop.update([{"user": "U0", "item": "nameless"}])
+    shop.update(items=[{"item": "P000", "title": "sofa0"}])
+    shop.update(items=[{"item": "P001", "title": "cup"}])
+    assert kinds(shop.similar("P001", by="attributes")["item"]) == {2}
+    assert shop.similar("nameless")["item"].len() == 10
+
+
 def test_the_local_kernel_is_ridge_regression_on_squared_cosines(sales, products, folder):
     items = products.with_columns(brand=pl.format("b{}", pl.int_range(120) // 10))
     fitted = rr.fit(rr.read(sales, items=items, embed=folder), "probs").manager.snapshot.content

@@ -37,6 +37,7 @@ def fit(
     device: Device = "auto",
 ) -> None:
     """Fit a model on a log, and save it."""
+    from ripplerec.io.embedding import require_extra_for
     from ripplerec.models.registry import DEFAULT, make_model
     from ripplerec.store.opening import open_store
 
@@ -45,6 +46,7 @@ def fit(
     chosen = make_model(name, **tuned | parse_settings(set_))
     open_store(output).existing()  # Refuse a bad path before the work, not after it.
     embed = reading.pop("embed", None)  # The fit can reuse the vectors that the model has.
+    require_extra_for(embed)
     data = rr.read(events, **reading)
     tell(*data.summary)
     recommender = rr.fit(

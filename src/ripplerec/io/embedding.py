@@ -9,7 +9,12 @@ from ripplerec.data.embeddings import TEXT, Embeddings
 from ripplerec.data.texts import item_texts
 from ripplerec.data.types import FilePath
 from ripplerec.errors import InputError, counted
-from ripplerec.io.encoder import EncoderMissing, installed_encoder, requested_encoder
+from ripplerec.io.encoder import (
+    EncoderMissing,
+    installed_encoder,
+    requested_encoder,
+    require_libraries,
+)
 from ripplerec.kernels.csr import Array
 from ripplerec.memory import require_memory
 
@@ -22,7 +27,7 @@ def with_embedded_text(
     Without a `request`, the encoder that `data` or else `old` was embedded with carries over, and
     nothing is downloaded. The request "none" drops it.
     """
-    if isinstance(request, str) and request.lower() == "none":
+    if _drops(request):
         others = {name: kept for name, kept in data.embeddings.items() if name != TEXT}
         return replace(data, embeddings=others), []
     source = data if data.text_embeddings or old is None else old
@@ -69,6 +74,16 @@ def with_embedded_text(
     made = Embeddings(vectors, encoder.id if encoder else known.encoder, digests)
     is_news = source is not data or request is not None or len(changed)
     return replace(data, embeddings={**data.embeddings, TEXT: made}), [note] if is_news else []
+
+
+def require_extra_for(request: FilePath | None) -> None:
+    """Stop before the log is read, if the libraries are missing."""
+    if request is not None and not _drops(request):
+        require_libraries()
+
+
+def _drops(request: FilePath | None) -> bool:
+    return isinstance(request, str) and request.lower() == "none"
 
 
 def _places(digests: Array, known: Array) -> Array:

@@ -109,7 +109,7 @@ def requested_encoder(request: str | os.PathLike[str], known: EncoderId | None =
 
     This is the one place that may download. A name without a revision keeps that of `known`.
     """
-    _require_libraries()
+    require_libraries()
     if (folder := Path(request).expanduser()).is_dir():
         return Encoder(folder, str(folder.absolute()), None)
     if not isinstance(request, str) or not (match := _HUB_NAME.fullmatch(request)):
@@ -132,7 +132,7 @@ def installed_encoder(wanted: EncoderId) -> Encoder:
 @lru_cache(4)
 def _installed(wanted: EncoderId, copy: str | None) -> Encoder:
     try:
-        _require_libraries()
+        require_libraries()
     except RipplerecError as error:
         raise EncoderMissing(str(error)) from None
     own = _cached(wanted.name, wanted.revision) if wanted.revision else Path(wanted.name)
@@ -155,7 +155,7 @@ _POOLS = {
 }
 
 
-def _require_libraries() -> None:
+def require_libraries() -> None:
     require_extra("embed", "onnxruntime", "tokenizers", "huggingface_hub", purpose="Embedding text")
 
 

@@ -18,6 +18,7 @@ from ripplerec.data.sign_ins import SignIns
 from ripplerec.data.types import FilePath
 from ripplerec.data.vocabulary import UNKNOWN, Vocabulary
 from ripplerec.errors import InputError, counted, suggestion
+from ripplerec.io.embedding import require_extra_for, with_embedded_text
 from ripplerec.io.reading.catalogue import ItemsTable, read_attributes, rows_of
 from ripplerec.io.reading.columns import find_column, is_none
 from ripplerec.io.reading.frames import is_sparse
@@ -48,6 +49,7 @@ def assemble(
 ) -> Dataset:
     """Do the work of `read`, which documents the arguments."""
     require_unforked()
+    require_extra_for(embed)
     chosen = ReadOptions.of(**options)
     events, items, users = with_queries(events, items, users, query, items_query, users_query)
     given = {"items": items, "users": users, "kg": kg, "links": links, "valid": valid}
@@ -67,8 +69,6 @@ def assemble(
     data = _with_notes(data, *notes, *_case_twins(data), _totals(data))
     if embed is None:
         return data
-    from ripplerec.io.embedding import with_embedded_text
-
     data, notes = with_embedded_text(data, embed)
     return _with_notes(data, *notes)
 

@@ -43,8 +43,11 @@ class Meaning:
 
     def with_described_items(self, data: Dataset, items: Array) -> "Meaning":
         rows, known = self.projection.encode(data, items), len(self.vectors)
-        if data.n_items == known and np.allclose(rows, self.vectors[items], atol=1e-5):
+        before = self.vectors.take(items, axis=0, mode="clip")
+        is_changed = (items >= known) | (np.abs(rows - before).max(axis=1) > 1e-5)
+        if data.n_items == known and not is_changed.any():
             return self  # Most updates change only a price or a stock level.
+        items, rows = items[is_changed], rows[is_changed]
         vectors = np.pad(self.vectors, ((0, data.n_items - known), (0, 0)))
         vectors[items] = rows
         itself = CSRPattern(np.arange(len(items) + 1), items.astype(np.int32))
