@@ -153,7 +153,7 @@ def test_the_commands_take_embed(sales, products, folder, tmp_path, monkeypatch,
 def test_without_the_extra_only_embedding_stops(path, folder, monkeypatch, capsys):
     encoder._installed.cache_clear()
     monkeypatch.setattr("ripplerec.errors.find_spec", lambda name: name != "onnxruntime")
-    assert run(["fit", "unread.csv", "--embed", str(folder), "-o", str(path)]) == 2
+    assert run(["fit", "unread.csv", "--embed", str(folder), "-o", str(path)]) == 1
     assert "ripplerec[embed]" in capsys.readouterr().err
     assert "ripplerec[embed]" in rr.load(path).update(items=COUCH).summary[-1]
 

@@ -19,6 +19,7 @@ SIZE = 128
 NEIGHBORS = 50
 SAMPLE = 10_000  # items that the axes are found from
 BLOCK = 32_768
+FAINT = 0.03  # A source that is less relevant than this adds more noise than it is worth.
 
 
 @saved("projection")
@@ -84,7 +85,7 @@ def _fit(data: Dataset) -> Projected | None:
         else:
             effects[name] = pairs.dense_relevance(_centred(source.take(pairs.items), means[name]))
     best = max((effect for effect in effects.values() if effect < np.inf), default=0) or 1
-    if not (weights := {name: min(e / best, 1.0) for name, e in effects.items() if e}):
+    if not (weights := {name: min(e / best, 1.0) for name, e in effects.items() if e >= FAINT}):
         return None
     draft = Projection({name: means[name] for name in weights}, weights, np.empty(0))
     axes = _principal_axes(draft._joined(data, np.unique(np.concatenate(samples))))
