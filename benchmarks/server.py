@@ -88,11 +88,11 @@ def _receive(link: socket.socket, answer: bytearray) -> bool:
 
 
 @contextmanager
-def serving(model: Path) -> Iterator[Server]:
+def serving(model: Path | str) -> Iterator[Server]:
     command = [sys.executable, "-m", "ripplerec", "serve", str(model), "--port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
-            port = re.search(r"127\.0\.0\.1:(\d+)", process.stderr.readline())[1]
+            port = re.search(r"http://127\.0\.0\.1:(\d+)", process.stderr.readline())[1]
             yield Server(int(port), psutil.Process(process.pid))
         finally:
             process.terminate()
