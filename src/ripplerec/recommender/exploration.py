@@ -1,7 +1,7 @@
 """Exploration: the last places of a list are drawn by Thompson sampling, with known propensities.
 
-An item's click rate for someone is taken to be its relevance to them, which its rank gives, times
-its appeal to everyone, which is uncertain and is learned from shows and clicks.
+An item's click rate for someone is taken to be its relevance to them times its appeal to
+everyone. The appeal is uncertain, and is learned from shows and clicks.
 """
 
 import secrets
@@ -12,6 +12,7 @@ import numpy as np
 from ripplerec.data.query import Query
 from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.kernels.placement import EARNED
+from ripplerec.kernels.profiles import profile_matches
 from ripplerec.kernels.thompson import draw_places
 from ripplerec.kernels.threads import in_blocks
 from ripplerec.kernels.topk import ItemFilter
@@ -25,7 +26,8 @@ from ripplerec.state.snapshot import Snapshot
 
 PROSPECTS = 100  # the items whose appeal may be highest, which compete for every list
 RUNNERS_UP = 10  # the source's next items, which compete too
-PROSPECT_RELEVANCE = 0.7  # of someone's best prospect, beside the last item of their list
+PROSPECT_RELEVANCE = 0.8  # of one that ranks first, or that matches as well as the listed items do
+RELEVANCE_RANGE = 0.02, 2.0
 HALVING_RANK = 5  # the rank among the prospects at which that has halved
 TYPICAL_EVIDENCE = 8  # the clicks that the likes of an average item are worth
 PERSONAL_DEVIATION = 0.2  # in log click rate: what stays unknown of one person and one item
@@ -71,9 +73,13 @@ def explored(
     if (hours := snapshot.data.options.view_cooldown) and not query.repeats:
         excluded = excluded.union(just_viewed(query, hours))
     appeal = _appeal(snapshot, options.click_counts or ClickCounts(None))
-    pool, relevance = _candidates(
-        snapshot, lists, make, ItemFilter(item_filter.boost, excluded), options, appeal
+    runners_up, prospects = _candidates(
+        snapshot, make, ItemFilter(item_filter.boost, excluded), options, appeal
     )
+    pool = Lists(*map(np.hstack, zip(lists, runners_up, prospects, strict=True)))
+    ranks = np.arange(1, k + runners_up.items.shape[1] + 1)
+    by_rank = np.tile(k / ranks.clip(k - places_for(options.explore, k) + 1), (len(is_open), 1))
+    relevance = np.hstack([by_rank, _relevance(snapshot, query, lists, prospects)])
     posterior = np.log(relevance) + appeal.means[pool.items], appeal.deviations[pool.items]
     caps, picks = item_caps(snapshot, options), np.tile(np.arange(k), (len(is_open), 1))
     uniforms = _uniforms(options.seed, owners, lists.items)
@@ -101,16 +107,11 @@ def _appeal(snapshot: Snapshot, click_counts: ClickCounts) -> Appeal:
 
 
 def _candidates(
-    snapshot: Snapshot,
-    lists: Lists,
-    make: Make,
-    item_filter: ItemFilter,
-    options: ListOptions,
-    appeal: Appeal,
-) -> tuple[Lists, Array]:
-    """Each row's list, runners-up and prospects, with the relevance of each to its person."""
-    (boost, excluded), k = item_filter, lists.items.shape[1]
-    n_open = places_for(options.explore, k)
+    snapshot: Snapshot, make: Make, item_filter: ItemFilter, options: ListOptions, appeal: Appeal
+) -> tuple[Lists, Lists]:
+    """Each row's runners-up, and its prospects in the order that the source thinks they suit it."""
+    boost, excluded = item_filter
+    n_open = places_for(options.explore, min(options.k, len(boost)))
     runners_up = make(item_filter, ListOptions(RUNNERS_UP + n_open, options.repeats))
 
     chosen = appeal.by_promise[boost[appeal.by_promise] > 0][: PROSPECTS + n_open]
@@ -124,15 +125,27 @@ def _candidates(
     prospects = make(narrowed, ListOptions(len(chosen), options.repeats, only=chosen))
     is_listed = prospects.items >= 0
     np.divide(prospects.scores, per_like[prospects.items], out=prospects.scores, where=is_listed)
+    return runners_up, prospects
 
-    ranks = np.arange(prospects.items.shape[1])
-    is_scored = is_listed & ~prospects.fallback
+
+def _relevance(snapshot: Snapshot, query: Query, lists: Lists, prospects: Lists) -> Array:
+    """How well each prospect suits its person, where the last item of their list has 1.
+
+    A model knows little of an item with few likes, so attributes say more where there are any.
+    """
+    is_scored = (prospects.items >= 0) & ~prospects.fallback
     # The order of those with no score means nothing, so they share a rank.
-    ranks = np.where(is_scored, ranks, np.maximum(is_scored.sum(axis=1), HALVING_RANK)[:, None])
-    own = k / np.arange(1, k + runners_up.items.shape[1] + 1).clip(min=k - n_open + 1)
-    relevance = np.tile(own, (len(ranks), 1)), PROSPECT_RELEVANCE / (1 + ranks / HALVING_RANK)
-    pool = Lists(*map(np.hstack, zip(lists, runners_up, prospects, strict=True)))
-    return pool, np.hstack(relevance)
+    shared_rank = is_scored.sum(axis=1, keepdims=True).clip(HALVING_RANK)
+    ranks = np.where(is_scored, np.arange(is_scored.shape[1]), shared_rank)
+    relevance = PROSPECT_RELEVANCE / (1 + ranks / HALVING_RANK)
+    if (content := snapshot.content) is None:
+        return relevance
+    profiles = *query.histories.likes.rows, *content.vectors, content.width
+    listed, matches = (profile_matches(*profiles, each.items) for each in (lists, prospects))
+    with np.errstate(all="ignore"):
+        usual = np.nansum(listed, axis=1) / np.isfinite(listed).sum(axis=1)
+        by_match = PROSPECT_RELEVANCE * (matches.clip(0) / usual[:, None]) ** 2
+    return np.where(np.isfinite(by_match), by_match.clip(*RELEVANCE_RANGE), relevance)
 
 
 def _uniforms(seed: int | None, owners: Array, items: Array) -> Array:
