@@ -71,5 +71,5 @@ peers: .peers/current .peers/numpy1 .peers/rectools
 .peers/%: benchmarks/peers/%.txt
 	$(PYTHON) -m venv $@
 	$@/bin/pip install -q -r $<
-	$(if $(filter numpy1,$*),$@/bin/pip install -q --no-deps recbole==1.2.1)
+	$(if $(filter numpy1,$*),$@/bin/pip install -q --no-deps recbole==1.2.1 obp==0.4.1)
 	touch $@

@@ -42,6 +42,7 @@ nav:
       - Saved models: saved-models.md
       - server.md
       - experiments.md
+      - exploration.md
       - explorer.md
       - Evaluation: evaluation.md
       - glossary.md

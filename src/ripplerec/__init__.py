@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     from ripplerec.evaluation.splitfiles import write_split as write_split
     from ripplerec.evaluation.tuning import Tuned as Tuned
     from ripplerec.evaluation.tuning import tune as tune
+    from ripplerec.experiments.off_policy import Estimate as Estimate
+    from ripplerec.experiments.off_policy import estimate as estimate
     from ripplerec.experiments.results import Results as Results
     from ripplerec.experiments.results import results as results
     from ripplerec.io.reading import read as read
@@ -83,6 +85,8 @@ else:
         "write_split": "evaluation.splitfiles",
         "Tuned": "evaluation.tuning",
         "tune": "evaluation.tuning",
+        "Estimate": "experiments.off_policy",
+        "estimate": "experiments.off_policy",
         "Results": "experiments.results",
         "results": "experiments.results",
         "read": "io.reading",

@@ -110,8 +110,8 @@ def test_the_ways_to_ask_for_one_kind_of_list_take_the_same_arguments():
 
 def test_the_command_line_and_http_take_every_list_option():
     commands = get_command(cli.build_app()).commands
-    assert OPTIONS <= {each.name for each in commands["recommend"].params}
-    assert OPTIONS <= schemas.ListRequest.model_fields.keys()
+    assert {each.name for each in commands["recommend"].params} >= OPTIONS
+    assert schemas.ListRequest.model_fields.keys() >= OPTIONS
 
 
 def test_help_shows_the_public_types_by_name():

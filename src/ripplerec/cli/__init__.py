@@ -21,7 +21,7 @@ COMMANDS = {
     "Recommend": dict.fromkeys(["recommend", "similar", "audience", "score", "explain"], "lists")
     | {"search": "search", "serve": "serve"},
     "Run a storefront": dict.fromkeys(["configure", "page", "trending", "again"], "storefront")
-    | {"results": "results"},
+    | {"results": "results", "estimate": "estimate"},
     "Keep up to date": dict.fromkeys(
         ["update", "retire", "restore", "forget", "refit", "rollback", "copy", "export"], "upkeep"
     ),
