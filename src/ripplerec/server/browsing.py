@@ -41,7 +41,9 @@ def history(recommender: Recommender, user: str, params: HistoryQuery) -> Json:
     histories = snapshot.interactions.histories(np.array([index], np.int32))
     items, times = histories.likes.indices, histories.last_times
     items = items if times is None else items[np.argsort(-times)]
-    return _described(snapshot, items[params.offset :][: params.k], len(items))
+    page = items[params.offset :][: params.k]
+    browsed = np.isin(page, histories.seen.indices, invert=True)
+    return _described(snapshot, page, len(items)) | {"browsed": browsed.tolist()}
 
 
 def _described(snapshot: Snapshot, items: Array, total: int) -> Json:

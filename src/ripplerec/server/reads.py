@@ -105,7 +105,7 @@ async def search_users(request: Request) -> Response:
 
 @router.get(
     "/users/{user:id}/history",
-    response_model=responses.FoundItems,
+    response_model=responses.History,
     openapi_extra=in_url(schemas.HistoryQuery, "user"),
 )
 async def history(request: Request) -> Response:

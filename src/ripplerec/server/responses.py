@@ -107,6 +107,10 @@ class FoundItems(BaseModel):
     total: int
 
 
+class History(FoundItems):
+    browsed: list[bool] = Field(description="For each item, whether the user does not have it.")
+
+
 class FoundUser(BaseModel):
     user: Id
 
