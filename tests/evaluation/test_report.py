@@ -120,6 +120,30 @@ def test_a_low_rating_is_never_shown_as_liked(scale, history):
     assert {item: badge for item, _, badge in ann.lists["probs"]}["Brazil"] == "hit, rated 4"
 
 
+def test_a_view_is_never_passed_off_as_a_sale():
+    train = [("ann", "tent", "view"), ("ann", "mat", "purchase"), ("bob", "mat", "purchase")]
+    train += [("bob", "pegs", "purchase"), ("bob", "stove", "purchase")]
+    test = [("ann", "pegs", "view"), ("ann", "stove", "view"), ("ann", "stove", "purchase")]
+    test += [("new", "pegs", "view")]
+    train, test = (pl.DataFrame(r, ["user", "item", "type"], orient="row") for r in (train, test))
+    result = rr.evaluate(rr.split(rr.read(train), test=test), "probs")
+    assert "50.0% of the items to find were only browsed" in result.verdict
+    ann = comparison_page(result, [], []).sections[1].blocks[1]
+    assert "tent (browsed)" in ann.history[0] and "mat (" not in ann.history[0]
+    badges = {item: badge for item, _, badge in ann.lists["probs"]}
+    assert (badges["pegs"], badges["stove"]) == ("hit, browsed", "hit")
+    assert "browsed" not in rr.evaluate(rated_split(), "probs").verdict
+
+
+@pytest.mark.parametrize(("first", "bands"), [(1, ["1 like", "3 likes"]), (3, ["3 likes"])])
+def test_light_and_heavy_users_are_compared_if_there_are_both(first, bands):
+    train = [{"user": u, "item": u + i} for u in range(9) for i in range(3 if u else first)]
+    test = [{"user": u, "item": u + 3} for u in range(8)]
+    result = rr.evaluate(rr.split(rr.read(train), test=test), "probs", details=False)
+    assert result.accuracy_by()["group"].unique(maintain_order=True).to_list() == bands
+    assert ("light users" in comparison_page(result, [], []).html()) == (len(bands) > 1)
+
+
 def test_the_rows_behind_an_auc_are_counted_apart(clicks):
     result = rr.evaluate(clicks, "probs", details=False)
     assert "rest on the test's 600 labelled rows" in " ".join(protocol(result))

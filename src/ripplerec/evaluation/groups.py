@@ -25,7 +25,9 @@ def user_groups(data: Dataset, by: str, tested: Array) -> pl.DataFrame:
     if by != ACTIVITY or by in kinds:
         return _by_attribute(data.user_attributes, kinds, by, "user", ACTIVITY)
     likes = data.histories.likes.rows.lengths[tested]
-    band = np.searchsorted(np.quantile(likes, [0.25, 0.5, 0.75], method="lower"), likes)
+    ends = np.quantile(likes, [0.25, 0.5, 0.75], method="lower")
+    # Where most users have the longest history, as in a capped log, the others still stand apart.
+    band = np.searchsorted(np.minimum(ends, likes.max() - 1), likes)
     names = {}
     for number in np.unique(band):
         low, high = likes[band == number].min(), likes[band == number].max()

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ripplerec.data.dataset import Dataset
+from ripplerec.data.histories import Histories
 from ripplerec.errors import counted
 from ripplerec.evaluation.labels import LABELS
 from ripplerec.evaluation.leaderboard import BASELINE, Leaderboard
@@ -39,6 +40,11 @@ def verdict(result: Leaderboard) -> list[str]:
             f"The ranking goes by {metric} ({label.meaning}), where {rival} has {figure(rival)} "
             f"against {figure(BASELINE)}.",
             *_ratio(result, rival),
+        ]
+    if browsed := _share_browsed(result):
+        lines += [
+            f"A hit need not be a sale: {browsed:.1%} of the items to find were only browsed, as "
+            "by a view or a cart."
         ]
     if tied:
         lines += [f"The gap between {best} and {_listed(tied)} could be chance."]
@@ -85,6 +91,15 @@ def protocol(result: Leaderboard) -> list[str]:
 def like_verb(data: Dataset) -> str:
     """Only a judged rating shows that an item was liked. Any other item was just chosen."""
     return "chose" if _lowest_like(data) is None else "liked"
+
+
+def _share_browsed(result: Leaderboard) -> float:
+    """Of the scored likes, the share whose user did not go on to have the item in the test."""
+    browsed = []
+    for split in result.splits:
+        had = Histories.of(split.test, len(split.all_users)).seen
+        browsed.append(had.find(split.users[split.truth.owners], split.truth.indices) < 0)
+    return float(np.concatenate(browsed).mean())
 
 
 def _lowest_like(data: Dataset) -> float | None:

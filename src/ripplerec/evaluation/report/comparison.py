@@ -109,6 +109,7 @@ def _results(result: Leaderboard) -> Section:
         "What do they cost?" if "AUC" not in cost.header else "Labelled rows, and the cost.",
         cost,
         tables.meanings(cost.header, others),
+        "Times are rough: the first model to need some code also pays to load or compile it.",
         *result.notes,
         *(f"Left out {name}: {why}" for name, why in result.failures.items()),
     ]
@@ -179,7 +180,7 @@ def _long_tail(result: Leaderboard) -> Section:
     return Section("The long tail", [about, chart, SHARES, table])
 
 
-def _groups(result: Leaderboard, by_user: Sequence[str], by_item: Sequence[str]) -> Section:
+def _groups(result: Leaderboard, by_user: Sequence[str], by_item: Sequence[str]) -> Section | None:
     bars = {
         f"Users with {group}": [
             _bar(row["model"], result.metric, row[result.metric], row["margin"])
@@ -187,10 +188,12 @@ def _groups(result: Leaderboard, by_user: Sequence[str], by_item: Sequence[str])
         ]
         for (group,), rows in result.accuracy_by().group_by("group", maintain_order=True)
     }
-    blocks: list[Block] = [
-        "Does a model serve light users as well as heavy ones?",
-        Bars(f"{_metric_title(result)} by length of history. Lines are 95% intervals.", bars),
-    ]
+    blocks: list[Block] = []
+    if len(bars) > 1:
+        blocks += [
+            "Does a model serve light users as well as heavy ones?",
+            Bars(f"{_metric_title(result)} by length of history. Lines are 95% intervals.", bars),
+        ]
     for name in by_user:
         about = f"{_metric_title(result)} by the users' {name}"
         blocks += _shortened(about, tables.accuracy_table(result, name))
@@ -205,7 +208,7 @@ def _groups(result: Leaderboard, by_user: Sequence[str], by_item: Sequence[str])
             "history to go by, and count in no other figure.",
             tables.newcomer_table(result),
         ]
-    return Section("The groups", blocks)
+    return Section("The groups", blocks) if blocks else None
 
 
 def _shortened(about: str, table: Table) -> list[Block]:

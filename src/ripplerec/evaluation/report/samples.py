@@ -34,8 +34,8 @@ def samples(result: Leaderboard) -> Section | None:
         for user in sample_users(split).tolist()
     ]
     about = (
-        "The top of some users' lists. They go from a short history to a long one, and were picked "
-        f"by that alone. A hit is an item that they {like_verb(split.train)} in the test."
+        "The top of some users' lists. They were picked by the length of their history, never by "
+        f"a result. A hit is an item that they {like_verb(split.train)} in the test."
     )
     return Section("Sample users", [about, *cards])
 
@@ -44,9 +44,9 @@ def _history(split: Split, user: int) -> list[str]:
     history = split.known.histories.take(np.array([user]))
     liked, times = history.likes.indices, history.last_times
     order = np.arange(len(liked)) if times is None else np.argsort(-times, kind="stable")
-    shown, ratings = liked[order[:HISTORY_SHOWN]], _ratings(split.train, history)
+    shown, remarks = liked[order[:HISTORY_SHOWN]], _remarks(split.train, history)
     names = [
-        f"{name} ({ratings[item]})" if item in ratings else name
+        f"{name} ({remarks[item]})" if item in remarks else name
         for item, name in zip(shown, _names(split.train, shown), strict=True)
     ]
     verb = like_verb(split.train).capitalize()
@@ -59,20 +59,22 @@ def _suggestions(lists: pl.DataFrame, split: Split, user: int) -> list[Suggestio
     rows = lists.filter(split.all_users.index(lists["user"]) == user)
     items, wanted = split.train.items.index(rows["item"]), split.wanted.row(user)
     tested = Histories.of(split.test.take(split.test.user == user), len(split.all_users))
-    ratings = _ratings(split.train, tested)
+    remarks = _remarks(split.train, tested)
     badges = [
-        "" if item not in wanted else f"hit, {ratings[item]}" if item in ratings else "hit"
+        "" if item not in wanted else f"hit, {remarks[item]}" if item in remarks else "hit"
         for item in items
     ]
     return [*map(Suggestion, _names(split.train, items), rows["reason"], badges)]
 
 
-def _ratings(data: Dataset, history: Histories) -> dict[int, str]:
-    """Such as "rated 4", for each liked item that has a rating."""
-    if history.ratings is None or data.options.rating_scale == COUNTS:
-        return {}
-    pairs = zip(history.likes.indices.tolist(), history.ratings, strict=True)
-    return {item: f"rated {rating:g}" for item, rating in pairs if not np.isnan(rating)}
+def _remarks(data: Dataset, history: Histories) -> dict[int, str]:
+    """How one user liked items, where it was not by a plain choice: "rated 4", or "browsed"."""
+    liked = history.likes.indices
+    remarks = dict.fromkeys(np.setdiff1d(liked, history.seen.indices).tolist(), "browsed")
+    if history.ratings is not None and data.options.rating_scale != COUNTS:
+        pairs = zip(liked.tolist(), history.ratings, strict=True)
+        remarks |= {item: f"rated {rating:g}" for item, rating in pairs if not np.isnan(rating)}
+    return remarks
 
 
 def _names(data: Dataset, items: Array) -> list[str]:
