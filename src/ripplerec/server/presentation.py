@@ -13,6 +13,7 @@ from ripplerec.server.replies import Json
 
 SAMPLE = 1_000
 MAX_TAGS = 6
+MAX_DECIMALS = 2
 MAX_TAG_LENGTH = 60  # on average. Longer text is a description.
 
 
@@ -22,6 +23,7 @@ def presentation(recommender: Recommender) -> Json:
     tags = [column.name for column in sample if _is_tag(column)][:MAX_TAGS]
     return {
         "tags": tags,
+        "decimals": {name: places for name in tags if (places := _decimals(sample[name]))},
         "image_column": image_column(sample),
         "example_filters": _example_filters(sample.select(tags)),
     }
@@ -34,6 +36,13 @@ def _is_tag(column: pl.Series) -> bool:
     if cells.dtype == pl.String:
         return cells.str.len_chars().sum() <= MAX_TAG_LENGTH * len(cells)
     return not cells.dtype.is_nested() or cells.dtype == pl.List(pl.String)
+
+
+def _decimals(column: pl.Series) -> int | None:
+    """The decimal places that a column of prices or the like was written with."""
+    if not column.dtype.is_float():
+        return None
+    return next((n for n in range(MAX_DECIMALS + 1) if (column.round(n) == column).all()), None)
 
 
 def _example_filters(items: pl.DataFrame) -> list[str]:

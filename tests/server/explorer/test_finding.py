@@ -65,6 +65,14 @@ def test_the_whole_history_can_be_read(page, url):
     assert every_page(page, "#history") == [item["item"] for item in history["items"]]
 
 
+def test_the_history_marks_what_was_only_browsed(page):
+    history = {"items": [{"item": "a"}, {"item": "b"}], "browsed": [False, True], "total": 2}
+    page.route("**/history?*", lambda route: route.fulfill(json=history))
+    pick(page, "Pick a user", "C001")
+    page.get_by_role("link", name="Whole history").click()
+    expect(page.locator("#history li:has(.badge) .name")).to_have_text(["b"])
+
+
 def test_every_match_can_be_reached_in_a_picker(page):
     page.get_by_label("Pick a user").fill("c0")
     more = page.get_by_role("option").filter(has_text="Show more")

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.server.explorer.steps import hold, pick, release, set_filter, shows, tab_to
+from tests.server.explorer.steps import TOKEN, hold, pick, release, set_filter, shows, tab_to
 
 SCRIPT, IMAGE = "<script>alert(1)</script>", "<img src=x onerror=alert(1)>"
 
@@ -158,12 +158,31 @@ def test_start_over_resets_everything(page, library):
     expect(page.locator(".chosen:visible, .why:visible, .problem:visible")).to_have_count(0)
 
 
+def test_items_of_one_name_are_told_apart_and_prices_keep_their_decimals(page):
+    items = [("a", "Mug", 2), ("b", "Mug", 43.1), ("c", "Pot", 6.11)]
+    listed = [
+        {"rank": rank, "item": item, "name": name, "price": price, "score": 1}
+        for rank, (item, name, price) in enumerate(items, 1)
+    ]
+    page.route("**/recommendations", lambda route: route.fulfill(json={"items": listed}))
+    page.get_by_label("Allow repeats").check()
+    expect(page.locator("#list .name")).to_have_text(["Mug (a)", "Mug (b)", "Pot"])
+    expect(page.locator("#list .tag")).to_have_text(["price 2.00", "price 43.10", "price 6.11"])
+
+
+def test_the_counts_follow_the_server_between_fits(page, url):
+    info = page.request.get(f"{url}/info", headers=TOKEN).json()
+    page.route("**/info", lambda route: route.fulfill(json=info | {"events": 1_234_567}))
+    expect(page.locator("#model")).to_contain_text("1,234,567")
+
+
 def test_pictures_come_only_from_the_allowed_host(page, pictures):
     set_filter(page, "item IN ('P001', 'P002', 'P003')")
     expect(page.locator("#list .name")).to_have_count(3)
     expect(page.locator("#list img")).to_have_count(1)
     expect(page.locator("#list img")).to_have_attribute("src", f"{pictures.origin}/front")
     expect(page.locator("#list img")).to_have_js_property("naturalWidth", 9)
+    assert len({name.bounding_box()["x"] for name in page.locator("#list .name").all()}) == 1
     assert pictures.hosts == {"127.0.0.1"}
     hint = f"--image-host http://localhost:{pictures.server_port}"
     expect(page.locator("#pictures:visible")).to_contain_text(hint)

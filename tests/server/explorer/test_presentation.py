@@ -52,5 +52,6 @@ def test_tags_are_short_and_each_example_filter_passes_some_items():
     shop = rr.fit(rr.read([{"user": i, "item": i} for i in "abcd"], items=items), "popular")
     shown = presentation(shop)
     assert shown["tags"] == ["in", "Unit Price"]
+    assert shown["decimals"] == {"Unit Price": 1}
     passing = [set(shop.recommend(history=[], where=w)["item"]) for w in shown["example_filters"]]
     assert passing[:2] == [{"a", "b"}, {"a", "b"}]

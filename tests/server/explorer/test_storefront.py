@@ -21,6 +21,9 @@ def test_it_opens_on_the_home_page_as_this_person_gets_it(page, url, library):
     other.press("Enter")
     shows(page, preview, "#shelves")
     expect(variants.get_by_role("button", pressed=True)).to_be_focused()
+    page.get_by_role("button", name="Show what they get").click()
+    shows(page, home, "#shelves")
+    expect(page.locator(".experiment")).to_contain_text("They get")
 
 
 def test_a_name_leads_to_its_product_page_and_every_shelf_has_a_place(page, url, library):

@@ -35,16 +35,20 @@ function showView() {
   VIEWS[view]();
 }
 
-async function load(info) {
+// Posted events change the counts between fits.
+function showModel(info) {
+  const counts = ["user", "item", "event"].map((noun) => counted(info[`${noun}s`], noun));
+  const facts = [info.model, `generation ${info.generation}`, ...counts];
+  $("#model").textContent = facts.map((fact) => fact.replace(" ", "\u00a0")).join(" · ");
+}
+
+async function load() {
   const isFirst = !shop.rules;
   const [presentation, rules] = await Promise.all([ask("presentation"), ask("shelves")]);
   // The browser learns which hosts may serve pictures only as the page loads.
   if (!isFirst && `${presentation.image_origins}` !== `${shop.image_origins}`) location.reload();
   Object.assign(shop, presentation, { rules });
   $("#simulated").hidden = !rules.simulated;
-  const counts = ["user", "item", "event"].map((noun) => counted(info[`${noun}s`], noun));
-  const facts = [info.model, `generation ${info.generation}`, ...counts];
-  $("#model").textContent = facts.map((fact) => fact.replace(" ", "\u00a0")).join(" · ");
   change(isFirst && rules.simulated ? await showcase(rules) : {});
   showLatestChoices();
 }
@@ -69,4 +73,4 @@ function showTrouble(error) {
 
 onChange(showView);
 addEventListener("hashchange", showView);
-watch(load, showTrouble);
+watch(load, showTrouble, showModel);

@@ -33,9 +33,10 @@ async function drawPage(offset) {
   if (user === null) {
     return { children: [heading("History"), note("Pick a user to see what they have chosen.")] };
   }
-  const { items, total } = await historyOf(user, PAGE, offset);
-  const rows = items.map((item, place) => plainRow(item, offset + place + 1));
-  const title = heading(`What user ${user} likes`, `${counted(total, "item")}, latest first`);
+  const { items, browsed, total } = await historyOf(user, PAGE, offset);
+  const mark = (place) => browsed[place] && element("span", { class: "badge" }, "Only browsed");
+  const rows = items.map((item, place) => plainRow(item, offset + place + 1, mark(place)));
+  const title = heading(`History of user ${user}`, `${counted(total, "item")}, latest first`);
   return { children: [title, element("ol", { class: "rows" }, ...rows)], total };
 }
 

@@ -15,13 +15,27 @@ export function tags(item) {
     .map((name) => [name, attribute(item, name)])
     .filter(([, value]) => value !== null && value !== item.name)
     .map(([name, value]) => {
-      const text = [value].flat().join(", ").replaceAll("|", ", ");
+      const text =
+        typeof value === "number" && Object.hasOwn(shop.decimals, name)
+          ? padded(value, shop.decimals[name])
+          : [value].flat().join(", ").replaceAll("|", ", ");
       return element("span", { class: "tag" }, element("i", {}, name), ` ${text}`);
     });
   return shown.length > 0 && element("span", { class: "tags" }, ...shown);
 }
 
+// So that 43.1 reads 43.10 beside 6.11.
+const padded = (number, places) =>
+  number.toLocaleString("en", { minimumFractionDigits: places, useGrouping: false });
+
+// Where the shop has pictures, an item without one keeps the frame, so that the names line up.
 export function picture(item) {
+  const shown = image(item);
+  const hasFrame = shop.image_column !== null && shop.image_origins.length > 0;
+  return hasFrame ? element("span", { class: "picture" }, shown) : null;
+}
+
+function image(item) {
   // A cell may hold several addresses.
   const [first] = String(attribute(item, shop.image_column)).split(/[,;|\s]+(?=https?:)/);
   if (!/^https?:/.test(first) || !URL.canParse(first)) return null;
@@ -32,8 +46,8 @@ export function picture(item) {
     return null;
   }
   const onerror = ({ target }) => target.remove();
-  const image = { alt: "", loading: "lazy", referrerpolicy: "no-referrer", onerror, src: first };
-  return element("span", { class: "picture" }, element("img", image));
+  const loading = { loading: "lazy", referrerpolicy: "no-referrer", onerror };
+  return element("img", { alt: "", ...loading, src: first });
 }
 
 export function votes(item) {

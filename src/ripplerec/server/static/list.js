@@ -7,7 +7,7 @@ import { panel } from "./panel.js";
 import { ask } from "./server.js";
 import { forWhom, person, tried } from "./state.js";
 import { why } from "./why.js";
-import { figure, nameOf } from "./words.js";
+import { figure, nameOf, toldApart } from "./words.js";
 
 const K = 10;
 
@@ -16,7 +16,7 @@ export const showList = panel($("#list"), async () => {
   const title = forWhom();
   const asked = { ...person(), novelty, variety, repeats, where: tried.where || null, k: K };
   const listing = ask("recommendations", { ...asked, explain: true, columns: columns() });
-  const { items } = await filtered(listing);
+  const items = toldApart((await filtered(listing)).items);
   return [
     heading(title, items.length > 0 && "Select a name to see why."),
     items.length

@@ -43,19 +43,20 @@ export function withQuery(route, query) {
   return `${route}?${new URLSearchParams(pairs)}`;
 }
 
-// Calls `load(info)` at first, after any trouble, and when the server has a new model.
-// `report` gets each trouble, and null once it is over.
-export async function watch(load, report) {
+// Calls `load` at first, after any trouble, and when the server has a new model.
+// `report` gets each trouble, and null once it is over. `describe` gets every answer.
+export async function watch(load, report, describe) {
   onTrouble = report;
   let loaded;
   for (;;) {
     try {
       if (!document.hidden || loaded === undefined) {
         const info = await ask("info");
+        describe(info);
         const fit = `${info.generation} ${info.fitted_at}`;
         if (trouble || fit !== loaded) {
           trouble = null;
-          await load(info);
+          await load();
           loaded = fit;
           report(trouble);
         }

@@ -6,7 +6,7 @@ import { panel } from "./panel.js";
 import { itemPicker } from "./picker.js";
 import { ask } from "./server.js";
 import { change, forWhom, person, shop, tried } from "./state.js";
-import { nameOf, titled } from "./words.js";
+import { nameOf, titled, toldApart } from "./words.js";
 
 const LOOSE = ""; // in place of a page's name, for the shelves that are on none
 const RULES = { pin: "Pinned", promote: "Promoted", boost: "Boosted", explore: "Exploring" };
@@ -63,7 +63,7 @@ function shelf({ name, items, variant }) {
     { class: "box", "aria-label": `Shelf ${name}` },
     element("div", { class: "heading" }, element("h3", {}, titled(name)), variants(name, variant)),
     items.length
-      ? element("ol", { class: "cards" }, ...items.map(card))
+      ? element("ol", { class: "cards" }, ...toldApart(items).map(card))
       : note("This shelf is empty for this person."),
   );
 }
@@ -74,13 +74,21 @@ function variants(shelf, variant) {
   if (!experiment) return null;
   const all = Object.keys(experiment.variants);
   const preview = (chosen) => change({ variants: { ...tried.variants, [name]: chosen } });
+  const { [name]: _, ...others } = tried.variants;
+  const previewed = Object.hasOwn(tried.variants, name);
+  const back = { class: "link", onclick: () => change({ variants: others }) };
   const label = `${shop.rules.simulated ? "Simulated experiment" : "Experiment"} running`;
   return element(
     "div",
     { class: "experiment" },
     element("a", { href: "#/results" }, `${label}: ${name}`),
-    note(Object.hasOwn(tried.variants, name) ? "Preview of" : "They get"),
-    choices("Variant", all, variant ?? all[0], String, preview),
+    element(
+      "div",
+      {},
+      note(previewed ? "Preview of" : "They get"),
+      choices("Variant", all, variant ?? all[0], String, preview),
+      previewed && element("button", back, "Show what they get"),
+    ),
   );
 }
 
