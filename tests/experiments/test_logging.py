@@ -54,7 +54,7 @@ def test_a_stopping_server_writes_its_last_lists_and_a_copy_has_them(model, tmp_
     with posting_to(model) as post:
         post("/shelves/best", {"user": "C001"})
     rr.copy(model, tmp_path / "copy")
-    assert rr.results(tmp_path / "copy").table["lists"].to_list() == [1]
+    assert rr.results(tmp_path / "copy").table["lists"].sum() == 1
 
 
 def test_a_locked_log_delays_no_request_and_what_overflows_is_counted(model, site, monkeypatch):

@@ -182,6 +182,7 @@ def test_the_command_gives_the_table_the_verdict_and_the_report(model, site, tmp
 def test_the_report_reads_well_on_any_screen(model, site, tmp_path, browser):
     rr.results(model).report(tmp_path / "empty.html")
     assert "No served lists are on record" in (tmp_path / "empty.html").read_text()
+    assert rr.results(model).table["variant", "users"].rows() == [("control", 0), ("model", 0)]
     shoppers = Shoppers(150)
     for _ in range(2):
         shoppers.day(site.post, "/pages/home")

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 import polars as pl
@@ -15,6 +15,7 @@ from ripplerec.experiments.statistics import (
     lift_over,
 )
 from ripplerec.kernels.csr import Array
+from ripplerec.recommender.rules import Experiment
 
 AFTERMATH = 7 * DAY  # Purchases any later would only dilute the lift of an ended experiment.
 
@@ -91,29 +92,38 @@ def judged(counts: Mapping[str, Array], shares: Mapping[str, float]) -> dict[str
 
 
 def comparisons_of(
-    exposures: pl.DataFrame, purchases: pl.DataFrame, running: Container[str]
+    exposures: pl.DataFrame, purchases: pl.DataFrame, running: Mapping[str, Experiment]
 ) -> tuple[Comparison, ...]:
-    """Each experiment that any list was served in, as it stood at its latest list."""
+    """The running experiments as the rules have them, and ended ones as at their last list."""
+    exposures = exposures.drop_nulls("experiment")
+    last_lists = exposures.group_by("experiment", "shelf").agg(
+        pl.col("version", "shares", "last").get(pl.col("last").arg_max())
+    )
+    designs = {
+        (name, shelf): (version, dict(json.loads(shares)), last + AFTERMATH)
+        for name, shelf, version, shares, last in last_lists.iter_rows()
+    }
+    for name, each in running.items():
+        designs[name, each.shelf] = each.version, dict(each.shares), math.inf
     found = []
-    for (name, _), own in exposures.drop_nulls("experiment").group_by("experiment", "shelf"):
-        latest = own.filter(pl.col("version") == pl.col("version").get(pl.col("last").arg_max()))
-        comparison = _compared(latest, purchases, name in running)
-        if len(latest) < len(own):
-            note = "The experiment was edited. Its users and lifts count from the last edit."
-            comparison = comparison._replace(warnings=(*comparison.warnings, note))
-        found.append(comparison)
-    return tuple(sorted(found, key=lambda comparison: (comparison.name, comparison.shelf)))
+    for (name, shelf), (version, shares, end) in sorted(designs.items()):
+        own = exposures.filter(experiment=name, shelf=shelf)
+        current = own.filter(version=version)
+        variants, warnings = _compared(current, purchases, shares, end)
+        if len(current) < len(own):
+            warnings.append("The experiment was edited. Its users and lifts count from the edit.")
+        found.append(Comparison(name, shelf, variants, tuple(warnings)))
+    return tuple(found)
 
 
-def _compared(exposures: pl.DataFrame, purchases: pl.DataFrame, is_running: bool) -> Comparison:
-    """One version of an experiment, from when each user `first` and `last` got each variant.
+def _compared(
+    exposures: pl.DataFrame, purchases: pl.DataFrame, shares: Mapping[str, float], end: float
+) -> tuple[dict[str, Variant], list[str]]:
+    """The variants of one version of an experiment, and any warnings.
 
     A user stays with the variant that they got first, and all of their purchases from then on
     count.
     """
-    shelf, name, shares = exposures.select("shelf", "experiment", "shares").row(0)
-    shares, last = dict(json.loads(shares)), exposures.select(pl.max("last")).item()
-    end = math.inf if is_running else last + AFTERMATH
     exposures = exposures.drop_nulls("user")
     assigned = (
         exposures.sort("first").unique("user", keep="first").select("user", "variant", "first")
@@ -141,4 +151,4 @@ def _compared(exposures: pl.DataFrame, purchases: pl.DataFrame, is_running: bool
             f"{counted(mixed, 'user')} saw more than one variant, as happens on signing in. Each "
             "counts under the first, which can make a lift look smaller than it is."
         )
-    return Comparison(name, shelf, variants, tuple(warnings))
+    return variants, warnings

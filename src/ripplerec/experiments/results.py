@@ -243,7 +243,7 @@ def _notes(
     notes = []
     if simulated:
         notes.append("Simulated: these shoppers, clicks and purchases are all made up.")
-    if table.is_empty():
+    if not table["lists"].sum():
         notes.append(
             "No served lists are on record. `ripplerec serve` logs those that it gives out."
         )
