@@ -11,7 +11,7 @@ from ripplerec.cli.output import show_table, tell
 from ripplerec.errors import InputError, require_extra
 
 CUSTOMER, PRODUCT = "C003", "P013"
-SIMULATED_DAYS = 8
+VISITS = ["/pages/home"] + ["/shelves/for_you"] * 3  # by each simulated shopper
 RULES = """\
 simulated = true  # Pages and results then say that the shoppers are made up.
 
@@ -67,7 +67,7 @@ def demo(
         folder = output or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
         print("A simulated shop: its customers, products and sales are all made up.", flush=True)
-        (shoppers := Shoppers()).shop.write(folder)
+        (shoppers := Shoppers(are_regulars=True)).shop.write(folder)
         (folder / "rules.toml").write_text(RULES)
         data = rr.read(
             folder / "sales.csv", items=folder / "products.csv", users=folder / "customers.csv"
@@ -81,10 +81,10 @@ def demo(
 
             model = str(folder / "shop.model")
             rr.load(model, live=True).configure(folder / "rules.toml")
-            tell(f"Simulated shoppers visit its home page for {SIMULATED_DAYS} days.")
+            tell("Simulated shoppers are trying its shelves.")
             with posting_to(model) as post:
-                for _ in range(SIMULATED_DAYS):
-                    shoppers.day(post, "/pages/home")
+                for path in VISITS:
+                    shoppers.day(post, path)
             run_server(model, port=port, browse=True)
         else:
             _tour(shop)

@@ -16,8 +16,7 @@ Post = Callable[[str, Any], Any]  # from a path and a JSON body to the JSON answ
 Row = tuple[str, str | None]  # a shelf and a variant
 
 ATTENTION = 0.85  # the chance of looking at a position, beside the one before it
-OWN_FINDS = 0.2  # what an average shopper buys on a visit with no help from a shelf
-IN_STORE = 0.3  # the share of those that is never posted, and shows only in the export
+IN_STORE = 0.3  # the share of own finds that is never posted, and shows only in the export
 UNTAGGED = 0.3  # the share of visits whose events lack the request id
 EVENTS_A_POST = 5_000
 
@@ -27,10 +26,16 @@ class Habits(NamedTuple):
 
     visits: Array  # the chance of a visit on any day
     spending: Array  # 1 on average
+    finds: float = 0.2  # what an average shopper buys on a visit with no help from a shelf
 
     @staticmethod
     def of(rng: np.random.Generator, n: int) -> "Habits":
         return Habits(rng.beta(1, 5, n), rng.gamma(0.7, 1 / 0.7, n))
+
+    @staticmethod
+    def of_regulars(n: int) -> "Habits":
+        """They come daily and go by the shelves, so a few hundred can decide an experiment."""
+        return Habits(np.ones(n), np.ones(n), 0.05)
 
     def visitors(self, rng: np.random.Generator) -> Array:
         return np.flatnonzero(rng.random(len(self.visits)) < self.visits)
@@ -39,7 +44,7 @@ class Habits(NamedTuple):
         self, rng: np.random.Generator, shoppers: Array | int, lift: Array | float
     ) -> Any:
         """How many things these shoppers find for themselves on a visit."""
-        return rng.poisson(OWN_FINDS * self.spending[shoppers] * (1 + lift))
+        return rng.poisson(self.finds * self.spending[shoppers] * (1 + lift))
 
 
 class Shoppers:
@@ -49,11 +54,16 @@ class Shoppers:
     """
 
     def __init__(
-        self, n: int = 400, seed: int = 0, lifts: Mapping[str, float] | None = None
+        self,
+        n: int = 400,
+        seed: int = 0,
+        lifts: Mapping[str, float] | None = None,
+        are_regulars: bool = False,
     ) -> None:
         self.shop, self._tastes = shop_with_tastes(n, seed)
         self._rng, self._lifts = np.random.default_rng([seed, 1]), lifts or {}
-        self._habits, self._users = Habits.of(self._rng, n), self.shop.customers["CustomerID"]
+        self._habits = Habits.of_regulars(n) if are_regulars else Habits.of(self._rng, n)
+        self._users = self.shop.customers["CustomerID"]
         goods = self.shop.products.head(len(self._tastes.appeal))
         self._prices = dict(goods["StockCode", "price"].iter_rows())
         self._indices = {item: index for index, item in enumerate(self._prices)}
