@@ -48,7 +48,10 @@ def test_only_the_shops_own_lists_count_in_the_results(page, url):
     page.request.post(f"{url}/shelves/best", data={"user": "C150"}, headers=TOKEN)
     page.get_by_role("link", name="Results", exact=True).click()
     rows = page.locator("#results table").last.locator("tbody tr")
-    expect(rows.locator("th, td")).to_have_text(["Best", "1", "1", "0", "0", "0.00"])
+    cells = ["Best", "1", "1", "0", "0", "0.00"]
+    for variant in ("control", "graph"):
+        cells += [f"For you personal: {variant}", "0", "0", "0", "0", "0.00"]
+    expect(rows.locator("th, td")).to_have_text(cells)
 
 
 def test_the_demo_opens_on_shelves_and_a_simulated_experiment(browser, running):
