@@ -77,6 +77,8 @@ def test_a_log_that_cannot_support_the_estimate_says_so(log, policy, warning):
     ("log", "policy", "error"),
     [
         (simulated(0), [{"item": 99}], "never showed"),
+        (simulated(0), POLICY.clear(), "needs rows"),
+        (simulated(0), [{"item": 0, "rank": 7}], "never showed"),
         (simulated(0).drop("click"), POLICY, "needs a column 'click'"),
         (simulated(0).with_columns(propensity_score=0), POLICY, "row 1.*above 0"),
         (simulated(0).with_columns(click=2), POLICY, "not 0 or 1"),

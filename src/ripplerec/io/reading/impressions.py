@@ -49,6 +49,8 @@ def _read(
     names = frozenset(name for role in (*required, *optional) for name in NAMES[role])
     spec = TableSpec(what, names, "header", wanted=lambda n: plain_name(n) in names, single=True)
     table, columns = open_table(source, spec, ReadOptions()), {}
+    if table.frame.is_empty():
+        raise InputError(f"As {what}, {table.name} needs rows, and has none.")
     given = {plain_name(name): name for name in table.frame.columns}
     for role in (*required, *optional):
         if name := next((given[name] for name in NAMES[role] if name in given), None):
@@ -65,7 +67,7 @@ def _values(cells: pl.Series, role: str, may_lack: bool) -> pl.Series:
         values = parse_ids(cells).values.cast(pl.String)
         is_wrong, wanted = values.is_null() & (not may_lack), "an id"
     else:
-        # None of these reaches 1,000 in practice, so a comma is a decimal one.
+        # These numbers are small, so a comma is a decimal one.
         texts = as_text(cells).str.strip_chars().str.to_lowercase().str.replace(",", ".")
         texts = texts.replace({"true": "1", "false": "0", "": None, "nan": None})
         values, (rule, wanted) = texts.cast(pl.Float64, strict=False), _RULES[role]
