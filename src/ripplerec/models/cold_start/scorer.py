@@ -12,6 +12,39 @@ from ripplerec.models.scorer import Contributions, Scorer
 
 
 @dataclass(frozen=True, eq=False)
+class ContentScorer(Scorer):
+    """The cold items' scores, on the scale of the model's own."""
+
+    content: Content
+
+    def top(self, query: Query, n: int, item_filter: ItemFilter) -> Ranking:
+        best = self.content.cold.top(self._scaled(query), n, item_filter).to_sparse()
+        plain = best.values / item_filter.boost[best.indices]
+        return listed_top(
+            best.rows.weighted(best.values * self._tapers(query, best.rows, plain)), n
+        )
+
+    def score(self, query: Query, pairs: CSRPattern) -> Array:
+        scores = self.content.cold.score(self._scaled(query), pairs)
+        return scores * self._tapers(query, pairs, scores)
+
+    def contributions(self, query: Query, pairs: CSRPattern, n: int) -> Contributions:
+        scorer, scaled = self.content.cold, self._scaled(query)
+        items, terms = scorer.contributions(scaled, pairs, n).history
+        tapers = self._tapers(query, pairs, scorer.score(scaled, pairs))
+        return Contributions(Ranking(items, terms * tapers[:, None]), {})
+
+    def _scaled(self, query: Query) -> Query:
+        calibration = self.content.calibration
+        return query if calibration is None else calibration.applied(query)
+
+    def _tapers(self, query: Query, pairs: CSRPattern, scores: Array) -> Array:
+        if (calibration := self.content.calibration) is None:
+            return np.ones_like(scores)
+        return calibration.tapers(query.histories.likes.rows.lengths[pairs.owners], scores)
+
+
+@dataclass(frozen=True, eq=False)
 class ColdStartScorer(Scorer):
     """The model scores its own items, content scores the cold ones, and any others score 0."""
 
@@ -26,8 +59,8 @@ class ColdStartScorer(Scorer):
         is_cold = self.content.is_cold
         own_filter = own_filter._replace(boost=own_filter.boost * ~is_cold[: self.n_fitted])
         own = self.own.top(_without_later_items(query, self.n_fitted), n, own_filter)
-        cold = self.content.cold.top(
-            _for_content(query, self.content), n, within(item_filter, len(is_cold))
+        cold = ContentScorer(self.content).top(
+            _without_later_items(query, len(is_cold)), n, within(item_filter, len(is_cold))
         )
         both = Ranking(*map(np.hstack, zip(own, cold, strict=True)))
         return listed_top(both.to_sparse(), n)
@@ -58,13 +91,9 @@ class ColdStartScorer(Scorer):
         own = (pairs.indices < self.n_fitted) & ~cold
         shares = [(self.own, _without_later_items(query, self.n_fitted), own)] if own.any() else []
         if self.content is not None and cold.any():
-            shares.append((self.content.cold, _for_content(query, self.content), cold))
+            described = _without_later_items(query, self.content.n_items)
+            shares.append((ContentScorer(self.content), described, cold))
         return shares
-
-
-def _for_content(query: Query, content: Content) -> Query:
-    query = _without_later_items(query, content.n_items)
-    return query if content.calibration is None else content.calibration.applied(query)
 
 
 def _below(rows: CSRPattern, n_items: int) -> CSRPattern:
