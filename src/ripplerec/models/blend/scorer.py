@@ -10,7 +10,7 @@ from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.kernels.threads import in_blocks
 from ripplerec.kernels.topk import ItemFilter, Ranking, listed_top
 from ripplerec.models.blend.config import TOPICS, Topic
-from ripplerec.models.blend.pipeline import FeaturePipeline
+from ripplerec.models.blend.pipeline import ANCHORS, KNEE, FeaturePipeline
 from ripplerec.models.blend.ranker import MLPRanker, mean_logits, sigmoid
 from ripplerec.models.blend.signal import QueryContext, Terms
 from ripplerec.models.blend.transitions import often_follows
@@ -20,7 +20,8 @@ from ripplerec.models.scorer import Contributions, Scorer
 BLOCK = 128  # histories, whose features then fit the processor's cache
 BLOCK_PAIRS = 50_000
 FIXED_BIAS = -7.0
-POPULARITY_PRIOR = 0.03  # of a score. It decides only where the chances are below about 1 in 5,000.
+# Shares of a score. They decide only where the ranker's chances are below about 1 in 3,000.
+POPULARITY_PRIOR, SPREADING_PRIOR = 0.03, 0.01
 
 
 def fixed_mix(pipeline: FeaturePipeline) -> MLPRanker:
@@ -81,7 +82,8 @@ class BlendScorer(Scorer, tag="scorer.blend"):
 
     def with_popularity_prior(self) -> "BlendScorer":
         """The ranker has never seen items far down a list, where a narrow filter sends it, and
-        there it ranks rare items above best-sellers. A fixed mix has no such fault."""
+        there it ranks rare items too high. So popularity and spreading get a small share of each
+        score. A fixed mix has no such fault."""
         if len(self.networks[0].weights) == 1:
             return self
         degrees = self.pipeline.weighting.degrees
@@ -105,10 +107,13 @@ class BlendScorer(Scorer, tag="scorer.blend"):
         return self.logits(muted)
 
     def _chances(self, context: QueryContext, pairs: CSRPattern) -> Array:
-        chances = sigmoid(self.logits(self.pipeline.describe(context, pairs).features))
-        return (
-            chances if self.prior is None else chances + (1 - chances) * self.prior[pairs.indices]
-        )
+        features = self.pipeline.describe(context, pairs).features
+        chances = sigmoid(self.logits(features))
+        if self.prior is None:
+            return chances
+        # The first feature, unsquashed, is spreading's score as a share of the anchors' total.
+        spread = np.minimum(np.expm1(features[0].clip(0)) * (KNEE / ANCHORS), 1)
+        return chances + (1 - chances) * (self.prior[pairs.indices] + SPREADING_PRIOR * spread)
 
     def _explained(self, context: QueryContext, pairs: CSRPattern, n: int) -> Contributions:
         """Gradient × input: the score's slope along a signal, times each item's part of it."""
