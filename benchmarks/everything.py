@@ -4,6 +4,7 @@ python -m benchmarks.everything [MODEL]...
 """
 
 import os
+import shlex
 import statistics
 import subprocess
 import sys
@@ -19,13 +20,21 @@ import numpy as np
 import polars as pl
 
 import ripplerec as rr
-from benchmarks.harness import print_table, seconds
+from benchmarks.harness import print_table, seconds, timed
 from benchmarks.server import serving
 from ripplerec import progress
 from ripplerec.data.simulated import simulated_log
 from ripplerec.models.registry import MODELS
 
 SIZES = {"small": (500, 300, 10_000), "large": (20_000, 8000, 400_000)}
+GOODS = ["teapot", "kettle", "lamp", "rug", "mug", "spade", "candle"]
+RULES = """
+shelves.for_you = { source = "recommend" }
+shelves.hot = { source = "trending" }
+shelves.due = { source = "again" }
+pages.home = ["for_you", "hot", "due"]
+"""
+PUSHED = {"pin": [9], "boost": {"brand = 'b1'": 1.5}, "promote": {"brand = 'b2'": 0.2}}
 Work = dict[str, Callable[[], object]]
 
 
@@ -34,16 +43,18 @@ def write_input(size: str) -> None:
     items = np.arange(SIZES[size][1])
     log.write_csv("events.csv")
     log.select("user", "item").head(1000).write_csv("pairs.csv")
+    log.head(20_000).write_csv("visitors.csv")
+    Path("rules.toml").write_text(RULES)
     pl.DataFrame({"user": ["new"], "item": [3]}).write_csv("new.csv")
-    pl.DataFrame({"item": items, "brand": [f"b{item % 29}" for item in items]}).write_csv(
-        "items.csv"
-    )
+    brands = [f"b{item % 29}" for item in items]
+    names = [f"{brand} {GOODS[item % len(GOODS)]} {item}" for item, brand in enumerate(brands)]
+    pl.DataFrame({"item": items, "name": names, "brand": brands}).write_csv("items.csv")
 
 
 def command(line: str, **environment: str) -> None:
     program = Path(sys.executable).with_name("ripplerec")
     subprocess.run(
-        [program, *line.split()], check=True, capture_output=True, env=os.environ | environment
+        [program, *shlex.split(line)], check=True, capture_output=True, env=os.environ | environment
     )
 
 
@@ -59,6 +70,13 @@ def in_python(model: str) -> Work:
         "score 1,000": lambda: held["rec"].score("pairs.csv"),
         "similar": lambda: held["rec"].similar(9),
         "explain": lambda: held["rec"].explain(5, 9),
+        "histories": lambda: held["rec"].recommend(histories="visitors.csv"),
+        "search": lambda: held["rec"].search("teapto b3", 5),
+        "rules": lambda: held["rec"].recommend(5, **PUSHED),
+        "explore": lambda: held["rec"].recommend(5, explore=0.2),
+        "configure": lambda: held["rec"].configure("rules.toml"),
+        "page": lambda: held["rec"].page("home", 5),
+        "copy": lambda: rr.copy("copy0", f"copy{next(serial)}"),
         "update": lambda: held["rec"].update([{"user": 6, "item": 3}], fresh=True),
         "evaluate": lambda: rr.evaluate(held["data"], [model]),
     }
@@ -73,6 +91,15 @@ def on_the_command_line(model: str) -> Work:
         "score 1,000": "score m pairs.csv",
         "similar": "similar m 9",
         "explain": "explain m --user 5 --item 9",
+        "histories": "recommend m --histories visitors.csv -o visitors.parquet",
+        "search": "search m 'teapto b3' --user 5",
+        "rules": "recommend m --user 5 --pin 9 --boost \"brand = 'b1'=1.5\" "
+        "--promote \"brand = 'b2'=0.2\"",
+        "explore": "recommend m --user 5 --explore 0.2",
+        "configure": "configure m rules.toml",
+        "page": "page m home --user 5",
+        "results": "results m",
+        "forget": "forget m 7",
         "update": "update m new.csv",
         "evaluate": f"evaluate events.csv --items items.csv --model {model}",
     }
@@ -88,6 +115,11 @@ def over_http(client: httpx.Client) -> Work:
         "score 1,000": partial(ask, "/scores", {"pairs": pl.read_csv("pairs.csv").to_dicts()}),
         "similar": partial(ask, "/items/9/similar"),
         "explain": partial(ask, "/explanations", {"user": 5, "item": 9}),
+        "search": partial(ask, "/search?q=teapto+b3&user=5"),
+        "rules": partial(ask, "/recommendations", {"user": 5} | PUSHED),
+        "explore": partial(ask, "/users/5/recommendations?explore=0.2"),
+        "page": partial(ask, "/pages/home", {"user": 5}),
+        "results": partial(ask, "/results"),
         "update": partial(ask, "/events", [{"user": 6, "item": 3}]),
     }
 
@@ -103,7 +135,7 @@ def milliseconds(work: Work) -> dict[str, float]:
     return times
 
 
-def measure(size: str, model: str) -> list[dict]:
+def measure(size: str, model: str) -> dict[str, dict[str, float]]:
     write_input(size)
     found = {"Python": milliseconds(in_python(model))}
     found["CLI"] = milliseconds(on_the_command_line(model))
@@ -114,19 +146,22 @@ def measure(size: str, model: str) -> list[dict]:
         ) as client,
     ):
         found["HTTP"] = milliseconds(over_http(client))
-    return [{"ms": f"{model}, {size}, {way}"} | times for way, times in found.items()]
+    return {f"{model}, {size}, {way}": times for way, times in found.items()}
 
 
 def main(models: list[str]) -> None:
     for size in SIZES:
-        rows = []
         for model in models:
             with TemporaryDirectory() as scratch, chdir(scratch), progress.hidden():
-                rows += measure(size, model)
-        print_table(rows)
+                ways = measure(size, model)
+            jobs = dict.fromkeys(job for times in ways.values() for job in times)
+            print_table(
+                [{"ms": job} | {w: t.get(job, "") for w, t in ways.items()} for job in jobs]
+            )
     with TemporaryDirectory() as empty:
         first, second = (seconds(partial(command, "demo", NUMBA_CACHE_DIR=empty)) for _ in range(2))
-    print_table([{"demo, first run after installing, s": first, "second run, s": second}])
+    helping = timed(partial(command, "--help"))["median"]
+    print_table([{"first demo, s": first, "later demo, s": second, "--help, s": helping}])
 
 
 if __name__ == "__main__":
