@@ -51,6 +51,22 @@ def test_an_item_s_text_is_its_name_and_text_columns(sales):
     assert item_texts(data).head(2).to_list() == ["Salt & pepper. Fine & dry", None]
 
 
+def test_private_text_is_embedded_only_once_it_is_public(sales, products, folder, embedded):
+    items = products.with_columns(buyer_notes=pl.lit("dump the stock"))
+    reading = {"items": items, "attribute_types": {"buyer_notes": "text"}}
+    shop = rr.fit(rr.read(sales, **reading), "probs", embed=folder)
+    shop.update(items=[{"item": "new", "title": "couch", "buyer_notes": "dump it too"}])
+    assert "couch" in embedded and not any("dump" in text for text in embedded)
+    assert any("may be private: 'buyer_notes'" in note for note in shop.run.notes)
+    rr.read(sales, **reading, public_attributes="buyer_notes", embed=folder)
+    assert "sofa0. dump the stock" in embedded
+
+
+def test_embed_must_name_a_model(sales, products):
+    with pytest.raises(rr.InputError, match="a folder or a model's name"):
+        rr.read(sales, items=products, embed=True)
+
+
 def test_a_nightly_fit_keeps_the_encoder_and_embeds_only_changed_text(
     path, sales, products, embedded
 ):
@@ -159,7 +175,7 @@ def test_without_the_extra_only_embedding_stops(path, folder, monkeypatch, capsy
 
 
 def test_embedding_needs_text(sales, folder):
-    with pytest.raises(rr.InputError, match="no names and no text"):
+    with pytest.raises(rr.InputError, match="no names and no public text"):
         rr.fit(sales, "popular", embed=folder)
 
 

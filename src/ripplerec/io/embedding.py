@@ -6,7 +6,7 @@ import numpy as np
 
 from ripplerec.data.dataset import Dataset, text_hashes
 from ripplerec.data.embeddings import TEXT, Embeddings
-from ripplerec.data.texts import item_texts
+from ripplerec.data.texts import item_texts, private_texts
 from ripplerec.data.types import FilePath
 from ripplerec.errors import InputError, counted
 from ripplerec.io.encoder import (
@@ -39,8 +39,8 @@ def with_embedded_text(
         if request is None:
             return data, ["The items have no names or text now, so their embeddings are dropped."]
         raise InputError(
-            "--embed: the items have no names and no text columns. Pass --items or --name-col, "
-            "or mark a column with --attribute-type COLUMN=text."
+            "--embed: the items have no names and no public text. Pass --items or --name-col, "
+            "or name a text column with --public-attribute COLUMN."
         )
     encoder = (
         None if request is None else requested_encoder(request, known.encoder if known else None)
@@ -71,6 +71,11 @@ def with_embedded_text(
         before[before < 0] = source.n_items
         vectors[changed], digests[changed] = known.take(before), known.digests_of(before)
         note = f"The new text of {counted(len(changed), 'item')} was not embedded. {error}"
+    if private := private_texts(data):
+        note += (
+            f" Left out as it may be private: {', '.join(map(repr, private))}."
+            " --public-attribute NAME embeds a column, and lets shoppers search it."
+        )
     made = Embeddings(vectors, encoder.id if encoder else known.encoder, digests)
     is_news = source is not data or request is not None or len(changed)
     return replace(data, embeddings={**data.embeddings, TEXT: made}), [note] if is_news else []

@@ -110,6 +110,8 @@ def requested_encoder(request: str | os.PathLike[str], known: EncoderId | None =
     This is the one place that may download. A name without a revision keeps that of `known`.
     """
     require_libraries()
+    if not isinstance(request, str | os.PathLike):
+        raise InputError(f"embed takes a folder or a model's name, such as {SUGGESTED!r}.")
     if (folder := Path(request).expanduser()).is_dir():
         return Encoder(folder, str(folder.absolute()), None)
     if not isinstance(request, str) or not (match := _HUB_NAME.fullmatch(request)):

@@ -1,22 +1,11 @@
 """The text of each item that a search looks at."""
 
-import re
-
 import polars as pl
 
 from ripplerec.data.attributes import item_kinds
 from ripplerec.data.dataset import Dataset
-from ripplerec.data.public_attributes import public_noun
-from ripplerec.data.texts import plain_text
+from ripplerec.data.texts import is_searched, plain_text
 
-# Matching a private column would give its contents away, so this is an allow-list. It adds to the
-# attributes that reasons may name.
-_SEARCHED = re.compile(
-    r"(?i)((item|product|movie|book|variant|short|long|original)[ _]?)?"
-    r"(name|title|subtitle|description|summary|overview|synopsis|body([ _]\(?html\)?)?"
-    r"|tags?|keywords?|type|department|section|aisle|size|model|manufacturer"
-    r"|sku|ean|upc|gtin|isbn|barcode)"
-)
 _CODED = r"^\d{1,5}([|;,/]\d{1,5})*$"  # Brand 17 is no word for anything. A barcode is longer.
 
 
@@ -26,8 +15,7 @@ def searched_fields(data: Dataset) -> pl.DataFrame:
     fields = {"id": ids, "name": ids if data.names is None else data.names.fill_null(ids)}
     if (table := data.item_attributes) is not None:
         for name in item_kinds(data):
-            is_searched = _SEARCHED.fullmatch(name) or public_noun(name, data.options)
-            if is_searched and not table[name].equals(
+            if is_searched(name, data.options) and not table[name].equals(
                 data.names if data.names is not None else ids
             ):
                 fields[f"attribute {name}"] = _as_text(table[name])
