@@ -109,6 +109,38 @@ def test_a_query_that_matches_nothing_finds_nothing(small, text):
     assert found.is_empty() and found.schema == small.search("mug").schema
 
 
+def searched(items, text):
+    """Every item is as popular as the next."""
+    items = [{"item": f"P{n}", **item} for n, item in enumerate(items)]
+    log = [{"user": 1, "item": item["item"]} for item in items]
+    return rr.fit(rr.read(log, items=items), "popular").search(text).select("name", "match").rows()
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("knives", "Bread knife"),
+        ("shelf ", "Oak shelves"),
+        ("loaves", "Rye loaf"),
+        ("salt and pepper", "Salt & pepper mill"),
+    ],
+)
+def test_other_spellings_have_every_word(text, name):
+    assert searched([{"name": name}, {"name": "Mug"}], text) == [(name, "words")]
+
+
+def test_a_lone_word_is_not_stretched_to_fit_a_description():
+    prose = "A terracotta box for all of their toys, with a lid that will close softly"
+    items = [{"name": "Toy box", "description": prose}, {"name": "Mug", "description": "Tall"}]
+    assert searched(items, "closet") == searched(items, "cot") == []
+    assert searched(items, "terracotta") == searched(items, "terracota box") != []
+
+
+def test_an_untitled_item_follows_its_titled_twin():
+    items = [{"name": name, "brand": "Acme"} for name in (None, "Tall blue enamel mug")]
+    assert searched(items, "acme") == [("Tall blue enamel mug", "words"), (None, "words")]
+
+
 def test_a_private_column_is_searched_once_it_is_public():
     assert len(small_shop(public_attributes="supplier").search("hushco")) == 10
 

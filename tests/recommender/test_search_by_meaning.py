@@ -41,6 +41,14 @@ def test_the_typed_word_goes_before_its_synonym(shop):
     assert shop.search("cup")["match"].to_list() == ["words"] * 3 + ["meaning"] * 3
 
 
+def test_one_item_with_the_very_word_does_not_hide_its_synonyms(tmp_path):
+    shop = furniture(tmp_path)
+    wordy = [{"item": f"{m} couch"[::-1], "name": f"{m} couch towel rug"} for m in MAKERS]
+    shop.update(items=[{"item": "new", "name": "Dune sofa"}, *wordy])
+    first, *others = shop.search("sofa")["name"]
+    assert first == "Dune sofa" and {*others} == {item["name"] for item in wordy}
+
+
 def test_gibberish_means_nothing(shop):
     assert shop.search("xqzvw").is_empty()
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ripplerec.kernels.csr import Array
-from ripplerec.recommender.search.index import WordIndex
+from ripplerec.recommender.search.index import PROSE, WordIndex
 from ripplerec.recommender.search.words import folded, words_of
 
 MAX_WORDS = 32  # Later ones count only toward an exact name.
@@ -14,6 +14,7 @@ MAX_WORDS = 32  # Later ones count only toward an exact name.
 SAME, VARIANT, COMPLETION, CORRECTION, INSIDE = 100, 96, 80, 70, 30
 PLACE_WEIGHTS = np.array([1.0, 0.7, 0.4])  # in the name, in a label, and in prose
 RARE_SPELLING = 10  # A word of the catalogue may be a slip for one this many times as common.
+_F_PLURALS = ("ife", "ives"), ("lf", "lves"), ("af", "aves"), ("arf", "arves")
 
 
 class WordMatches(NamedTuple):
@@ -33,7 +34,10 @@ def word_matches(index: WordIndex, text: str) -> WordMatches:
     """An item may lack words, up to half of the query's letters, if no item has them all."""
     typed = words_of(folded(text))[:MAX_WORDS]
     unfinished = typed[-1] if typed and not text[-1].isspace() else None
-    words = [*dict.fromkeys(typed)]
+    # Between two words, a name may have "&" or a comma for "and".
+    words = [
+        *dict.fromkeys(w for n, w in enumerate(typed) if w != "and" or n in (0, len(typed) - 1))
+    ]
     # A long or known word narrows the search enough to risk doubtful corrections of the others.
     anchors = {w for w in words if len(w) >= 6 or index.counts[index.lexicon.known([w])].any()}
     strengths = np.zeros((len(words), index.n_items), np.uint8)
@@ -44,6 +48,8 @@ def word_matches(index: WordIndex, text: str) -> WordMatches:
         terms, values = _alternatives(index, word, partners, word == unfinished, has_context)
         items, places, lengths = index.holders(terms)
         values = np.repeat(values, lengths)
+        if not has_context:  # Prose has a look-alike for most words: "close" for "closet".
+            values[(places == PROSE) & (values < COMPLETION)] = 0
         np.maximum.at(strengths[row], items, (values * PLACE_WEIGHTS[places]).astype(np.uint8))
         np.maximum.at(fits[row], items, values)
         items = _holders_in_two_words(index, word)
@@ -131,6 +137,8 @@ def _inflections(word: str) -> list[str]:
     endings = [("", "s"), ("s", ""), ("y", "ies"), ("ies", "y")]
     if word.removesuffix("es").endswith(("s", "x", "z", "ch", "sh", "o")):
         endings += [("", "es"), ("es", "")]
+    for one, many in _F_PLURALS:
+        endings += [(one, many), (many, one)]
     forms = [word.removesuffix(old) + new for old, new in endings if word.endswith(old)]
     return [form for form in forms if len(form) >= 3]
 

@@ -15,7 +15,12 @@ MAX_MATCHES = 100
 MIN_LIKENESS = 0.38  # Unrelated texts seldom reach it.
 # A model cuts gibberish into tokens of a letter or two, and finds those in some odd brand name.
 MIN_GARBLED_LIKENESS, LETTERS_PER_TOKEN = 0.48, 2.5
-NEAR_BEST = 0.75  # A match has this share of the best one's likeness.
+# A match has this share of a leading item's likeness. That is not the best item, or one "couch"
+# would hide every sofa.
+NEAR_BEST, LEADING = 0.75, 5
+# Once one item passes the floor, the shop sells such things, and others need only this share of it.
+# Long descriptions hold likeness down, so a product's twins often fall just short.
+BESIDE_A_MATCH = 0.9
 
 
 class Meaning(NamedTuple):
@@ -24,7 +29,7 @@ class Meaning(NamedTuple):
     embeddings: Embeddings
     signs: SignCodes
     vector: Array
-    floor: float  # the least likeness of a match
+    floor: float  # the least likeness of the best match
 
     @staticmethod
     def of(snapshot: Snapshot, text: str) -> "Meaning | None":
@@ -65,5 +70,7 @@ class Meaning(NamedTuple):
         items = np.union1d(fitted, later[is_allowed[later]])
         likeness = self.likeness(items)
         best = np.argsort(-likeness, kind="stable")[:MAX_MATCHES]
-        floor = max(self.floor, NEAR_BEST * likeness.max(initial=0))
+        if likeness.max(initial=0) < self.floor:
+            return items[:0]
+        floor = max(BESIDE_A_MATCH * self.floor, NEAR_BEST * likeness[best[:LEADING][-1]])
         return items[best[likeness[best] >= floor]]

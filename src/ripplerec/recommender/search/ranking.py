@@ -14,12 +14,14 @@ from ripplerec.models.scorer import Scorer
 from ripplerec.recommender.search.index import word_index
 from ripplerec.recommender.search.matching import exactness, ids_holding, word_matches
 from ripplerec.recommender.search.meaning import Meaning
+from ripplerec.recommender.wording import nameable
 from ripplerec.state.snapshot import Snapshot
 
 KINDS = ("exact", "words", "some words", "meaning")
 EXACT, WORDS, SOME_WORDS, MEANING, UNMATCHED = range(5)
 SCORED = 300  # matches at most whose cosine and whose score for the person are computed
 FAVOURITES = 50  # Among more matches than that, the model lists this many for the person.
+UNTITLED_LENGTH = 30  # in words: as a long name
 _CODE = re.compile(r"\S*\d\S*")
 
 
@@ -92,7 +94,9 @@ def find_matches(
     row = SimpleNamespace(**dict(zip(Weights._fields, features, strict=True)))
     row.words[:] = found.relevance(items)
     if query:
-        row.brevity[:] = -np.log(index.name_lengths[items] + 1, dtype=np.float32)
+        # An untitled item is not the plainest match, however short its id.
+        lengths = np.where(nameable(snapshot)[items], index.name_lengths[items], UNTITLED_LENGTH)
+        row.brevity[:] = -np.log(lengths + 1, dtype=np.float32)
     users = np.log1p(snapshot.interactions.degrees[items])
     if person is not None and (liking := _liking(*person, items, is_listed)) is not None:
         row.taste[:], row.popularity_beside_taste[:] = liking, users
