@@ -13,6 +13,7 @@ from benchmarks.harness import DATA, peak_gib, print_table, run_apart, seconds, 
 from ripplerec.evaluation.metrics import user_accuracy
 from ripplerec.splitting.strategies import given_split
 
+WHOLE, ONE = 1.5, 2  # times ALS's time
 MAX_GIB = 1.5
 
 
@@ -29,6 +30,7 @@ def main() -> None:
     whole, peer_whole = timed(fit_and_rank, runs=3), peer["fit"] + peer["recommend"]
     calls = [partial(latest["model"].rank, np.array([user]), 10) for user in split.users[::15]]
     one = statistics.median(map(seconds, calls))
+    accuracy = user_accuracy(latest["lists"], split.truth)
     print_table(
         [
             {
@@ -36,12 +38,13 @@ def main() -> None:
                 "Blend, s": whole["median"],
                 "ALS, s": peer_whole,
                 "ratio": whole["median"] / peer_whole,
-                "at most": 4,
-                "": verdict(whole["median"] <= 4 * peer_whole and peak_gib() <= MAX_GIB),
+                "at most": WHOLE,
+                "": verdict(whole["median"] <= WHOLE * peer_whole and peak_gib() <= MAX_GIB),
                 "first call, s": whole["first"],
                 "GiB": peak_gib(),
                 "ALS GiB": peer["peak_gib"],
-                "Recall@20": float(user_accuracy(latest["lists"], split.truth)["recall"].mean()),
+                "Recall@20": float(accuracy["recall"].mean()),
+                "NDCG@20": float(accuracy["ndcg"].mean()),
                 "ALS Recall@20": peer["recall"],
             },
             {
@@ -49,8 +52,8 @@ def main() -> None:
                 "Blend, s": one,
                 "ALS, s": peer["one_user"],
                 "ratio": one / peer["one_user"],
-                "at most": 10,
-                "": verdict(one <= 10 * peer["one_user"]),
+                "at most": ONE,
+                "": verdict(one <= ONE * peer["one_user"]),
             },
         ]
     )

@@ -16,6 +16,7 @@ import ripplerec as rr
 from benchmarks.harness import DATA, print_table
 from ripplerec.evaluation.metrics import all_metrics
 from ripplerec.metrics.classification import auc
+from ripplerec.models.blend.effort import EFFORTS
 from ripplerec.splitting.labelled import asked_pairs, labelled_split
 from ripplerec.splitting.strategies import user_split
 
@@ -24,7 +25,7 @@ Row = dict[str, Any]
 ALL = 10**9
 
 
-def lists(label: str, model: rr.Model, constants: dict[str, int] | None = None) -> Row:
+def lists(label: str, model: rr.Model, constants: dict[str, Any] | None = None) -> Row:
     """`constants` are named from inside `ripplerec.models`."""
     split = user_split(rr.read(DATA / "ml-1m" / "ratings.dat", rating_scale="none"))
     with ExitStack() as stack:
@@ -43,10 +44,14 @@ def lgcnhs() -> Iterator[Row]:
 
 def blend() -> Iterator[Row]:
     model = rr.Blend(holdout="random")
-    steps, learned = "blend.user_knn.NEIGHBOR_STEPS", "blend.model.LISTS"
+    steps, efforts, usual = "blend.user_knn.NEIGHBOR_STEPS", "blend.model.EFFORTS", EFFORTS["medium"]
     yield lists("none", model, {steps: ALL})
     yield lists("similar users from about a twentieth", model, {steps: 4000})
-    yield lists("the networks learn from a tenth of the users", model, {steps: ALL, learned: 600})
+    for label, effort in [
+        ("the networks learn from a tenth of the users", usual._replace(lists=600)),
+        ("a fit on a quarter of the users", usual._replace(events=200_000)),
+    ]:
+        yield lists(label, model, {steps: ALL, efforts: {"medium": effort}})
 
 
 def hybrids() -> Iterator[Row]:

@@ -1,65 +1,115 @@
-"""Accuracy against time on Gowalla, beside the peers. Redraws docs/frontier.svg."""
+"""Accuracy against time, at each of Blend's efforts and beside the peers. Redraws docs/frontier.svg.
 
+python -m benchmarks.frontier [gowalla ml-1m] [--sasrec-seconds N]
+
+The points are kept in docs/frontier.json, so the panels can be measured one at a time, and
+`--only TEXT` measures just the models with that in their names. EASE is too large for Gowalla to
+take less than minutes, and SASRec needs an order, so both stand in the second panel.
+"""
+
+import argparse
 import json
-import sys
+from collections.abc import Callable
+from functools import partial
 
 import ripplerec as rr
-from benchmarks import gowalla
-from benchmarks.harness import ROOT, peak_gib, print_table, run_apart, seconds
+from benchmarks import blend_next
+from benchmarks.harness import DATA, ROOT, peak_gib, print_table, run_apart, seconds
+from ripplerec.evaluation.metrics import user_accuracy
+from ripplerec.splitting.strategies import given_split
 
+Point = dict[str, float]
+
+POINTS = ROOT / "docs" / "frontier.json"
+BLENDS = {f"Blend, {effort}": rr.Blend(effort=effort) for effort in ("low", "medium", "high")}
 OURS = {
-    "ProbS, 100 neighbours": rr.ProbS(neighbors=100),
-    "HybridS": rr.HybridS(),
-    "Blend": rr.Blend(),
-    "LGCNHS": rr.LGCNHS(),
+    "gowalla": {"ProbS": rr.ProbS(neighbors=100), "HybridS": rr.HybridS(), **BLENDS},
+    "ml-1m": {"EASE": rr.EASE(), **BLENDS},
 }
-SECONDS, RECALL = "fit and top 20, s", "Recall@20"
+LABELS = {
+    "gowalla": ("Gowalla: fill the gaps", "Seconds to fit and list for all", "Recall@20"),
+    "ml-1m": ("MovieLens 1M: the next film", "Seconds to fit", "Recall@10"),
+}
+BLEND, OTHER = "#0b7570", "#666666"
 
 
-def measure(name: str) -> dict[str, float]:
-    data, lists = gowalla.training(), []
-    rr.fit(data.with_events(data.events.take(slice(2000))), "probs").recommend()  # Starts Numba.
-    took = seconds(lambda: lists.append(rr.fit(data, OURS[name]).recommend(k=20)))
-    return {SECONDS: took, "peak GiB": peak_gib(), RECALL: gowalla.recall(lists[0])}
+def measure(panel: str, name: str) -> Point:
+    if panel == "gowalla":
+        split = given_split(rr.read(DATA / "gowalla"), rr.read(DATA / "gowalla" / "test.txt"))
+    else:
+        split = blend_next.last_item(blend_next.movielens(), validation=False)
+    data, model, found = split.train, OURS[panel][name], {}
+    rr.fit(data.with_events(data.events.take(slice(2000))), model).recommend()  # Starts Numba.
+    k = 20 if panel == "gowalla" else 10
+    fit = seconds(lambda: found.update(scorer=model.fit(data, rr.Run())))
+    top = seconds(lambda: found.update(top=found["scorer"].top(split.query, k, split.item_filter)))
+    recall = float(user_accuracy(found["top"].items, split.truth)["recall"].mean())
+    return {"seconds": fit + top * (panel == "gowalla"), "recall": recall, "GiB": peak_gib()}
 
 
-def peers() -> list[dict]:
-    probs = run_apart("peers.similaripy_probs", peers="current")
-    als = run_apart("peers.als", 1, peers="current")
-    return [
-        {"model": name, SECONDS: took, "peak GiB": found["peak_gib"], RECALL: found["recall"]}
-        for name, took, found in (
-            ("similaripy P3α", probs["median"], probs),
-            ("implicit ALS", als["fit"] + als["recommend"], als),
-        )
-    ]
+def peer(module: str, *arguments: object, timed: list[str], peers: str = "current") -> Point:
+    found = run_apart(f"peers.{module}", *arguments, peers=peers)
+    took = sum(found[part] for part in timed)
+    return {"seconds": took, "recall": found["recall"], "GiB": found["peak_gib"]}
 
 
-def draw(rows: list[dict]) -> None:
+def models(panel: str, cap: int) -> dict[str, Callable[[], Point]]:
+    ours = {name: partial(run_apart, "frontier", panel, "--measure", name) for name in OURS[panel]}
+    if panel == "gowalla":
+        return ours | {
+            "similaripy P3α": partial(peer, "similaripy_probs", timed=["median"]),
+            "implicit ALS": partial(peer, "als", 1, timed=["fit", "recommend"]),
+        }
+    settings = DATA / "ml-1m-order" / "sequences.txt", 200, 0.2, cap
+    sasrec = partial(peer, "rectools_sasrec", *settings, timed=["fit"], peers="rectools")
+    return ours | {"RecTools SASRec": sasrec}
+
+
+def draw(panels: dict[str, dict[str, Point]]) -> None:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    figure = Figure((7, 3.4), layout="constrained")
-    axes = figure.subplots()
-    for row in rows:
-        is_ours, point = row["model"] in OURS, (row[SECONDS], row[RECALL])
-        colour = "#0b7570" if is_ours else "#777777"
-        axes.scatter(*point, s=55, color=colour, marker="o" if is_ours else "s")
-        place = {"xytext": (0, 8 if is_ours else -16), "textcoords": "offset points"}
-        axes.annotate(row["model"], point, ha="center", color=colour, **place)
-    axes.set(xscale="log", xlabel="Seconds to fit and list the top 20 for all, on two cores")
-    axes.set(ylabel=RECALL, title="Gowalla: ripplerec (circles) and its peers (squares)")
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.margins(0.22, 0.16)
-    axes.spines[["top", "right"]].set_visible(False)
+    figure = Figure((4.6 * len(panels), 3.6), layout="constrained")
+    for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
+        points = {name: (at["seconds"], at["recall"]) for name, at in panels[panel].items()}
+        line = [points[name] for name in BLENDS if name in points]
+        axes.plot(*zip(*line, strict=True), color=BLEND)
+        for name, point in points.items():
+            colour = BLEND if name in BLENDS else OTHER
+            axes.scatter(*point, s=45, color=colour, marker="o" if name in OURS[panel] else "s")
+            is_below = name not in OURS[panel] or name == "Blend, high"
+            place = {"xytext": (0, -16 if is_below else 8), "textcoords": "offset points"}
+            side = "right" if name == "Blend, low" else "center"
+            axes.annotate(name, point, ha=side, color=colour, fontsize=9, **place)
+        title, across, up = LABELS[panel]
+        axes.set(xscale="log", title=title, xlabel=f"{across}, on two cores", ylabel=up)
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.margins(0.25, 0.16)
+        axes.spines[["top", "right"]].set_visible(False)
     with rc_context({"svg.fonttype": "none"}):
-        figure.savefig(ROOT / "docs" / "frontier.svg", metadata={"Date": None})
+        figure.savefig(POINTS.with_suffix(".svg"), metadata={"Date": None})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("panels", nargs="*", default=[*OURS])
+    parser.add_argument("--only", default="")
+    parser.add_argument("--sasrec-seconds", type=int, default=3600)
+    parser.add_argument("--measure", help="one model, in this process")
+    given = parser.parse_args()
+    if given.measure:
+        print(json.dumps(measure(given.panels[0], given.measure)))
+        return
+    panels = json.loads(POINTS.read_text()) if POINTS.exists() else {}
+    for panel in given.panels:
+        points = panels.setdefault(panel, {})
+        for name, run in models(panel, given.sasrec_seconds).items():
+            if given.only in name:
+                points[name] = {key: round(value, 4) for key, value in run().items()}
+                POINTS.write_text(json.dumps(panels, indent=1) + "\n")
+        print_table([{"model": name} | point for name, point in points.items()])
+    draw({panel: points for panel, points in panels.items() if points})
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        print(json.dumps(measure(sys.argv[1])))
-    else:
-        table = [{"model": name} | run_apart("frontier", name) for name in OURS] + peers()
-        print_table(table)
-        draw(table)
+    main()

@@ -23,9 +23,10 @@ SHAPES = {
     "douban-tenth": (63_912, 140_502, 440_000),
     "hostile": (63_912, 140_502, 440_000),  # with a bot, and an item that everyone has
     "million-items": (100_000, 1_000_000, 3_000_000),
+    "hundred-million": (2_000_000, 200_000, 100_000_000),  # It runs only when named.
 }
 MODELS = ("hybrids", "blend", "lgcnhs")
-RUNS = [f"{shape}:{model}" for shape in SHAPES for model in MODELS]
+RUNS = [f"{shape}:{model}" for shape in [*SHAPES][:-1] for model in MODELS]
 
 
 def write_input(shape: str, folder: Path) -> None:
@@ -53,11 +54,13 @@ def measure(folder: Path, model: str) -> dict[str, float]:
     fit = seconds(
         lambda: rr.fit(rr.read(folder / "events.parquet", items=items), model, onto=saved)
     )
-    rec = rr.load(saved)
+    fit_gib, rec = peak_gib(), rr.load(saved)
+    print(f"Fitted in {fit:.0f} s and {fit_gib:.1f} GiB.", file=sys.stderr)
     lists = seconds(lambda: write_tables(rec.batches(k=20), folder / "lists.parquet"))
     size = sum(path.stat().st_size for path in saved.rglob("*")) / 2**30
     return {
         "read, fit and save, s": fit,
+        "GiB until then": fit_gib,
         "top 20 for all, s": lists,
         "peak GiB": peak_gib(),
         "on disk, GiB": size,

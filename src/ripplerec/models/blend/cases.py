@@ -16,6 +16,7 @@ from ripplerec.splitting.holdouts import Task, histories_before
 SHORT = 6  # items in a shortened history, at most
 # Extra lists, per list of an active user: of users who took nothing, and of shortened histories.
 IDLE_SHARE, SHORT_SHARE = 0.12, 0.1
+NEWCOMER_SHARE = 0.04  # of the lists, at most
 VALIDATION_SHARE = 0.08  # of the users
 MOST_VALIDATED = 1000  # lists
 
@@ -53,7 +54,8 @@ def list_cases(
     """About `n_lists` users, each to be shown all their hidden likes."""
     likes = Histories.of(hidden, known.n_users).likes.rows
     truth = _findable(likes, known.query(repeats=repeats))
-    users = rng.permutation(np.flatnonzero(known.histories.likes.rows.lengths))
+    is_known = known.histories.likes.rows.lengths > 0
+    users = rng.permutation(np.flatnonzero(is_known))
     is_active, is_validation = truth.lengths[users] > 0, validation_users[users]
     seed = int(rng.integers(2**32))
 
@@ -71,6 +73,9 @@ def list_cases(
     idle = idle[: min(n_idle, int(IDLE_SHARE * len(active)) + 1)]
     extras = [Cases(idle, ask, crowd=n_idle / max(len(idle), 1))]
     if not repeats:
+        # Newcomers choose unlike regulars, and only they can teach the list for an empty history.
+        newcomers = rng.permutation(np.flatnonzero(~is_known & (truth.lengths > 0)))
+        extras.append(Cases(newcomers[: int(NEWCOMER_SHARE * n_lists)], ask, crowd=0))
         extras.append(Cases(active[: int(SHORT_SHARE * len(active))], ask_shortened, crowd=0))
     validation = users[is_active & is_validation][: _n_validated(n_lists)]
     return TaskCases(task, repeats, Cases(active, ask), extras, Cases(validation, ask))

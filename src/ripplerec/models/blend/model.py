@@ -29,7 +29,6 @@ from ripplerec.models.model import Model, Run, Span, setting
 from ripplerec.progress import track
 from ripplerec.splitting.labelled import is_label_task
 
-FEW_PAIRS = 100_000  # Below this, training is quick and noisy, so more rankers are averaged.
 # Training needs this many hidden likes among the candidates, or rows of the rarer label.
 ENOUGH_LIKES, ENOUGH_LABELS = 1000, 300
 LARGE = 2_000_000  # events
@@ -73,7 +72,7 @@ class Blend(Model):
         ge=2, le=512, tune=Span(16, 128, log=True),
     )  # fmt: skip
     networks: int | None = setting(
-        None, "How many networks are averaged. Unset: 2 on a large log, and 4 on a small one.",
+        None, "How many networks are averaged. Unset: 1, 2 or 4, by the effort.",
         ge=1, le=16,
     )  # fmt: skip
     epochs: int = setting(6, "Passes over the held-out events.", ge=1, le=100, tune=Span(2, 16))
@@ -163,7 +162,7 @@ class Blend(Model):
         self, examples: TrainingSet, report: Report, run: Run, rng: np.random.Generator
     ) -> tuple[MLPRanker, ...]:
         """Train rankers that differ only in their seed. The run's curve follows the first."""
-        count = self.networks or (4 if len(examples.liked) < FEW_PAIRS else 2)
+        count = self.networks or EFFORTS[self.effort].networks
         start = time.perf_counter()
         streams = rng.spawn(count)
 

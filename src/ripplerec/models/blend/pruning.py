@@ -16,7 +16,7 @@ from ripplerec.models.blend.training_set import TrainingSet
 
 @blas_threads(1)
 def pruned(scorer: BlendScorer, tasks: Sequence[TrainingSet], tolerance: float) -> BlendScorer:
-    """Backward elimination, while no task's loss has grown by over `tolerance`.
+    """Backward elimination, of each topic that lowers the tasks' loss by less than `tolerance`.
 
     Signals overlap, so a dropped feature is replaced by its linear regression on those that stay.
     The examples were trained on, which errs towards keeping a signal where they are few.
@@ -40,11 +40,12 @@ def pruned(scorer: BlendScorer, tasks: Sequence[TrainingSet], tolerance: float) 
     present, proposing = {s.topic for s, _ in signals}, {s.topic for s, n in signals if n}
     groups = [group for group in OPTIONAL if group & present and not group & proposing]
     dropped = frozenset[str]()
-    with_all, *alone = each(losses, [dropped, *groups])
-    rises = [np.max(loss - with_all) for loss in alone]
-    for number in np.argsort(rises):
-        if rises[number] < tolerance > np.max(losses(dropped | groups[number]) - with_all):
-            dropped |= groups[number]
+    before, *alone = each(losses, [dropped, *groups])
+    rises = [np.mean(loss - before) for loss in alone]
+    for number in np.argsort(rises)[: np.count_nonzero(np.less(rises, tolerance))]:
+        rise = (after := losses(dropped | groups[number])) - before
+        if rise.mean() < tolerance and rise.max() < 2 * tolerance:
+            dropped, before = dropped | groups[number], after
     stays = pipeline.columns_without(dropped)
     networks = tuple(
         replace(network, weights=(network.weights[0].compress(stays, axis=1), *network.weights[1:]))

@@ -10,7 +10,6 @@ from ripplerec.kernels.blas import blas_threads
 from ripplerec.kernels.csr import Array
 from ripplerec.saved import saved
 
-DECAY = 0.2
 TILE = 1500  # pairs, whose layers then fit the processor's cache
 
 # A batch: its features, and what gives the loss and its gradient from the outputs.
@@ -107,13 +106,13 @@ class Adam:
         """The latest step's share of the full rate."""
         return min(self.done / 20, 1) * (1 - self.done / (self.steps + 1))
 
-    def step(self, gradients: Sequence[Array], decayed: Sequence[Array] = ()) -> None:
+    def step(self, gradients: Sequence[Array], decayed: Sequence[Array] = (), decay: float = 0) -> None:
         """`decayed` are the parts that shrink towards zero, as in AdamW."""
         self.done += 1
         rate = self.rate * self.schedule
         unbiased = (1 - 0.99**self.done) ** 0.5 / (1 - 0.9**self.done)
         for part in decayed:
-            part *= 1 - rate * DECAY
+            part *= 1 - rate * decay
         for part, gradient, mean, square in zip(
             self.parts, gradients, self.means, self.squares, strict=True
         ):

@@ -11,6 +11,8 @@ RATE = 0.01
 LISTS_A_STEP = 64
 LABELS_A_STEP = 256
 FEWEST_STEPS = 40  # in an epoch
+# The weight decay is DECAY with USUAL_LIKES to learn from. Fewer overfit, and get much more.
+DECAY, USUAL_LIKES, DECAY_BOUNDS = 0.2, 30_000, (0.1, 6)
 
 
 def train(
@@ -21,6 +23,7 @@ def train(
     means, scales = sample.mean(axis=1), sample.std(axis=1) + np.float32(0.05)
     steps = max(examples.n_lists // (LABELS_A_STEP if labelled else LISTS_A_STEP), FEWEST_STEPS)
     steps = min(steps, examples.n_lists)
+    decay = float(np.clip(DECAY * (USUAL_LIKES / examples.liked.sum()) ** 1.5, *DECAY_BOUNDS))
     network = MLPRanker.random([len(means), hidden, hidden // 2], rng)
     adam = Adam([*network.weights, *network.biases], steps * epochs, RATE)
     for _ in range(epochs):
@@ -32,6 +35,6 @@ def train(
             features /= scales
             loss_of = batch.label_loss if labelled else batch.list_loss
             batch_loss, gradients = network.gradients((features.T, loss_of))
-            adam.step(gradients, decayed=network.weights)
+            adam.step(gradients, network.weights, decay)
             loss += batch_loss
         yield adam.done, loss / steps, network.after(np.diag(1 / scales), -means / scales)
