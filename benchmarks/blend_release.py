@@ -1,0 +1,125 @@
+"""Blend's speed beside an earlier release's. Name some parts to run only those.
+
+python -m benchmarks.blend_release CHECKOUT [fit douban http demo]
+
+CHECKOUT is a folder with that release's source, as from `git worktree add CHECKOUT 5325068`.
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+from unittest.mock import patch
+
+import ripplerec as rr
+from benchmarks.harness import DATA, ROOT, print_table, run_apart, seconds, timed, verdict
+
+Row = dict[str, Any]
+
+LISTED_USERS = 40_000
+ROUNDS, ROUND_SECONDS = 5, 1.5
+
+
+class Sides(NamedTuple):
+    release: Path
+    scratch: Path
+
+    def each(self) -> Iterator[Path]:
+        """Processes started in the loop import the release, and then this checkout.
+
+        It gives each of the two a place for its model.
+        """
+        for name, root in ("release", self.release), ("now", ROOT):
+            with patch.dict(os.environ, PYTHONPATH=str(root / "src")):
+                yield self.scratch / name
+
+    def measured(self, work: str, events: Path) -> list[dict[str, float]]:
+        return [run_apart("blend_release", "--measure", work, events) for _ in self.each()]
+
+    def simulated(self, *shape: int) -> Path:
+        from ripplerec.data.simulated import simulated_log
+
+        simulated_log(*shape, seed=7).write_parquet(path := self.scratch / "events.parquet")
+        return path
+
+
+def row(work: str, then: float, now: float, faster: float) -> Row:
+    found = {"work": work, "release": then, "now": now, "times faster": then / now}
+    return found | {"at least": faster, "": verdict(then / now >= faster)}
+
+
+def fit(sides: Sides) -> Iterator[Row]:
+    then, now = sides.measured("fit", sides.simulated(20_000, 8000, 400_000))
+    yield row("Fit on 400,000 events, s", then["fit"], now["fit"], 4)
+    yield row("One list on that log, which has times, ms", then["one"], now["one"], 1 / 1.5)
+
+
+def douban(sides: Sides) -> Iterator[Row]:
+    from benchmarks.scale import SHAPES
+
+    then, now = sides.measured("lists", sides.simulated(*SHAPES["douban"]))
+    yield row(f"Top 20 for {LISTED_USERS:,} users of Douban's shape, s", then["all"], now["all"], 6)
+
+
+def http(sides: Sides) -> Iterator[Row]:
+    from benchmarks.server import Traffic, lasting, serving
+
+    traffic, times = Traffic(rr.read(events := DATA / "gowalla" / "train.txt")), []
+    for model in sides.each():
+        command("fit", events, "-o", model)
+        with serving(model) as server:
+            server.load(lasting(3 * ROUND_SECONDS, traffic.lists))  # Pages the arrays in.
+            loads = [server.load(lasting(ROUND_SECONDS, traffic.lists)) for _ in range(ROUNDS)]
+        times.append(1000 / statistics.median(load.rate for load in loads))
+    yield row("HTTP on Gowalla, 16 connections: ms from one answer to the next", *times, 3)
+
+
+def demo(sides: Sides) -> Iterator[Row]:
+    times = []
+    for folder in sides.each():
+        with patch.dict(os.environ, NUMBA_CACHE_DIR=str(folder.with_suffix(".compiled"))):
+            times.append(seconds(partial(command, "demo")))
+    then, now = times
+    found = {"work": "The first demo, s", "release": then, "now": now, "times faster": then / now}
+    yield found | {"at most": 6, "": verdict(now <= 6)}
+
+
+def command(*arguments: object) -> None:
+    line = [sys.executable, "-m", "ripplerec", *map(str, arguments)]
+    subprocess.run(line, check=True, capture_output=True)
+
+
+def measure(work: str, events: str) -> dict[str, float]:
+    """It runs in the release too, so it keeps to the public interface of both."""
+    data, fitted = rr.read(events), []
+    rr.fit(data.with_events(data.events.take(slice(20_000)))).recommend(0)  # Starts Numba.
+    took = [seconds(lambda: fitted.append(rr.fit(data))) for _ in range(3 if work == "fit" else 1)]
+    recommend, users = fitted[-1].recommend, data.users.ids.shuffle(0)[:LISTED_USERS]
+    found = {"fit": statistics.median(took)}
+    if work == "lists":
+        return found | {"all": timed(partial(recommend, users, k=20), runs=1)["median"]}
+    ones = [seconds(partial(recommend, user)) for user in users[:1000]]
+    return found | {"one": 1000 * statistics.median(ones)}
+
+
+def main(release: str, *names: str) -> None:
+    parts = {part.__name__: part for part in (fit, douban, http, demo)}
+    for name in names or parts:
+        with TemporaryDirectory() as scratch:
+            print_table([*parts[name](Sides(Path(release).resolve(), Path(scratch)))])
+
+
+if __name__ == "__main__":
+    match sys.argv[1:]:
+        case ["--measure", work, events]:
+            print(json.dumps(measure(work, events)))
+        case []:
+            sys.exit(__doc__)
+        case arguments:
+            main(*arguments)
