@@ -44,7 +44,11 @@ def lgcnhs() -> Iterator[Row]:
 
 def blend() -> Iterator[Row]:
     model = rr.Blend(holdout="random")
-    steps, efforts, usual = "blend.user_knn.NEIGHBOR_STEPS", "blend.model.EFFORTS", EFFORTS["medium"]
+    steps, efforts, usual = (
+        "blend.user_knn.NEIGHBOR_STEPS",
+        "blend.model.EFFORTS",
+        EFFORTS["medium"],
+    )
     yield lists("none", model, {steps: ALL})
     yield lists("similar users from about a twentieth", model, {steps: 4000})
     for label, effort in [

@@ -1,10 +1,10 @@
-"""Accuracy against time, at each of Blend's efforts and beside the peers. Redraws docs/frontier.svg.
+"""Accuracy against time, at each of Blend's efforts and beside peers. Redraws docs/frontier.svg.
 
 python -m benchmarks.frontier [gowalla ml-1m] [--sasrec-seconds N]
 
 The points are kept in docs/frontier.json, so the panels can be measured one at a time, and
-`--only TEXT` measures just the models with that in their names. EASE is too large for Gowalla to
-take less than minutes, and SASRec needs an order, so both stand in the second panel.
+`--only TEXT` measures just the models with that in their names. EASE needs 7 GiB on Gowalla,
+and SASRec needs an order, so both stand in the second panel.
 """
 
 import argparse

@@ -1,3 +1,4 @@
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import permutations
 
@@ -46,6 +47,24 @@ def test_every_task_has_one_blas_thread(four_blas_threads):
     with using_threads(2):
         assert each(lambda _: blas_counts(), range(1)) == [{1}]
         assert each(lambda _: blas_counts(), range(3)) == [{1}] * 3
+
+
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_tasks_within_tasks_keep_their_order_and_raise_their_errors(count):
+    def row(number):
+        return each(lambda column: 12 // (number - column), range(-4, 0))
+
+    with using_threads(count):
+        assert each(row, range(6)) == [[12 // (n - c) for c in range(-4, 0)] for n in range(6)]
+        with pytest.raises(ZeroDivisionError):
+            each(row, range(-2, 6))
+
+
+def test_an_idle_thread_helps_with_another_tasks_tasks():
+    both = threading.Barrier(2, timeout=60)
+    with using_threads(2):
+        arrivals, _ = each(lambda n: each(lambda _: both.wait(), range(n)), [2, 0])
+    assert sorted(arrivals) == [0, 1]
 
 
 def test_tall_products_match_numpys():

@@ -1,6 +1,7 @@
 """The ranking kernels against dense NumPy, on small integers so that ties are common."""
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
@@ -71,3 +72,11 @@ def test_results_are_identical_at_any_thread_count():
                 product_top(left, right, 9, ItemFilter.excluding(CSRPattern.empty(1500), 90))
             )
     assert all(np.array_equal(ranking, rankings[0]) for ranking in rankings)
+
+
+@pytest.mark.parametrize("n", [127, 128, 129, 256, 700, 3000])
+def test_a_long_list_is_in_order(n):
+    scores = np.random.default_rng(n).integers(-50, 50, (1, 2500)).astype(np.float32)
+    everything = ItemFilter.excluding(CSRPattern.empty(1), 2500)
+    wanted = np.argsort(-scores[0], kind="stable")[:n]
+    assert np.array_equal(dense_top(scores, n, everything).items[0, :2500], wanted)

@@ -24,7 +24,7 @@ from ripplerec.models.blend.signal import QueryContext
 from ripplerec.models.blend.training_set import TrainingSet
 from ripplerec.splitting.labelled import asked_pairs
 
-NEGATIVES = 24  # kept from each list, on average
+NEGATIVES, NEGATIVES_A_LIKE = 24, 6  # kept from a list on average: the more of the two
 MISSED_SHARE = 0.15  # of the lists without a liked candidate are kept, as they teach no order
 # One block in this many has every signal's full share of candidates. Filters and long lists bring
 # unlikely items, and the ranker must learn to score those too.
@@ -60,7 +60,8 @@ def list_examples(
             crowds[missed] /= MISSED_SHARE
         features = pipeline.describe(context, pairs).features
         owners, appeal = pairs.owners, np.exp(mix(features) / 2)
-        chances = np.minimum(NEGATIVES * appeal / np.bincount(owners, appeal)[owners], 1)
+        wanted = np.maximum(NEGATIVES_A_LIKE * np.bincount(owners, liked), NEGATIVES)
+        chances = np.minimum(wanted[owners] * appeal / np.bincount(owners, appeal)[owners], 1)
         chances[liked] = 1
         kept = stream.random(len(chances)) < chances
         return TrainingSet(

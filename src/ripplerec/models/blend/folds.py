@@ -9,6 +9,7 @@ import numpy as np
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.events import GUEST, Events
+from ripplerec.data.sequences import Steps
 from ripplerec.kernels.csr import Array
 from ripplerec.models.blend.cases import TaskCases, list_cases, prefix_cases
 from ripplerec.models.blend.effort import Effort
@@ -63,12 +64,8 @@ class ExampleBuilder:
     ) -> tuple[FeaturePipeline, Examples]:
         """The first holdout's signals, and the examples of all. `spread` maps over the holdouts."""
         cuts, streams = self.plan.holdouts, rng.spawn(len(self.plan.holdouts))
-        first, proposals = self._fold(cuts[0], streams[0]), tuple[int, ...]()
-        if least := self.effort.precision * (
-            NEXT_STEP_PRECISION if self.plan.main_task == "next" else 1
-        ):
-            tasks = [task.training for task in first.tasks]
-            proposals = needed_proposals(first.pipeline, tasks, self.candidates, least)
+        first = self._fold(cuts[0], streams[0])
+        proposals = self._proposals(first)
         advance(1)
 
         def build(number: int) -> Examples:
@@ -80,32 +77,34 @@ class ExampleBuilder:
 
         training, validation = zip(*spread(build, range(len(cuts))), strict=True)
         by_task = [[*chain(*task)] for task in zip(*training, strict=True)]
-        return replace(first.pipeline, proposals=proposals), Examples(
-            by_task, [*chain(*validation)]
-        )
+        examples = Examples(by_task, [*chain(*validation)])
+        return replace(first.pipeline, proposals=proposals), examples
 
     def _fold(self, cut: Holdout, rng: np.random.Generator) -> Fold:
-        data, plan, users, tasks = self.data, self.plan, self.validation_users, []
+        data, steps, users, tasks = self.data, self.plan.steps, self.validation_users, []
         known = data.with_events(data.events.take(cut.known))
         hidden = data.events.take(cut.hidden & (data.events.user != GUEST))
         for repeats in self.modes:
-            parts = len(plan.holdouts) * len(self.modes)
+            parts = len(self.plan.holdouts) * len(self.modes)
             if cut.task != "next":
-                n_lists = self.effort.lists // parts
-                tasks.append(list_cases(known, hidden, cut.task, repeats, n_lists, users, rng))
-            if (steps := plan.steps) is not None:
-                fewer = SIDE_LIKES * self.effort.lists / steps.mean_size
-                n_lists = (
-                    self.effort.prefixes
-                    if plan.main_task == "next"
-                    else max(int(fewer), FEWEST_SIDE_PREFIXES)
-                )
-                tasks.append(
-                    prefix_cases(
-                        data, steps, cut.steps, known.now, repeats, n_lists // parts, users, rng
-                    )
-                )
+                n = self.effort.lists // parts
+                tasks.append(list_cases(known, hidden, cut.task, repeats, n, users, rng))
+            if steps is not None:
+                n, now = self._n_prefixes(steps) // parts, known.now
+                tasks.append(prefix_cases(data, steps, cut.steps, now, repeats, n, users, rng))
         return Fold(known, hidden, self.signals_of(known), tasks, rng)
+
+    def _n_prefixes(self, steps: Steps) -> int:
+        if self.plan.main_task == "next":
+            return self.effort.prefixes
+        return max(int(SIDE_LIKES * self.effort.lists / steps.mean_size), FEWEST_SIDE_PREFIXES)
+
+    def _proposals(self, fold: Fold) -> tuple[int, ...]:
+        least = self.effort.precision * (
+            NEXT_STEP_PRECISION if self.plan.main_task == "next" else 1
+        )
+        tasks = [task.training for task in fold.tasks]
+        return needed_proposals(fold.pipeline, tasks, self.candidates, least) if least else ()
 
     def _examples(self, fold: Fold) -> Examples:
         known, hidden, pipeline, tasks, rng = fold

@@ -33,8 +33,13 @@ class ItemFeatures(Signal, tag="signal.item_features"):
         order = np.argsort(-self.facts[0], kind="stable").astype(np.int32)
         return order, np.exp(self.facts[0, order])
 
+    @cached_property
+    def _by_item(self) -> Array:
+        """With an item's features side by side, where one read from memory finds them all."""
+        return self.facts.T.copy()
+
     def values(self, context: QueryContext, pairs: CSRPattern) -> Array:
-        return self.facts.take(pairs.indices, axis=1)
+        return self._by_item.take(pairs.indices, axis=0).T
 
     def top(self, context: QueryContext, n: int, item_filter: ItemFilter) -> Ranking:
         (order, counts), boost = self._by_count, item_filter.boost

@@ -9,19 +9,18 @@ from typing import Any, Literal
 import numpy as np
 
 from ripplerec.data.dataset import Dataset
-from ripplerec.data.events import GUEST
 from ripplerec.kernels.threads import each
 from ripplerec.memory import require_memory
 from ripplerec.models.blend.advisers import Adviser
 from ripplerec.models.blend.cases import VALIDATION_SHARE
 from ripplerec.models.blend.config import FeatureConfig
-from ripplerec.models.blend.effort import EFFORTS, Effort, EffortSetting
+from ripplerec.models.blend.effort import EFFORTS, EffortSetting, within_effort
 from ripplerec.models.blend.folds import ExampleBuilder
 from ripplerec.models.blend.pipeline import FeaturePipeline
 from ripplerec.models.blend.plan import Plan, TaskSetting, repeat_share
 from ripplerec.models.blend.pruning import pruned
 from ripplerec.models.blend.ranker import MLPRanker
-from ripplerec.models.blend.report import Report
+from ripplerec.models.blend.report import Report, left_out
 from ripplerec.models.blend.scorer import BlendScorer, fixed_mix
 from ripplerec.models.blend.training import train
 from ripplerec.models.blend.training_set import TrainingSet
@@ -33,7 +32,6 @@ from ripplerec.splitting.labelled import is_label_task
 ENOUGH_LIKES, ENOUGH_LABELS = 1000, 300
 LARGE = 2_000_000  # events
 BYTES_PER_EVENT = 300
-PRUNING_LISTS = 2000  # of each task
 
 
 class Blend(Model):
@@ -81,8 +79,8 @@ class Blend(Model):
     )
 
     def fit(self, data: Dataset, run: Run) -> BlendScorer:
-        rng, effort = np.random.default_rng(run.seed), EFFORTS[self.effort].on(len(data.events))
-        data = _sampled(data, effort, run, rng)
+        rng, effort = np.random.default_rng(run.seed), EFFORTS[self.effort].on(data)
+        data = within_effort(data, effort, run, rng)
         require_memory(
             BYTES_PER_EVENT * len(data.events),
             f"Blend on {len(data.events):,} events",
@@ -105,14 +103,10 @@ class Blend(Model):
         spread = each if len(data.events) < LARGE and not self.adviser else map
         with track("Fitting Blend", len(plan.holdouts) + 3) as advance:
             first, examples = builder.all_examples(spread, advance, rng)
-            report = Report(
-                examples.validation, labelled, plan.task if labelled else plan.main_task
-            )
+            scored = plan.task if labelled else plan.main_task
+            report = Report(examples.validation, labelled, scored)
             tasks = [TrainingSet.drain(blocks) for blocks in examples.training]
-            checks = [
-                task.take(np.arange(0, task.n_lists, task.n_lists // PRUNING_LISTS + 1))
-                for task in tasks
-            ]
+            checks = [task.sample_lists() for task in tasks if task.liked.any()]
             jobs: list[Callable[[], Any]] = [
                 partial(self._scorer, first, TrainingSet.drain(tasks), report, run, rng),
                 partial(signals_of, data),
@@ -120,10 +114,9 @@ class Blend(Model):
             scorer, pipeline = spread(lambda job: job(), jobs)
             advance(2)
         scorer = replace(scorer, pipeline=replace(pipeline, proposals=first.proposals))
-        if first.proposals and len(scorer.networks[0].weights) > 1:
-            scorer = pruned(
-                scorer, [task for task in checks if task.liked.any()], effort.added_loss
-            )
+        if first.proposals and scorer.is_learned:
+            scorer = pruned(scorer, checks, effort.added_loss)
+            run.notes += left_out(pipeline, scorer.pipeline)
         if config.repeats:
             run.notes.append(
                 f"{repeat_share(data, plan):.0%} of next purchases are repeats. "
@@ -175,22 +168,3 @@ class Blend(Model):
             return network
 
         return tuple(each(learn, range(count)))
-
-
-def _sampled(data: Dataset, effort: Effort, run: Run, rng: np.random.Generator) -> Dataset:
-    """The whole histories of a random share of the users, if the log is too large."""
-    events = data.events
-    if (share := effort.events / max(len(events), 1)) >= 1:
-        return data
-    run.notes.append(
-        f"Blend learned from the histories of {share:.0%} of the users, and lists for all of them. "
-        f"Its `effort` bounds a fit to {effort.events:,} events."
-    )
-    kept = (rng.random(data.n_users + 1) < share)[events.user]
-    # Guests have no history, so they are drawn by basket, or else one event at a time.
-    guests = np.flatnonzero(events.user == GUEST)
-    baskets = events.take(guests).column("basket")
-    groups = np.where(baskets < 0, len(events) + np.arange(len(guests)), baskets)
-    distinct, groups = np.unique(groups, return_inverse=True)
-    kept[guests] = (rng.random(len(distinct)) < share)[groups]
-    return data.with_events(events.take(kept), data.valid)

@@ -68,7 +68,7 @@ class FeaturePipeline:
     def n_items(self) -> int:
         return len(self.weighting.degrees)
 
-    @property
+    @cached_property
     def n_features(self) -> int:
         return sum(self.widths) + sum(signal.relative for signal in self.signals)
 
@@ -97,10 +97,10 @@ class FeaturePipeline:
         """Prepare a block of histories for `describe`."""
         return self._read(query, _had(query, self.n_items), ANCHORS)[0]
 
-    def sizes(self, depth: int, length: int = 1) -> list[int]:
+    def sizes(self, depth: int, length: int = 1, in_full: bool = False) -> list[int]:
         """How many candidates each signal proposes for lists of this length."""
         sizes = [self._most(signal, depth, length) for signal in self.signals]
-        if not self.proposals:
+        if in_full or not self.proposals:
             return sizes
         scale = max(length / USUAL_LENGTH, 1)
         return [min(most, int(n * scale)) for most, n in zip(sizes, self.proposals, strict=True)]
@@ -109,9 +109,13 @@ class FeaturePipeline:
         self, query: Query, depth: int, item_filter: ItemFilter, length: int = 1
     ) -> tuple[QueryContext, CSRPattern]:
         """The histories as `read` gives them, and the allowed items that the signals propose."""
-        (n_spread, *sizes), had = self.sizes(depth, length), _had(query, self.n_items)
+        had, boost = _had(query, self.n_items), item_filter.boost
+        n_plain = np.count_nonzero(boost == 1)
+        # A boost, such as novelty's, lifts items from further down than the proposals allow for.
+        is_boosted = n_plain < len(boost) and n_plain < np.count_nonzero(boost > 0)
+        n_spread, *sizes = self.sizes(depth, length, is_boosted)
         # Without a filter, one pass of spreading finds both its candidates and the anchors.
-        if _are_equal(had, item_filter.excluded) and (item_filter.boost == 1).all():
+        if n_plain == len(boost) and _are_equal(had, item_filter.excluded):
             context, spread = self._read(query, had, max(n_spread, ANCHORS))
         else:
             context, _ = self._read(query, had, ANCHORS)
@@ -151,7 +155,8 @@ class FeaturePipeline:
             *(signal.values(context, pairs) for signal in self.signals[n_relative:]),
             np.log(levels[self._mains]).repeat(lengths, axis=1),
         ]
-        return Description(np.concatenate(features), spread)
+        table = np.empty((self.n_features, len(places)), np.float32)
+        return Description(np.concatenate(features, out=table), spread)
 
     def forgetting(self, users: Array, others: pl.DataFrame | None) -> "FeaturePipeline":
         return replace(

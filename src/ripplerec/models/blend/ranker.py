@@ -106,7 +106,9 @@ class Adam:
         """The latest step's share of the full rate."""
         return min(self.done / 20, 1) * (1 - self.done / (self.steps + 1))
 
-    def step(self, gradients: Sequence[Array], decayed: Sequence[Array] = (), decay: float = 0) -> None:
+    def step(
+        self, gradients: Sequence[Array], decayed: Sequence[Array] = (), decay: float = 0
+    ) -> None:
         """`decayed` are the parts that shrink towards zero, as in AdamW."""
         self.done += 1
         rate = self.rate * self.schedule

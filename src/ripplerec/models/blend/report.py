@@ -10,6 +10,7 @@ from ripplerec.kernels.csr import Array
 from ripplerec.metrics.classification import auc
 from ripplerec.models.blend.config import TOPICS, Topic
 from ripplerec.models.blend.examples import VALIDATION_K, ValidationSet
+from ripplerec.models.blend.pipeline import FeaturePipeline
 from ripplerec.models.blend.scorer import BlendScorer
 from ripplerec.models.blend.user_features import UserFeatures
 from ripplerec.splitting.holdouts import Task
@@ -60,6 +61,14 @@ class Report:
             f"{popular:.3f} for popularity and {best:.3f} for the best single signal "
             f"({_name(topic)})."
         )
+
+
+def left_out(whole: FeaturePipeline, pruned: FeaturePipeline) -> list[str]:
+    topics = {signal.topic for signal in whole.signals} - {
+        signal.topic for signal in pruned.signals
+    }
+    names = ", ".join(sorted(map(_name, topics)))
+    return [f"Lists skip these signals, which add little to the others: {names}."] * bool(topics)
 
 
 def _name(topic: str) -> str:

@@ -51,6 +51,11 @@ class BlendScorer(Scorer, tag="scorer.blend"):
     def uses_user_attributes(self) -> bool:
         return any(isinstance(signal, DemographicLift) for signal in self.pipeline.others)
 
+    @property
+    def is_learned(self) -> bool:
+        """A fixed mix has no hidden layer."""
+        return len(self.networks[0].weights) > 1
+
     def top(self, query: Query, n: int, item_filter: ItemFilter) -> Ranking:
         def rank(start: int, stop: int) -> Ranking:
             rows = slice(start, stop)
@@ -84,7 +89,7 @@ class BlendScorer(Scorer, tag="scorer.blend"):
         """The ranker has never seen items far down a list, where a narrow filter sends it, and
         there it ranks rare items too high. So popularity and spreading get a small share of each
         score. A fixed mix has no such fault."""
-        if len(self.networks[0].weights) == 1:
+        if not self.is_learned:
             return self
         degrees = self.pipeline.weighting.degrees
         return replace(self, prior=(POPULARITY_PRIOR * degrees / degrees.sum()).astype(np.float32))

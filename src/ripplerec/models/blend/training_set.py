@@ -48,6 +48,9 @@ class TrainingSet(NamedTuple):
         """Features × pairs, for an even sample of the pairs."""
         return self.features[:: len(self.liked) // 20_000 + 1].T.copy()
 
+    def sample_lists(self) -> "TrainingSet":
+        return self.take(np.arange(0, self.n_lists, self.n_lists // 2000 + 1))
+
     def take(self, lists: Array) -> "TrainingSet":
         indptr, places = locate(self.indptr, lists)
         return TrainingSet(
