@@ -171,34 +171,38 @@ def closeness_sums(
 
     Only the first `size` dimensions count, and `units` holds 1 / each vector's length in them.
     """
-    out = np.empty((4, len(wanted)), np.float32)
+    out = np.zeros((4, len(wanted)), np.float32)
+    cosines = np.zeros((4, len(wanted)), np.float32)
+    history = np.zeros((4, size), np.float32)
     for row in range(len(indptr) - 1):
-        length = indptr[row + 1] - indptr[row]
-        history = np.zeros((length + 3, size), np.float32)  # Padded to take four at a time.
-        for place in range(length):
-            source = sources[indptr[row] + place]
-            for axis in range(size):
-                history[place, axis] = np.float32(vectors[source, axis]) * units[source]
-        cosines = np.empty(length + 3, np.float32)
-        for pair in range(pair_ptr[row], pair_ptr[row + 1]):
-            item = np.uint32(wanted[pair])
-            for place in range(0, length, 4):
+        pairs = range(np.uint64(pair_ptr[row]), np.uint64(pair_ptr[row + 1]))
+        # Four items of the history at a time share each read of a vector.
+        for first in range(indptr[row], indptr[row + 1], 4):
+            n_sources = min(4, indptr[row + 1] - first)
+            for place in range(n_sources):
+                source = np.uint32(sources[first + place])
+                for axis in range(np.uint64(size)):
+                    history[place, axis] = np.float32(vectors[source, axis]) * units[source]
+            for pair in pairs:
+                item = np.uint32(wanted[pair])
                 a = b = c = d = np.float32(0)
                 for axis in range(np.uint64(size)):
                     value = np.float32(vectors[item, axis])
-                    a += history[place, axis] * value
-                    b += history[place + 1, axis] * value
-                    c += history[place + 2, axis] * value
-                    d += history[place + 3, axis] * value
-                cosines[place], cosines[place + 1] = a, b
-                cosines[place + 2], cosines[place + 3] = c, d
-            broad = middle = sharp = best = np.float32(0)
-            for place in range(np.uint64(length)):
-                # The floor keeps the powers clear of denormal numbers, which are slow.
-                cosine = max(cosines[place] * units[item], np.float32(0.1))
-                fourth = (cosine * cosine) * (cosine * cosine)
-                twelfth = fourth * fourth * fourth
-                broad, middle = broad + fourth, middle + twelfth
-                sharp, best = sharp + twelfth * twelfth * twelfth, max(best, fourth)
-            out[0, pair], out[1, pair], out[2, pair], out[3, pair] = broad, middle, sharp, best
+                    a += history[0, axis] * value
+                    b += history[1, axis] * value
+                    c += history[2, axis] * value
+                    d += history[3, axis] * value
+                unit = units[item]
+                cosines[0, pair], cosines[1, pair] = a * unit, b * unit
+                cosines[2, pair], cosines[3, pair] = c * unit, d * unit
+            for place in range(n_sources):
+                for pair in pairs:
+                    # The floor keeps the powers clear of denormal numbers, which are slow.
+                    cosine = max(cosines[place, pair], np.float32(0.1))
+                    fourth = (cosine * cosine) * (cosine * cosine)
+                    twelfth = fourth * fourth * fourth
+                    out[0, pair] += fourth
+                    out[1, pair] += twelfth
+                    out[2, pair] += twelfth * twelfth * twelfth
+                    out[3, pair] = max(out[3, pair], fourth)
     return out

@@ -62,9 +62,10 @@ class SVDFactors(ProfileSimilarity, tag="signal.svd"):
     size: int
 
     def values(self, context: QueryContext, pairs: CSRPattern) -> Array:
-        history = thinned(context.likes)
+        # The sums go first, as they fetch the vectors ahead.
+        sums, history = super().values(context, pairs), thinned(context.likes)
         close = closeness_sums(*history, self.vectors, self.size, self.units, *pairs)
-        return np.concatenate([super().values(context, pairs), close])
+        return np.concatenate([sums, close])
 
 
 def spectral(
