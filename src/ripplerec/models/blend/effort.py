@@ -46,7 +46,7 @@ EFFORTS: dict[EffortSetting, Effort] = {
     ),
     "medium": Effort(
         events=25_000_000, hidden=100_000, lists=30_000, prefixes=60_000, labels=400_000,
-        networks=2, rank=512, sequences=2_000_000, precision=0.2, added_loss=0.008,
+        networks=2, rank=512, sequences=2_000_000, precision=0.18, added_loss=0.008,
         many_users=20_000,
     ),
     "high": Effort(

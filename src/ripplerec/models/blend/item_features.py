@@ -22,7 +22,6 @@ class ItemFeatures(Signal, tag="signal.item_features"):
     """Fixed features of each item. The first is a log count, by which it proposes candidates."""
 
     relative = needs_history = False
-    proposal_cost = 2
 
     topic: str
     facts: Array  # features × items

@@ -13,12 +13,15 @@ from ripplerec.kernels.pairs import found_in, merged
 from ripplerec.kernels.threads import each
 from ripplerec.kernels.topk import ItemFilter
 from ripplerec.models.blend.cases import Cases
-from ripplerec.models.blend.pipeline import ANCHORS, USUAL_LENGTH, FeaturePipeline
+from ripplerec.models.blend.pipeline import USUAL_LENGTH, FeaturePipeline
 
 LISTS = 2400  # for all tasks together
 COUNTED_LISTS = 100  # are enough to tell how many candidates the signals share
 ENOUGH_LIKES = 300  # among the candidates. With fewer, every signal keeps its full share.
-STEP = 1.4  # the most that a signal's proposals grow by at a time
+STEP = 1.4  # A signal's proposals grow by this factor, or its square, at a time.
+FIRST_STEPS = 10, 20, 32
+FEWEST_SPREAD = 48  # The pass that finds the anchors finds these too.
+HEAD_WORTH = 2  # The ranker lifts a signal's very best items more than others as often liked.
 
 
 class _Sample(NamedTuple):
@@ -62,7 +65,7 @@ class _Sample(NamedTuple):
 def needed_proposals(
     pipeline: FeaturePipeline, tasks: Sequence[Cases], depth: int, least: float
 ) -> tuple[int, ...]:
-    """From the anchors on, keep adding the proposals that are worth most for their time.
+    """From spreading's best on, keep adding the proposals that are worth most for their number.
 
     Candidates rarely reach a list unless they are liked nearly as often as those on it. So their
     worth is the cube of their precision, as a share of that of the best signal's own lists.
@@ -80,20 +83,17 @@ def needed_proposals(
     alone = [found(np.minimum(sizes, USUAL_LENGTH))[0] for sizes in np.diag(most)]
     best = (np.max(alone, axis=0) + 1) / USUAL_LENGTH
     sizes = np.zeros_like(most)
-    sizes[0] = min(ANCHORS, most[0])
+    sizes[0] = min(FEWEST_SPREAD, most[0])
     while True:
         options, before = [(least**3, sizes)], found(sizes)
         for number in np.flatnonzero(sizes < most):
             now = sizes[number]
-            fee = 0 if now else pipeline.signals[number].proposal_cost
-            for size in (
-                (STEP * now, STEP**2 * now) if now else (USUAL_LENGTH // 2, USUAL_LENGTH, ANCHORS)
-            ):
+            for size in (STEP * now, STEP**2 * now) if now else FIRST_STEPS:
                 more = sizes.copy()
                 more[number] = min(size, most[number])
                 likes, added = found(more) - before
                 worth = np.mean((likes / best) ** 3 / (added + 1) ** 2)
-                options.append((worth / (added.mean() + 1 + fee), more))
+                options.append((worth * (1 if now else HEAD_WORTH) / (added.mean() + 1), more))
         _, chosen = max(options, key=lambda option: option[0])
         if chosen is sizes:
             return tuple(sizes.tolist())

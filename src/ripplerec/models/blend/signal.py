@@ -78,8 +78,6 @@ class Signal(ABC):
     relative: ClassVar[bool] = True
     # One that can propose items without a history fills the rows that others leave short.
     needs_history: ClassVar[bool] = True
-    # Finding its best items takes about as long as ranking this many more candidates.
-    proposal_cost: ClassVar[int] = 10
 
     def __init_subclass__(cls, tag: str | None = None, **stored_names: str) -> None:
         super().__init_subclass__()

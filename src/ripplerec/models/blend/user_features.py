@@ -56,7 +56,6 @@ class Repeats(Signal, tag="signal.repeats"):
 
     topic = "repeat"
     share = 0.7
-    proposal_cost = 2
     relative = False
 
     def values(self, context: QueryContext, pairs: CSRPattern) -> Array:

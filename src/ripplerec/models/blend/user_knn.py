@@ -31,7 +31,6 @@ class UserKNN(Signal, tag="signal.user_knn"):
 
     topic = "similar users"
     share = 0.5
-    proposal_cost = 20
 
     members: Array  # the panel's users
     likes: CSRMatrix  # panel × items; the value is how recent the like is
