@@ -15,7 +15,7 @@ MOST = 1024  # bytes. Along a longer run, the processor looks ahead by itself.
 AHEAD = 3  # rows
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def prefetch(_: Any, array: Any, start: Any, stop: Any) -> Any:
     """In a kernel, start loading `array.flat[start:stop]`. It has no other effect."""
 

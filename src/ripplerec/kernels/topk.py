@@ -6,7 +6,7 @@ quickselect trims the buffer when it fills. That avoids a heap's mispredicted br
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -101,7 +101,7 @@ def key_buffer(n: int) -> Array:
 
 
 @kernel
-def trim(keys: Array, count: int, n: int) -> np.int64:
+def trim(keys: Array, count: Any, n: Any) -> np.int64:
     """Move the best n of `keys[:count]` to the front, and return the worst of those."""
     low, high = 0, count - 1
     while low < high:
@@ -125,7 +125,7 @@ def trim(keys: Array, count: int, n: int) -> np.int64:
 
 
 @kernel
-def write_best(keys: Array, count: int | np.int64, items: Array, scores: Array) -> None:
+def write_best(keys: Array, count: Any, items: Array, scores: Array) -> None:
     """Unpack the best of `keys[:count]`, in order, into one row of a ranking."""
     n = len(items)
     if count > n:

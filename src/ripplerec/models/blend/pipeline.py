@@ -112,7 +112,7 @@ class FeaturePipeline:
         had, boost = _had(query, self.n_items), item_filter.boost
         n_plain = np.count_nonzero(boost == 1)
         # A boost, such as novelty's, lifts items from further down than the proposals allow for.
-        is_boosted = n_plain < len(boost) and n_plain < np.count_nonzero(boost > 0)
+        is_boosted = bool(n_plain < len(boost) and n_plain < np.count_nonzero(boost > 0))
         n_spread, *sizes = self.sizes(depth, length, is_boosted)
         # Without a filter, one pass of spreading finds both its candidates and the anchors.
         if n_plain == len(boost) and _are_equal(had, item_filter.excluded):

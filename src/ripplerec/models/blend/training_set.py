@@ -53,9 +53,8 @@ class TrainingSet(NamedTuple):
 
     def take(self, lists: Array) -> "TrainingSet":
         indptr, places = locate(self.indptr, lists)
-        return TrainingSet(
-            indptr, self.crowds[lists], *(part.take(places, axis=0) for part in self[2:])
-        )
+        columns = (part.take(np.asarray(places), axis=0) for part in self[2:])
+        return TrainingSet(indptr, self.crowds[lists], *columns)
 
     def label_loss(self, logits: Array) -> tuple[float, Array]:
         """Cross-entropy and its gradient. Its minimum is the calibrated probability."""
