@@ -110,3 +110,14 @@ def test_updated_embeddings_are_a_plain_table(updates):
         embeddings = embeddings.with_rows(items, new, items)
     assert (embeddings.take(np.arange(11)) == table).all()
     assert embeddings.cosines(table[0], 11) == pytest.approx(table @ table[0], abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("cell", "message"),
+    [([1.5, 2.5], r"'\[1.5, 2.5\]' has 2 numbers"), ("hello", "'hello' is not a list of 4")],
+)
+def test_an_error_shows_the_cell_as_it_was_given(cell, message):
+    items = [{"item": "a", "vector": [1.0, 0, 0, 0]}]
+    shop = rr.fit(rr.read([{"user": 1, "item": "a"}], items=items), "popular")
+    with pytest.raises(rr.InputError, match=message):
+        shop.update(items=[{"item": "b", "vector": cell}])

@@ -44,7 +44,7 @@ class AmbiguousCell(CellError):
 
 def shown(value: Any) -> str:
     """A value for a one-line message: short, and with control characters spelt out."""
-    text = str(value)
+    text = f"[{', '.join(map(str, value))}]" if isinstance(value, pl.Series) else str(value)
     return repr(text if len(text) <= 40 else f"{text[:24]}...{text[-16:]}")
 
 

@@ -9,6 +9,7 @@ import polars as pl
 from ripplerec.data.cells import CellError
 from ripplerec.data.embeddings import unit_rows
 from ripplerec.data.options import ReadOptions
+from ripplerec.errors import counted
 from ripplerec.io.reading.columns import find_column, plain_name
 from ripplerec.kernels.csr import Array
 
@@ -49,7 +50,10 @@ def parse_vectors(column: pl.Series, size: int | None) -> Array:
         problem = f"has {size:,} numbers, and a vector may have {MAX_SIZE:,}."
         raise CellError(column, lengths == size, problem)
     if (odd := filled & (lengths != size)).any():
-        problem = f"has {lengths.filter(odd)[0]:,} numbers, where the other vectors have {size:,}."
+        n = lengths.filter(odd)[0]
+        problem = f"has {counted(n, 'number')}, where the other vectors have {size:,}."
+        if not _numbers(lists.filter(odd).head(1)).count():
+            problem = f"is not a list of {size:,} numbers, as the other vectors are."
         raise CellError(column, odd, problem)
     rows = np.zeros((len(column), size), np.float32)
     if filled.any():
