@@ -99,6 +99,21 @@ class Content:
         """For each item: whether this scores it."""
         return np.bincount(self.cold.weights.indices, minlength=self.n_items) > 0
 
+    @cached_property
+    def terms(self) -> NeighborScorer:
+        """The other way round: it scores the warm items in the sums of a history's cold ones."""
+        return NeighborScorer(self.cold.weights.transposed(self.n_items))
+
+    def are_companions(self, sources: Array, item: int) -> Array:
+        """Which items count toward a cold one less by likeness than by who chose them."""
+        if self.companions is None:
+            return np.zeros(len(sources), bool)
+        direct, whole = (
+            content._sums(np.array([item]), self.is_warm).to_scipy(self.n_items).toarray()[0]
+            for content in (replace(self, companions=None), self)
+        )
+        return np.asarray(2 * direct[sources] < whole[sources])
+
     def vectors_of(self, items: Array) -> CSRMatrix:
         """An empty row for an item that has not been described yet."""
         vectors = self.vectors.take(np.minimum(items, self.n_items - 1))
