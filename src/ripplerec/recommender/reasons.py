@@ -103,7 +103,8 @@ def explanation(
     pair = CSRPattern(np.array([0, 1]), np.array([item], np.int32))
     n_likes, scorer = len(query.histories.likes.indices), recipients.scorer(snapshot, options)
     score = float(scorer.score(query, pair)[0])
-    fallback = np.array([not score or (not n_likes and query.attributes is None)])
+    is_unlisted = not score or (score < 0 and snapshot.is_cold(pair.indices)[0])
+    fallback = np.array([is_unlisted or (not n_likes and query.attributes is None)])
     if not score and not scorer.top(query, 1, ItemFilter(boost, query.excluded)).scores[0, 0]:
         scorer = snapshot.popular  # The model has no opinion, so popularity makes the whole list.
         score = float(scorer.score(query, pair)[0])
@@ -149,8 +150,20 @@ def _paths(snapshot: Snapshot, sources: Array, item: int) -> list[tuple[str, ...
     names, is_cold = item_names(snapshot), snapshot.is_cold(np.array([item]))[0]
     reads_facts = is_cold or "graph" in snapshot.fit.model.side_data
     steps = shared_attributes(snapshot, sources, np.full(len(sources), item if reads_facts else -1))
-    plain = "has attributes like" if is_cold else "appeals to the same people as"
+    plains = _unnamed_relations(snapshot, sources, item)
     return [
         (name, relation or plain, *([value, relation] if value and relation else []), names[item])
-        for name, relation, value, _ in zip(taken(names, sources), *steps, strict=True)
+        for name, plain, relation, value, _ in zip(
+            taken(names, sources), plains, *steps, strict=True
+        )
     ]
+
+
+def _unnamed_relations(snapshot: Snapshot, sources: Array, item: int) -> list[str]:
+    """What ties each source to the item, if no public fact does."""
+    alike, content = "has attributes like", snapshot.content
+    if content is not None and snapshot.is_cold(np.array([item]))[0]:
+        are_companions = content.are_companions(sources, item).tolist()
+        return ["is chosen with items like" if each else alike for each in are_companions]
+    are_cold = snapshot.is_cold(sources).tolist()
+    return [alike if each else "appeals to the same people as" for each in are_cold]

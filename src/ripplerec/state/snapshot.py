@@ -11,6 +11,7 @@ from ripplerec.data.events import Events
 from ripplerec.data.query import Query
 from ripplerec.kernels.csr import Array, CSRMatrix
 from ripplerec.models.cold_start.content import Content
+from ripplerec.models.cold_start.histories import ColdHistoryScorer
 from ripplerec.models.cold_start.scorer import ColdStartScorer
 from ripplerec.models.model import Model, Run
 from ripplerec.models.popular import PopularScorer
@@ -71,7 +72,7 @@ class Snapshot:
         content = self.content if self.content and len(self.content.cold.weights.indices) else None
         if content is None and self.data.n_items == self.fit.n_items:
             return self.fit.scorer
-        return ColdStartScorer(self.fit.scorer, self.fit.n_items, content)
+        return ColdHistoryScorer(self.fit.scorer, self.fit.n_items, content)
 
     @cached_property
     def popular(self) -> PopularScorer:
