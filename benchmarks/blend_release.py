@@ -18,11 +18,10 @@ from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import ripplerec as rr
-from benchmarks.harness import DATA, ROOT, print_table, run_apart, seconds, timed, verdict
+from benchmarks.harness import DATA, ROOT, print_table, seconds, verdict
 
 Row = dict[str, Any]
 
-LISTED_USERS = 40_000
 ROUNDS, ROUND_SECONDS = 5, 1.5
 
 
@@ -40,7 +39,8 @@ class Sides(NamedTuple):
                 yield self.scratch / name
 
     def measured(self, work: str, events: Path) -> list[dict[str, float]]:
-        return [run_apart("blend_release", "--measure", work, events) for _ in self.each()]
+        script = ROOT / "benchmarks" / "blend_timings.py"
+        return [json.loads(python("-P", script, work, events)) for _ in self.each()]
 
     def simulated(self, *shape: int) -> Path:
         from ripplerec.data.simulated import simulated_log
@@ -64,7 +64,7 @@ def douban(sides: Sides) -> Iterator[Row]:
     from benchmarks.scale import SHAPES
 
     then, now = sides.measured("lists", sides.simulated(*SHAPES["douban"]))
-    yield row(f"Top 20 for {LISTED_USERS:,} users of Douban's shape, s", then["all"], now["all"], 6)
+    yield row("Top 20 for many on Douban's shape, ms a user", then["each"], now["each"], 6)
 
 
 def http(sides: Sides) -> Iterator[Row]:
@@ -72,7 +72,7 @@ def http(sides: Sides) -> Iterator[Row]:
 
     traffic, times = Traffic(rr.read(events := DATA / "gowalla" / "train.txt")), []
     for model in sides.each():
-        command("fit", events, "-o", model)
+        python("-m", "ripplerec", "fit", events, "-o", model)
         with serving(model) as server:
             server.load(lasting(3 * ROUND_SECONDS, traffic.lists))  # Pages the arrays in.
             loads = [server.load(lasting(ROUND_SECONDS, traffic.lists)) for _ in range(ROUNDS)]
@@ -84,28 +84,14 @@ def demo(sides: Sides) -> Iterator[Row]:
     times = []
     for folder in sides.each():
         with patch.dict(os.environ, NUMBA_CACHE_DIR=str(folder.with_suffix(".compiled"))):
-            times.append(seconds(partial(command, "demo")))
+            times.append(seconds(partial(python, "-m", "ripplerec", "demo")))
     then, now = times
     found = {"work": "The first demo, s", "release": then, "now": now, "times faster": then / now}
     yield found | {"at most": 6, "": verdict(now <= 6)}
 
 
-def command(*arguments: object) -> None:
-    line = [sys.executable, "-m", "ripplerec", *map(str, arguments)]
-    subprocess.run(line, check=True, capture_output=True)
-
-
-def measure(work: str, events: str) -> dict[str, float]:
-    """It runs in the release too, so it keeps to the public interface of both."""
-    data, fitted = rr.read(events), []
-    rr.fit(data.with_events(data.events.take(slice(20_000)))).recommend(0)  # Starts Numba.
-    took = [seconds(lambda: fitted.append(rr.fit(data))) for _ in range(3 if work == "fit" else 1)]
-    recommend, users = fitted[-1].recommend, data.users.ids.shuffle(0)[:LISTED_USERS]
-    found = {"fit": statistics.median(took)}
-    if work == "lists":
-        return found | {"all": timed(partial(recommend, users, k=20), runs=1)["median"]}
-    ones = [seconds(partial(recommend, user)) for user in users[:1000]]
-    return found | {"one": 1000 * statistics.median(ones)}
+def python(*arguments: object) -> bytes:
+    return subprocess.check_output([sys.executable, *map(str, arguments)])
 
 
 def main(release: str, *names: str) -> None:
@@ -116,10 +102,4 @@ def main(release: str, *names: str) -> None:
 
 
 if __name__ == "__main__":
-    match sys.argv[1:]:
-        case ["--measure", work, events]:
-            print(json.dumps(measure(work, events)))
-        case []:
-            sys.exit(__doc__)
-        case arguments:
-            main(*arguments)
+    main(*sys.argv[1:]) if sys.argv[1:] else sys.exit(__doc__)
