@@ -14,7 +14,9 @@ from ripplerec.kernels.threads import each, using_threads
 
 
 def blas_counts():
-    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+    """FAISS's own BLAS has a count for each thread, so it says nothing about the process."""
+    pools = [pool for pool in threadpool_info() if "faiss" not in pool["filepath"]]
+    return {pool["num_threads"] for pool in pools if pool["user_api"] == "blas"}
 
 
 @pytest.fixture

@@ -22,7 +22,7 @@ class _Libraries(NamedTuple):
 @contextmanager
 def blas_threads(limit: int) -> Iterator[None]:
     """Hold BLAS to at most `limit` threads. Where blocks overlap, the lowest limit holds."""
-    libraries, outer = _libraries("scipy.linalg" in sys.modules), getattr(_thread, "held", None)
+    libraries, outer = _loaded(), getattr(_thread, "held", None)
     if outer == (limit, libraries) and limit in _limits:  # Asking BLAS is slower than a product.
         yield
         return
@@ -37,7 +37,7 @@ def blas_threads(limit: int) -> Iterator[None]:
         _thread.held = outer
         with _lock:
             _limits.remove(limit)
-            _apply(_libraries("scipy.linalg" in sys.modules))
+            _apply(_loaded())
 
 
 def _apply(libraries: _Libraries) -> None:
@@ -52,9 +52,13 @@ def _apply(libraries: _Libraries) -> None:
         _found.clear()
 
 
+def _loaded() -> _Libraries:
+    return _libraries("scipy.linalg" in sys.modules, "faiss" in sys.modules)
+
+
 @cache
-def _libraries(has_scipy: bool) -> _Libraries:
-    """Finding them is slow, so it is done again only once SciPy has loaded its own."""
+def _libraries(has_scipy: bool, has_faiss: bool) -> _Libraries:
+    """Finding them is slow, so it is done again only once SciPy or FAISS has loaded its own."""
     from threadpoolctl import ThreadpoolController
 
     blas = ThreadpoolController().select(user_api="blas")

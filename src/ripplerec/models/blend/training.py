@@ -24,6 +24,7 @@ def train(
     steps = max(examples.n_lists // (LABELS_A_STEP if labelled else LISTS_A_STEP), FEWEST_STEPS)
     steps = min(steps, examples.n_lists)
     decay = float(np.clip(DECAY * (USUAL_LIKES / examples.liked.sum()) ** 1.5, *DECAY_BOUNDS))
+    decay = min(decay, DECAY) if labelled else decay  # More would flatten the probabilities.
     network = MLPRanker.random([len(means), hidden, hidden // 2], rng)
     adam = Adam([*network.weights, *network.biases], steps * epochs, RATE)
     for _ in range(epochs):
