@@ -110,3 +110,12 @@ def test_workers_serve_a_url_and_log_no_password(url, running, eventually):
         position = client.post("/events", json=EVENTS).headers[POSITION]
         assert n_new_events(client, **{POSITION: position}) == 1
         assert "Serving postgresql://" in server.log and PASSWORD not in server.log
+
+
+def test_workers_start_while_the_database_is_down(url, running):
+    with Network(url) as network:
+        rr.load(network.url, live=True)
+        network.refuse()
+        with running("serve", network.url, "--workers", 2) as server, server.client() as client:
+            assert client.get("/health").json()["status"] == "degraded"
+            assert len(client.get(LISTS[0]).json()["items"]) == 10

@@ -43,7 +43,7 @@ class HttpError(Exception):
 
     @staticmethod
     def outage() -> "HttpError":
-        message = "The model's database cannot be used. Send it again, with the same event ids."
+        message = "The model's database cannot be used. Try again later, keeping any event ids."
         return HttpError(503, message, headers={"Retry-After": "1"})
 
     @staticmethod

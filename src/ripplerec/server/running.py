@@ -45,7 +45,9 @@ def run(
     build = partial(create_app, model, tokens, access_log, image_origins)
     # A bad model stops the command here, with one line, before anything listens.
     app = build() if workers == 1 else None
-    (load(model) if app is None else app.state.service.recommender).scorer.require_installed()
+    opened = load(model, live=True) if app is None else app.state.service.recommender
+    opened.scorer.require_installed()
+    del opened  # The parent of several workers keeps no model and no connection.
     with _listening(host, port) as listener, suppress(KeyboardInterrupt):
         # Uvicorn raises the signal again once it has stopped, and callers have yet to tidy up.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
