@@ -3,12 +3,17 @@
 import os
 import re
 import sys
+from pathlib import Path
 
 from ripplerec.data.types import FilePath
 from ripplerec.errors import InputError, RipplerecError, require_extra
 from ripplerec.process import require_unforked
 from ripplerec.store.folder import ModelFolder
 from ripplerec.store.interface import Store
+
+# A URL in quotes, after a prefix or with no scheme, or libpq's `key=value` form. As the name of a
+# new folder, it would keep a fit from the replicas, and might put a password on the disk.
+_MEANT_FOR_A_DATABASE = re.compile(r"://|[?&]model=|\b(host|dbname)=.* \w+=")
 
 
 def open_store(model: FilePath) -> Store:
@@ -19,7 +24,14 @@ def open_store(model: FilePath) -> Store:
             "Saved models do not work on Windows, which cannot replace or erase a file that "
             "is in use. Run ripplerec under WSL."
         )
-    if not (url := re.match(r"([\w+]{2,}):(//?)", text := os.fspath(model))):
+    if not (text := os.fspath(model)):
+        raise InputError("The model's folder or URL is empty. Is its variable set?")
+    if not (url := re.match(r"([\w+]{2,}):(//?)", text)):
+        if _MEANT_FOR_A_DATABASE.search(text) and not Path(text).is_dir():
+            raise InputError(
+                "A model's URL is postgresql://USER@HOST:PORT/DATABASE?model=NAME, "
+                "with no quote, space or prefix before it."
+            )
         return ModelFolder(model)
     if url[1].lower().partition("+")[0] not in ("postgresql", "postgres"):
         raise InputError(
