@@ -1,5 +1,6 @@
 """What is particular to a model in PostgreSQL: the network, the cache, restores and the schema."""
 
+import shutil
 import subprocess
 import sys
 import threading
@@ -63,11 +64,27 @@ def holds(folder, text):
         ("postgresql://127.0.0.1/shop?model=../a", "model=NAME"),
         ("mysql://127.0.0.1/shop?model=a", "cannot be at mysql"),
         (Path("postgresql://127.0.0.1/shop?model=a"), "Pass it as text"),
+        ('"postgresql://127.0.0.1/shop?model=a"', "no quote"),
+        (" postgresql://127.0.0.1/shop?model=a", "no quote"),
+        ("jdbc:postgresql://127.0.0.1/shop", "no quote"),
+        ("shop@127.0.0.1/shop?model=a", "model=NAME"),
+        ("host=127.0.0.1 dbname=shop", "model=NAME"),
+        ("", "is empty"),
     ],
 )
 def test_a_bad_url_is_refused_before_any_connection(text, complaint):
     with pytest.raises(rr.InputError, match=complaint):
         open_store(text)
+
+
+def test_a_folder_may_be_named_like_a_setting(tmp_path):
+    rr.fit(LOG, "popular", onto=(folder := tmp_path / "host=a" / "model=b"))
+    assert rr.load(folder).model.name == "popular"
+
+
+def test_a_mistyped_name_is_answered_with_those_that_exist(own_url):
+    with pytest.raises(rr.ModelFileError, match=r"model=shops\. That database has: shop\."):
+        rr.load(f"{own_url}s")
 
 
 @pytest.mark.parametrize("live", [False, True])
@@ -192,6 +209,17 @@ def test_a_replica_starts_in_an_outage_with_all_that_it_had_read(url, network, m
     assert (after.manager.outage, after.info()["retired"]) == (None, [])
 
 
+def test_a_running_replica_fills_a_deleted_cache_again(network, machine):
+    cache, before = machine("replica"), rr.load(network.url, live=True)
+    shutil.rmtree(cache)
+    before.update([EVENT])
+    before.refresh()
+    before.retire(3)
+    network.refuse()
+    with pytest.warns(rr.RipplerecWarning, match="cache until it is back"):
+        assert rr.load(network.url, live=True).info() == before.info()
+
+
 def test_a_connection_that_was_cut_while_idle_fails_nothing(url, network):
     live = rr.load(network.url, live=True)
     network.cut()
@@ -305,6 +333,19 @@ def test_a_role_that_may_only_read_can_load_and_copy(own_url, tmp_path):
     rr.copy(reader := own_url.replace("//shop:", f"//{role}:"), tmp_path / "copy")
     with pytest.raises(rr.StoreError, match="permission denied"):
         rr.load(reader, live=True).retire(3)
+
+
+def test_a_fit_that_could_not_be_saved_stops_before_training(own_url, postgres_server, monkeypatch):
+    monkeypatch.setattr(rr.ProbS, "fit", lambda *_: pytest.fail("It trained."))
+    role = f"reader_{own_url.partition('?')[0][-9:]}"
+    sql(own_url, f"CREATE ROLE {role} LOGIN PASSWORD '{PASSWORD}' IN ROLE pg_read_all_data")
+    with pytest.raises(rr.StoreError, match="permission denied"):
+        rr.load(own_url.replace("//shop:", f"//{role}:"), live=True).refit()
+    for url in (own_url, f"{own_url}2", f"{new_database(postgres_server)}?model=shop"):
+        with pytest.raises(rr.StoreError, match="permission denied"):
+            rr.fit(LOG, "probs", onto=url.replace("//shop:", f"//{role}:"))
+    with pytest.raises(rr.StoreError, match="read-only"):
+        rr.fit(LOG, "probs", onto=f"{own_url}2&options=-c%20default_transaction_read_only%3Don")
 
 
 def test_a_commit_is_durable_whatever_the_databases_default(own_url):

@@ -18,6 +18,7 @@ from ripplerec.store.changes import Change
 from ripplerec.store.interface import OutageError, Store
 
 RETRY_SECONDS = 2.0  # between tries to load a generation that could not be read
+REFILL_SECONDS = 60.0  # between tries to fill a cache again, whose disk may be full
 
 
 class SnapshotManager:
@@ -102,6 +103,7 @@ class LiveSnapshotManager(SnapshotManager):
         self._reading, self._loading = threading.RLock(), threading.Lock()
         self._stamp: Hashable = None  # of the manifest that was last tried
         self._retry_at: float | None = None
+        self._refill_at = 0.0
         self._log_end = -1  # as last seen
         try:
             self._stamp = store.stamp()
@@ -144,6 +146,7 @@ class LiveSnapshotManager(SnapshotManager):
             self._reload_if_due(wait=False)
             self.catch_up()
             self.outage = None
+            self._refill_cache()
         except RipplerecError as error:
             if not self.is_remote:
                 raise
@@ -162,6 +165,7 @@ class LiveSnapshotManager(SnapshotManager):
 
     def refit(self, device: str, force: bool, embed: FilePath | None = None) -> None:
         manager = SnapshotManager(*read_model(store := self.origin.store))
+        store.existing()  # It stops, before the training, if the result could not be saved.
         manager.refit(device, force, embed)
         manager.save(store, force)
         self._reload_if_due(wait=True)
@@ -195,6 +199,17 @@ class LiveSnapshotManager(SnapshotManager):
         told, self.outage = self.outage, str(error)
         if not told:
             warn(f"{error} Lists come from this machine's cache until it is back.")
+
+    def _refill_cache(self) -> None:
+        """A replica whose cache was deleted could not restart during the next outage."""
+        store, manifest = self.origin.store, self.origin.manifest
+        if store.is_kept(manifest) or self._loading.locked() or time.monotonic() < self._refill_at:
+            return
+        self._refill_at = time.monotonic() + REFILL_SECONDS
+        with suppress(RipplerecError, OSError):  # Lists do not depend on it.
+            store.files(manifest.generations[0])
+            with self._reading:  # An entry that was read meanwhile would leave a gap.
+                store.follow(manifest, self._reader)
 
     def _is_reload_due(self) -> bool:
         is_time = self._retry_at is not None and time.monotonic() >= self._retry_at

@@ -71,6 +71,10 @@ class Store(ABC):
         """`log.read`, for a reader of this manifest. It starts past the current generation."""
         return log.read(manifest.generations[0].position if after is None else after)
 
+    def is_kept(self, manifest: Manifest) -> bool:
+        """False if this machine has lost its copy of what `follow` read."""
+        return True
+
     def last_seen(self) -> tuple[Manifest, list[Entry]] | None:
         """What this machine has kept of all that `follow` read, for a start in an outage."""
         return None

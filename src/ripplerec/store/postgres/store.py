@@ -34,6 +34,8 @@ FROM ripplerec.version LEFT JOIN ripplerec.models ON name = %s
 """
 CHUNKS = "FROM ripplerec.chunks WHERE model = %s"
 DROP_UNFINISHED = "DELETE FROM ripplerec.models WHERE name = %s AND manifest IS NULL"
+TRY_WRITING = "INSERT INTO ripplerec.chunks SELECT * FROM ripplerec.chunks WHERE false"
+NAMES = "SELECT name FROM ripplerec.models WHERE manifest IS NOT NULL ORDER BY name LIMIT 20"
 
 
 class PostgresStore(Store):
@@ -55,10 +57,14 @@ class PostgresStore(Store):
 
     def manifest(self) -> Manifest:
         if (manifest := self._tidy_cache()) is None:
-            raise ModelFileError(f"There is no saved model at {self.shown}.")
+            raise ModelFileError(f"There is no saved model at {self.shown}.{self._others()}")
         return manifest
 
     def existing(self) -> Manifest | None:
+        """A missing right, or a standby, is met here, before the hours that a fit may take."""
+        self._cache.require_private()
+        self._has_tables = migrate(self._address, create=True)
+        self._db.run(TRY_WRITING)
         try:
             return self.manifest()
         except NewerFormatError:
@@ -97,6 +103,9 @@ class PostgresStore(Store):
         if entries:
             self._cache.extend_tail(manifest, after, entries)
         return changes_of(entries, after)
+
+    def is_kept(self, manifest: Manifest) -> bool:
+        return self._cache.has_tail(manifest)
 
     def last_seen(self) -> tuple[Manifest, list[Entry]] | None:
         return self._cache.last_seen()
@@ -159,6 +168,10 @@ class PostgresStore(Store):
         [(version, text, stamp)] = self._db.run(HEAD, self._model)
         require_known(version, self._address)
         return text, stamp
+
+    def _others(self) -> str:
+        names = [name for (name,) in self._db.run(NAMES)] if self._has_tables else []
+        return f" That database has: {', '.join(names)}." if names else ""
 
     def _current_manifest(self) -> Manifest | None:
         text, stamp = self._head()
