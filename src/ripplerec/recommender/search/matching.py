@@ -34,10 +34,7 @@ def word_matches(index: WordIndex, text: str) -> WordMatches:
     """An item may lack words, up to half of the query's letters, if no item has them all."""
     typed = words_of(folded(text))[:MAX_WORDS]
     unfinished = typed[-1] if typed and not text[-1].isspace() else None
-    # Between two words, a name may have "&" or a comma for "and".
-    words = [
-        *dict.fromkeys(w for n, w in enumerate(typed) if w != "and" or n in (0, len(typed) - 1))
-    ]
+    words = [*dict.fromkeys(typed)]
     # A long or known word narrows the search enough to risk doubtful corrections of the others.
     anchors = {w for w in words if len(w) >= 6 or index.counts[index.lexicon.known([w])].any()}
     strengths = np.zeros((len(words), index.n_items), np.uint8)
@@ -60,7 +57,9 @@ def word_matches(index: WordIndex, text: str) -> WordMatches:
     rarities = (rarities / rarities.sum()).astype(np.float32)
     if not words:
         return WordMatches(strengths, rarities, *np.zeros((2, index.n_items), bool))
-    has_all, is_as_typed = fits.min(axis=0) > INSIDE, fits >= COMPLETION
+    # Between two words, a name may have "&" or a comma for "and".
+    is_needed = [word != "and" or word in (typed[0], typed[-1]) for word in words]
+    has_all, is_as_typed = fits[is_needed].min(axis=0) > INSIDE, fits >= COMPLETION
     # "Teapot" may do for "pot", but "women" is no real match for "men".
     has_some = (is_as_typed | (fits == INSIDE)).all(axis=0)
     if not has_all.any():  # Letters are counted, so that "red sofa" does not find all that is red.
