@@ -106,7 +106,7 @@ def grocer():
     ann = [
         *bought("milk", 7, 14, 21, 28, 35),
         *bought("coffee", 2, 32, 62, 92),  # not for weeks yet
-        *bought("tea", 80, 87, 94, 101, 108),  # given up
+        *bought("tea", 60, 67, 74, 81, 88),  # long overdue
         *bought("filters", 30),  # once, but others come back for it
         *bought("sofa", 30, 30.01),  # one visit
         *bought("cake", 7, 14, 21, type="view"),
@@ -123,6 +123,24 @@ def test_again_lists_only_what_is_due(grocer):
     assert grocer.again("nobody").is_empty()
     assert grocer.again().filter(user="ann").equals(due)
     assert grocer.again("ann", exclude="milk", variety=0.3)["item"].to_list() == ["filters", "tea"]
+
+
+@pytest.mark.parametrize(
+    ("times", "days_ago", "is_listed"),
+    [
+        (1, 55, True),
+        (1, 65, False),
+        (2, 115, True),
+        (2, 125, False),
+        (9, 355, True),
+        (9, 365, False),
+    ],
+)
+def test_a_habit_of_few_purchases_is_given_up_sooner(times, days_ago, is_listed):
+    monthly = bought("filters", *range(days_ago, days_ago + 30 * times, 30))
+    due = rr.fit(others() + monthly, "popular").again("ann", explain=True)
+    said = "once," if times == 1 else f"{times} times, last"
+    assert due["reason"].to_list() == [f"Bought {said} {days_ago} days ago"] * is_listed
 
 
 def test_buying_it_again_takes_it_off_the_list(grocer):

@@ -8,7 +8,9 @@ from ripplerec.kernels.histories import LIKED, SEEN
 
 RARELY = 0.1  # One purchase is no sign of a habit, if fewer of the item's buyers come back.
 HABIT_PRIOR, GAP_PRIOR = 2.0, 0.5  # how many of someone's own gaps the item's figures are worth
-EARLIEST, LATEST = np.log(0.5), np.log(12)  # cycles. Past the second, the habit has been given up.
+EARLIEST = np.log(0.5)  # cycles
+# A habit counts as given up after two cycles for each purchase that showed it, and 12 at most.
+PATIENCE, MOST_CYCLES = 2, 12
 EARLY, LATE = 0.7, 1.0  # how slowly the score falls on each side, in the log of the time elapsed
 
 
@@ -63,7 +65,7 @@ def due_scores(
         lateness = np.log(elapsed[like]) - log_gap  # 0 when it is just due
         if np.isnan(lateness):  # There are no times.
             scores[like] = habit
-        elif EARLIEST <= lateness <= LATEST:
+        elif EARLIEST <= lateness <= np.log(min(PATIENCE * n, MOST_CYCLES)):
             scores[like] = habit * np.exp(
                 -0.5 * (lateness / (LATE if lateness > 0 else EARLY)) ** 2
             )
