@@ -156,3 +156,22 @@ def test_an_untitled_item_is_not_named_by_its_id_among_titled_ones():
     assert set(shop.recommend(history=["sku-1"], explain=True)["reason"]) == {"Picked for you"}
     bare = rr.fit(log, "probs").recommend(history=["sku-1"], explain=True)
     assert set(bare["reason"]) == {"Because you chose sku-1"}
+
+
+def test_a_reason_never_has_one_name_twice(tmp_path):
+    names = {"a": "Red mug", "b": "RED  MUG ", "c": "Teapot", "d": "Tray"}
+    log = [{"user": user, "item": item} for user in range(6) for item in names]
+    log += [{"user": "ann", "item": item} for item in "ac"]
+    items = pl.DataFrame({"item": [*names], "title": [*names.values()]})
+    shop = rr.fit(rr.read(log, items=items), "probs")
+
+    def reason(item, **person):
+        return shop.recommend(**person, only=[item], explain=True)["reason"].item()
+
+    assert reason("b", users="ann") == shop.explain("ann", "b").reason == "Because you chose Teapot"
+    assert reason("b", history=["a"]) == "Picked for you"
+    assert reason("d", history=["a", "b"]).lower().count("mug") == 1
+    (rules := tmp_path / "rules.toml").write_text("shelves.alike.source = 'similar'")
+    shop.configure(rules)
+    alike = dict(shop.page("alike", item="a", explain=True)["item", "reason"].rows())
+    assert (alike["b"], alike["c"]) == ("Related to this item", "Related to Red mug")

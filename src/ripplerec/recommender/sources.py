@@ -20,6 +20,7 @@ from ripplerec.recommender.reranking import reranked
 from ripplerec.recommender.tables import Notes
 from ripplerec.recommender.trending import trends
 from ripplerec.recommender.wording import (
+    name_keys,
     nameable,
     popularity_sentences,
     purchase_sentences,
@@ -124,10 +125,12 @@ def similar(snapshot: Snapshot, top: Top, query: Query) -> Source:
     """Each row of the query is a history of one item."""
 
     def reasons(pairs: CSRPattern, fallback: Array) -> list[str]:
-        names, may_name = short_names(snapshot), nameable(snapshot)
-        sources = query.histories.likes.indices[pairs.owners].tolist()
+        names, keys = short_names(snapshot), name_keys(snapshot)
+        sources = query.histories.likes.indices[pairs.owners]
+        may_name = nameable(snapshot)[sources] & (keys[sources] != keys[pairs.indices])
         related = [
-            f"Related to {names[item] if may_name[item] else 'this item'}" for item in sources
+            f"Related to {names[item] if is_named else 'this item'}"
+            for item, is_named in zip(sources.tolist(), may_name.tolist(), strict=True)
         ]
         return np.where(fallback, popularity_sentences(snapshot, pairs.indices), related).tolist()
 

@@ -4,6 +4,7 @@ import math
 import re
 
 import numpy as np
+import polars as pl
 
 from ripplerec.data.events import CLOCK_TIMES_START, DAY
 from ripplerec.data.query import Query
@@ -35,7 +36,7 @@ def sentences(
 ) -> list[str]:
     """Each pair's largest contribution, in words. A repeat always says that it is one."""
     items, likes = pairs.indices, query.histories.likes.rows
-    sources, weight = _sources(snapshot, found, fallback)
+    sources, weight = _sources(snapshot, items, found, fallback)
     names, verbs = short_names(snapshot), _verbs(snapshot)
     deeds = _deeds(snapshot, recipients, query)
     places = likes.find(pairs.owners[:, None], np.column_stack([items, sources]))
@@ -57,7 +58,7 @@ def sentences(
             said[pair] = f"Because you {verbs[deed]} {names[first]}"
             if second >= 0 and next_deed != deed:
                 said[pair] += f" and {verbs[next_deed]} {names[second]}"
-            elif second >= 0 and names[second] != names[first]:
+            elif second >= 0:
                 said[pair] += f" and {names[second]}"
     return said
 
@@ -94,6 +95,17 @@ def short_names(snapshot: Snapshot) -> list[str]:
     return snapshot.fit.cache.derived("short names", source, shorten)
 
 
+def name_keys(snapshot: Snapshot) -> Array:
+    """Equal for items that a shopper cannot tell apart by name, such as sizes or relistings."""
+
+    def find() -> Array:
+        words = pl.Series(names, dtype=pl.String).str.to_lowercase().str.replace_all(r"\s+", " ")
+        return words.str.strip_chars(" .,").hash().to_numpy()
+
+    names = short_names(snapshot)
+    return snapshot.fit.cache.derived("name keys", names, find)
+
+
 def nameable(snapshot: Snapshot) -> Array:
     """Which items a reason may name: not postage, nor a bare id where items have titles."""
 
@@ -106,13 +118,20 @@ def nameable(snapshot: Snapshot) -> Array:
     return snapshot.cache.get("nameable", find)
 
 
-def _sources(snapshot: Snapshot, found: Contributions, fallback: Array) -> tuple[Array, Array]:
-    """The one or two items of the history to name for each pair, and what all those found add."""
-    sources, values = found.history
-    values = values.clip(0) * nameable(snapshot)[sources] * ~fallback[:, None]
+def _sources(
+    snapshot: Snapshot, items: Array, found: Contributions, fallback: Array
+) -> tuple[Array, Array]:
+    """The one or two items of the history to name for each pair, and what all those found add.
+
+    No name comes twice, as in "Mug, because you bought Mug".
+    """
+    (sources, values), keys = found.history, name_keys(snapshot)
+    may_name = nameable(snapshot)[sources] & (keys[sources] != keys[items, None])
+    values = values.clip(0) * may_name * ~fallback[:, None]
     order, total = np.argsort(-values, axis=1, kind="stable")[:, :2], values.sum(axis=1)
     best = np.arange(len(order))[:, None], order
     sources, values = sources[best], values[best]
+    values[:, 1] *= keys[sources[:, 1]] != keys[sources[:, 0]]
     return np.where(values > values[:, :1] / 4, sources, -1), total
 
 
