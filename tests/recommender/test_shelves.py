@@ -179,6 +179,19 @@ def test_a_shelf_outlives_an_item_that_it_pins(model):
     ("old", "new", "line", "message"),
     [
         ("k = 4", "k = ", 9, "not valid TOML"),
+        ("k = 4", "k: 4", 9, "Put = between a key and its value. The line is: k: 4"),
+        ("k = 4", "k\xa0= 4", 9, r"invisible character. Type it again. The line is: k\xa0= 4"),
+        ("k = 4", "explain = True", 9, "in lower case"),
+        ("k = 4", "explore = 10%", 9, "0.2 for 20%"),
+        ("k = 4", "// four", 9, "starts with #"),
+        ("k = 4", "k = 4\nk = 5 # it's “five”", 10, "Cannot overwrite"),
+        ("k = 4", "pin = [00900]", 9, 'take "quotes"'),
+        ('"trending"', "trending", 8, 'take "quotes"'),
+        ('"trending"', "“trending”", 8, "not curly"),
+        ('"trending"', '"trending', 8, "never closed"),
+        ("= 1.2", "= 1,2", 5, "with a point"),
+        ("[shelves.due]", "[shelves.buy again]", 22, "Join the words"),
+        ("{ control", "{\ncontrol", 31, "on one line"),
         ("k = 4", "k = 0", 9, "from 1 to 1,000 items"),
         ("k = 4", 'k = "4"', 9, "must be a whole number"),
         ("k = 4", "wehre = 'price < 9'", 9, "Did you mean 'where'"),
@@ -206,6 +219,26 @@ def test_a_mistake_is_refused_with_its_line(model, configure, old, new, line, me
         configure(RULES.replace(old, new))
     assert re.search(rf"rules\.toml.* line {line}\b", str(caught.value))
     assert rr.load(model).rules == RULES
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "warning"),
+    [
+        ("price < 40", "price < 0", "line 4, .*so it is empty"),
+        ("price > 20", "price > 40", "line 5, .*may show meets 'price > 40'"),
+        ("k = 4", """promote = { "brand = 'Embr'" = 0.2 }""", "line 9, .*may show meets"),
+        ("pin = [", "exclude = 'P201'\npin = [", "line 14, .*filtered out: 'P201'"),
+        ("pin = [", "k = 1\npin = [", "line 14, .*2 pins, and the shelf has room for 1"),
+        ("[pages]", "[shelves.none]\nonly = []\n[pages]", "line 25, .*so it is empty"),
+    ],
+)
+def test_a_rule_that_would_do_nothing_is_stored_with_one_warning(
+    model, configure, old, new, warning
+):
+    with pytest.warns(rr.RipplerecWarning, match=warning) as caught:
+        configure(text := RULES.replace(old, new))
+    assert len(caught) == 1
+    assert rr.load(model).rules == text
 
 
 def test_brackets_in_strings_and_comments_do_not_shift_a_line():

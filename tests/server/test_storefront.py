@@ -139,6 +139,11 @@ def test_a_refusal_names_its_field(client, method, path, body, status, field, me
     assert message in answer.json()["error"]
 
 
+def test_rules_may_be_put_as_a_windows_editor_saved_them(client):
+    answer = client.put("/shelves", json={"text": "\ufeff" + RULES.replace("\n", "\r\n")})
+    assert answer.json()["text"] == RULES
+
+
 def test_a_read_token_gets_pages_but_cannot_change_them(client, connect):
     reader, headers = connect(Tokens("full", "reader")), {"Authorization": "Bearer reader"}
     assert reader.post("/pages/home", json={}, headers=headers).status_code == 200

@@ -4,16 +4,19 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from ripplerec.data.types import FilePath
 from ripplerec.errors import InputError, suggestion, warn
 from ripplerec.recommender.catalogue import item_column, item_indices, matching
+from ripplerec.recommender.idle_rules import idle_options
 from ripplerec.recommender.options import FILTERS, ListOptions
 from ripplerec.recommender.rules import SOURCES, Experiment, Rules, Shelf
 from ripplerec.recommender.similar import similarity_ranker
 from ripplerec.recommender.toml_lines import line_of
+from ripplerec.recommender.toml_mistakes import syntax_mistake
 from ripplerec.state.manager import SnapshotManager
 from ripplerec.state.snapshot import Snapshot
 from ripplerec.store.changes import Change
@@ -24,6 +27,7 @@ MAX_NAME_LENGTH = 100
 MAX_NAMES = 1_000  # of shelves, of pages, of experiments, and of one experiment's variants
 MAX_SHELVES = 50  # on one page
 MAX_WEIGHT = 1_000_000
+MAX_WARNINGS = 10  # of rules that do nothing
 
 Keys = tuple[str, ...]  # from the top of the file down to one value
 
@@ -66,7 +70,7 @@ def rules_of(snapshot: Snapshot) -> Rules:
 
 
 def read_rules(path: FilePath) -> str:
-    """A file's text, however an editor encoded it and ended its lines."""
+    """A file's text, however an editor encoded it."""
     try:
         with Path(path).open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -75,13 +79,10 @@ def read_rules(path: FilePath) -> str:
     if len(content) > MAX_BYTES:
         raise InputError(f"{path} is past the limit of {MAX_BYTES:,} bytes for rules.")
     try:
-        text = content.decode(
-            "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        )
+        return content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8")
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: this is not UTF-8. Save it as that.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 @lru_cache(4)
@@ -103,12 +104,8 @@ def parse_rules(text: str, origin: str = "The rules") -> Rules:
 def check_rules(snapshot: Snapshot, text: str, origin: str = "The rules", ids: bool = True) -> None:
     """Refuse rules that this model cannot serve, or with `ids`, that name items which it lacks."""
     rules = parse_rules(text, origin)
-    shelves: dict[Keys, Shelf] = {("shelves", name): each for name, each in rules.shelves.items()}
-    for name, experiment in rules.experiments.items():
-        for variant, shelf in experiment.variants.items():
-            shelves["experiments", name, "variants", variant] = shelf
     with _naming_lines(text, origin):
-        for keys, shelf in shelves.items():
+        for _, keys, shelf in _every_shelf(rules):
             with _at(*keys, "by"):
                 similarity_ranker(snapshot, shelf.by)
             for name, each in FILTERS.items():
@@ -132,21 +129,42 @@ def require_working_rules(snapshot: Snapshot) -> None:
 
 
 def store_rules(manager: SnapshotManager, text: str, origin: str = "The rules") -> list[str]:
-    """Check rules, and log them. Returns a warning for each experiment that they restart."""
+    """Check rules, and log them. Returns warnings of idle rules and restarted experiments."""
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     if not text.strip():  # as a failed download leaves it
         raise InputError(
             f"{origin}: it is empty. To remove all rules, store the one line [shelves]."
         )
     restarted: list[str] = []
+    idle: list[str] = []
 
     def decide(snapshot: Snapshot) -> list[Change]:
         check_rules(snapshot, text, origin)
         before, after = rules_of(snapshot).experiments, parse_rules(text).experiments
         restarted[:] = [n for n in after if n in before and before[n].version != after[n].version]
+        idle[:] = islice(_idle_rules(snapshot, text, origin), MAX_WARNINGS)
         return [Change.of_rules(text)]
 
     manager.record(decide)
-    return [f"The variants of {name!r} changed, so its results start again." for name in restarted]
+    return idle + [f"The variants of {n!r} changed, so its results start again." for n in restarted]
+
+
+def _every_shelf(rules: Rules) -> Iterator[tuple[str, Keys, Shelf]]:
+    """Each shelf, then each variant: the shelf's name, where it is written, and its settings."""
+    for name, shelf in rules.shelves.items():
+        yield name, ("shelves", name), shelf
+    for name, experiment in rules.experiments.items():
+        for variant, shelf in experiment.variants.items():
+            yield experiment.shelf, ("experiments", name, "variants", variant), shelf
+
+
+def _idle_rules(snapshot: Snapshot, text: str, origin: str) -> Iterator[str]:
+    said = set[tuple[str, str]]()  # A variant need not repeat what it inherits.
+    for name, keys, shelf in _every_shelf(parse_rules(text, origin)):
+        for option, problem in idle_options(snapshot, shelf.options):
+            if (name, problem) not in said:
+                said.add((name, problem))
+                yield _located(text, origin, (*keys, option), problem)
 
 
 def _check_option(snapshot: Snapshot, keys: Keys, kind: str, value: Any, ids: bool) -> None:
@@ -262,12 +280,13 @@ def _naming_lines(text: str, origin: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:  # the parser's own, or Python's for a number of many digits
-        last_line = f"the end, line {len(text.rstrip().splitlines())}"
-        cause = str(error).replace("end of document", last_line)
-        raise InputError(f"{origin}: not valid TOML. {cause}.") from None
+        raise InputError(origin + syntax_mistake(text, error)) from None
     except RecursionError:
         raise InputError(f"{origin}: brackets are nested too deeply.") from None
     except _Mistake as mistake:
-        place = ".".join(key[:60] for key in mistake.keys)
-        line = line_of(text, mistake.keys)
-        raise InputError(f"{origin}, line {line}, at {place}: {mistake.problem}") from None
+        raise InputError(_located(text, origin, mistake.keys, mistake.problem)) from None
+
+
+def _located(text: str, origin: str, keys: Keys, problem: str) -> str:
+    place = ".".join(key[:60] for key in keys)
+    return f"{origin}, line {line_of(text, keys)}, at {place}: {problem}"
