@@ -56,6 +56,7 @@ def test_a_condition_picks_rows(condition, rows):
         ("year > 5,5", "Write numbers as"),
         ("year BETWEEN 5", "half of a range"),
         ("item = 'mug", "never closed"),
+        ("item IN ('O'Neill', 'Men's')", "A quote inside text is doubled"),
         ("item = ‘mug’", "curly quote"),
         ("year IS 5", "cannot be used: it should be a column"),
         ("added > 'soon'", "cannot be used: a value does not suit its column"),

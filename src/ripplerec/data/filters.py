@@ -154,6 +154,8 @@ def _tokens(text: str, columns: list[str]) -> list[Token]:
         elif kind == "word" and called:
             allowed = ", ".join(sorted(FUNCTIONS))
             raise InputError(f"--where cannot call {value[:40]!r}. Its functions are: {allowed}.")
+        elif kind == "word" and text.endswith("'", 0, match.start()):  # as in 'O'Neill'
+            raise InputError("--where " + stray("'") + ".")
         elif kind in ("word", "quoted"):
             name = value if kind == "word" else value[1:-1].replace('""', '"')
             if (column := names.get(name) or names.get(name.lower())) is None:
