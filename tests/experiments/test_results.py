@@ -176,6 +176,8 @@ def test_the_command_gives_the_table_the_verdict_and_the_report(model, site, tmp
     assert 0 < variant["low"] < variant["lift"] == 1 < variant["high"]
     assert "“model” sells more than “control”: +100.0%" in err
     assert "“model” sells more than “control”: +100.0%" in report.read_text()
+    assert "would have sold anyway" in report.read_text()
+    assert "Returns are not taken off" in report.read_text()
     assert cli.run(["results", str(model), "--window-days", "-1"]) == 1
 
 

@@ -39,8 +39,9 @@ def results_page(
             f"{counted(totals['clicks'], 'click')} and {counted(totals['purchases'], 'purchase')} "
             f"are credited to {counted(totals['lists'], 'list')}."
         )
-        if not experiments:
-            sentences.append("Only an experiment shows how much of that would have sold anyway.")
+        sentences.append(
+            "Some of that would have sold anyway. Only an experiment shows what a shelf adds."
+        )
         sections.append(Section("What each shelf was credited with", _credit(table)))
     sentences += notes
     return Page(
@@ -83,7 +84,10 @@ def _experiment(experiment: Comparison) -> Section:
         Table(["Variant", "Verdict", "Users", "Purchases per user", "Lift"], rows, labels=2)
     ]
     if bars:
-        about = f"Purchases per user against “{experiment.control}”, with 95% intervals"
+        about = (
+            f"Purchases per user against “{experiment.control}”, with 95% intervals. "
+            "The upright line is at no difference"
+        )
         blocks.append(Bars(about, {"": bars}))
     return Section(f"The experiment “{experiment.name}”, on the shelf “{experiment.shelf}”", blocks)
 
@@ -91,7 +95,9 @@ def _experiment(experiment: Comparison) -> Section:
 def _terms(window_days: float, has_experiments: bool) -> Terms:
     meanings = {
         "Credited": "A click or a purchase goes to one list: the one that it names, or else one "
-        f"that showed that user the item in the {window_days:g} days before."
+        f"that showed that user the item in the {window_days:g} days before.",
+        "Purchases and revenue": "A line of an order is one purchase, whatever its quantity. "
+        "Returns are not taken off.",
     }
     if has_experiments:
         meanings["Lift"] = (
