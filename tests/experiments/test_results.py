@@ -158,6 +158,15 @@ def test_an_export_has_revenue_for_each_line_and_not_for_each_order(sales):
     assert rr.read(sales.with_columns(revenue=pl.lit("high"))).events.revenue is None
 
 
+def test_purchases_that_lack_a_revenue_among_others_are_noted(model, site):
+    first, second, *_ = site.post("/shelves/for_you", {"user": "ann"})["items"]
+    site.lists.flush()
+    site.post("/events", [{"user": "ann", "item": first["item"], "revenue": 5}])
+    assert not any("Revenue" in note for note in rr.results(model).notes)
+    site.post("/events", [{"user": "ann", "item": second["item"]}])
+    assert "Revenue may be too low: 1 purchase came with no `revenue`." in rr.results(model).notes
+
+
 def test_the_command_gives_the_table_the_verdict_and_the_report(model, site, tmp_path, capsys):
     answers = {n: site.post("/shelves/for_you", {"user": f"u{n}"}) for n in range(140)}
     events = [

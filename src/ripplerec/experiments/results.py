@@ -251,6 +251,8 @@ def _notes(
         notes.append("No click or purchase is credited yet. Post them with the list's request_id.")
     elif table["purchases"].sum() and not events["revenue"].count():
         notes.append("Revenue is 0 because no purchase came with a `revenue`.")
+    elif table["purchases"].sum() and (n := events.filter("is_purchase")["revenue"].null_count()):
+        notes.append(f"Revenue may be too low: {counted(n, 'purchase')} came with no `revenue`.")
     if lost:
         notes.append(f"Not counted: {counted(lost, 'served list')} that could not be logged.")
     return tuple(notes)
