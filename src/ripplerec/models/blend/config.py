@@ -70,23 +70,13 @@ TOPICS = {
 }
 
 # The topics that pruning may drop. Reasons need both directions of the transitions, or neither.
-OPTIONAL = [
-    frozenset([AFTER, BEFORE]),
-    *(
-        frozenset([topic])
-        for topic in (
-            "similar items",
-            "similar users",
-            "taste factors",
-            "EASE",
-            "taken together",
-            "item niches",
-            "item positions",
-            "nearby items",
-            SequenceNetwork.topic,
-        )
-    ),
-]
+OPTIONAL = [frozenset([AFTER, BEFORE])] + [
+    frozenset([topic])
+    for topic in (
+        "similar items", "similar users", "taste factors", "EASE", "taken together",
+        "item niches", "item positions", "nearby items", SequenceNetwork.topic,
+    )
+]  # fmt: skip
 
 
 class Source(NamedTuple):
@@ -170,6 +160,7 @@ class FeatureConfig:
             self._of_groups,
             self._of_counts,
         ]
+        # Each family is computed by itself, so the slowest go first.
         found = each(lambda family: [*family(source, np.random.default_rng(self.seed))], families)
         signals = [signal for family in found for signal in family]
         spreading = next(s for s in signals if isinstance(s, ItemKNN) and s.topic == "spreading")

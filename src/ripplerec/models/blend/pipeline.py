@@ -123,13 +123,11 @@ class FeaturePipeline:
         asked = zip(self.signals[1:], sizes, strict=True)
         tables = [signal.top(context, n, item_filter).items for signal, n in asked if n]
         table = np.concatenate([spread.items[:, :n_spread], *tables], axis=1)
-        pairs, _ = merged(
-            CSRPattern.empty(query.n_rows), CSRPattern.from_padded(table), self.n_items
-        )
-        if (
-            self.proposals
-            and (is_short := pairs.lengths < ANCHORS * max(length / USUAL_LENGTH, 1)).any()
-        ):
+        none = CSRPattern.empty(query.n_rows)
+        pairs, _ = merged(none, CSRPattern.from_padded(table), self.n_items)
+        # The proposals suit a usual history. An empty one, or a narrow filter, may get too few.
+        is_short = pairs.lengths < ANCHORS * max(length / USUAL_LENGTH, 1)
+        if self.proposals and is_short.any():
             tables = [
                 signal.top(context, self._most(signal, depth, length), item_filter).items
                 for signal in self.others
