@@ -2,7 +2,7 @@ from numba.core.dispatcher import Dispatcher
 
 import ripplerec as rr
 from ripplerec.data.simulated import simulated_shop
-from ripplerec.kernels import lists, pairs, products, ridge, signals
+from ripplerec.kernels import lists, pairs, products, ridge, signals, topk
 from ripplerec.kernels.precompiling import compile_late_kernels
 
 
@@ -12,7 +12,7 @@ def test_it_compiles_only_what_a_shop_needs():
     def compiled():
         return {
             (name, signature)
-            for module in (lists, pairs, products, ridge, signals)
+            for module in (lists, pairs, products, ridge, signals, topk)
             for name, value in vars(module).items()
             if isinstance(value, Dispatcher)
             for signature in value.signatures

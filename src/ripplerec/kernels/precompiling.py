@@ -34,7 +34,7 @@ def compile_late_kernels() -> None:
     from ripplerec.kernels.pairs import found_in, merged
     from ripplerec.kernels.products import product_at
     from ripplerec.kernels.ridge import ridge_weights
-    from ripplerec.kernels.topk import Ranking
+    from ripplerec.kernels.topk import ItemFilter, Ranking, listed_top, shared_top
 
     rows, (items, table) = CSRPattern.empty(0), Ranking.empty(0, 2)
     links, vectors = rows.weighted(), table.astype(np.int8)
@@ -45,6 +45,8 @@ def compile_late_kernels() -> None:
     signals.closeness_sums(*rows, vectors, 0, links.values, *rows)
     signals.factor_sums(*factors)
     found_in(rows, rows, 0)
+    shared_top(Ranking.empty(1, 2), 2, ItemFilter(links.values, rows))
+    listed_top(links, 2, links.values)
     ridge_weights(links, 0, rows.indices, rows, 1.0)
     pick_varied(0, 0, items, table, 0.0, 0, *links, *rows, rows.indices, items)
     signals.neighbor_terms(*neighbors, table, table, *terms)

@@ -12,7 +12,7 @@ LISTS_A_STEP = 64
 LABELS_A_STEP = 256
 FEWEST_STEPS = 40  # in an epoch
 # The weight decay is DECAY with USUAL_LIKES to learn from. Fewer overfit, and get much more.
-DECAY, USUAL_LIKES, DECAY_BOUNDS = 0.2, 30_000, (0.1, 6)
+DECAY, USUAL_LIKES, DECAY_BOUNDS = 0.2, 30_000, (0.1, 2)
 
 
 def train(
