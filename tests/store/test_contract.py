@@ -197,6 +197,17 @@ def test_a_copy_loses_nothing(place, target, request, tmp_path, monkeypatch):
         rr.copy(place, copy)
 
 
+@pytest.mark.parametrize("values", [(True, 2), (2.5, True), (1, "x"), (1, 2.5)])
+def test_writers_that_disagree_on_a_type_leave_one_readable_model(place, values):
+    writers = [rr.load(place, live=True) for _ in values]
+    for item, (writer, value) in enumerate(zip(writers, values, strict=True)):
+        writer.update(items=[{"item": item, "sale": value}])
+    writers[0].refresh()
+    attributes = rr.load(place).data.item_attributes
+    assert attributes["sale"][0] == values[0]
+    assert all(writer.data.item_attributes.equals(attributes) for writer in writers)
+
+
 def test_a_model_is_saved_elsewhere_with_its_log(place, new_folder, new_url):
     rr.load(place, live=True).update([{"user": "new", "item": 3}])
     for target in (new_folder(), new_url()):

@@ -1,6 +1,7 @@
 """The log of what arrived after a fit, in any store. It outlives every generation."""
 
 import io
+import json
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,6 +19,7 @@ WAIT_SECONDS = 60  # for another writer
 STORED_COLUMNS = {"feedback": "stance"}  # of an event, where the code has another name
 # These kinds do not depend on the others. Moved apart, they leave longer runs, which replay faster.
 REPLAY_ORDER = {"forget": -2, "sign_ins": -1, "retire": 1, "restore": 1}
+_JSON = json.JSONDecoder(parse_int=float)  # 7 and 7.5 are of one type.
 
 # Its position, key and kind; whom it is about, so that they can be forgotten; one JSON object.
 Entry: TypeAlias = tuple[int, str, Kind, str | None, str]
@@ -119,7 +121,24 @@ def rekeyed(entries: Iterable[Entry]) -> Iterator[Entry]:
 
 
 def _runs(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
-    return (list(run) for _, run in groupby(entries, itemgetter(2)))
+    """Entries that can be read as one table."""
+    for kind, run in groupby(entries, itemgetter(2)):
+        yield from _split_by_types([*run]) if kind in ("items", "users") else [[*run]]
+
+
+def _split_by_types(run: list[Entry]) -> Iterator[list[Entry]]:
+    """Two writers may give one attribute two types. Kept apart, they replay alike for a reader
+    that takes them one by one, and for one that takes them together."""
+    start, seen, last = 0, dict[str, type](), None
+    for row, fields in enumerate(_JSON.decode(entry[4]) for entry in run):
+        if last == (last := [*fields, *map(type, fields.values())]):
+            continue
+        types = {name: type(value) for name, value in fields.items() if value is not None}
+        if any(seen.get(name, own) is not own for name, own in types.items()):
+            yield run[start:row]
+            start, seen = row, {}
+        seen |= types
+    yield run[start:]
 
 
 def _change(run: list[Entry]) -> Change:
