@@ -12,9 +12,11 @@ import pytest
 
 import ripplerec as rr
 from ripplerec import cli
+from ripplerec.data.dataset import text_hashes
 from ripplerec.data.simulated import simulated_log
 from ripplerec.store import copying
 from ripplerec.store.changes import Change
+from ripplerec.store.log import FEW_ENTRIES, changes_of
 from ripplerec.store.manifest import Manifest
 from ripplerec.store.opening import open_store
 from ripplerec.store.postgres import log as postgres_log
@@ -206,6 +208,16 @@ def test_writers_that_disagree_on_a_type_leave_one_readable_model(place, values)
     attributes = rr.load(place).data.item_attributes
     assert attributes["sale"][0] == values[0]
     assert all(writer.data.item_attributes.equals(attributes) for writer in writers)
+
+
+def test_short_and_long_runs_of_entries_are_read_alike(log):
+    ids = [*ODD_IDS[1:], *map(str, range(FEW_ENTRIES))]
+    table = events(*ids).table.with_columns(time=pl.int_range(pl.len()) / 7, basket=None)
+    append(log, Change.of("events", table))
+    [short], [long] = (changes_of(log.entries(limit=n), 0)[0] for n in (10, len(ids)))
+    assert short.table.schema == long.table.schema
+    assert short.table.equals(table[:10]) and long.table.equals(table)
+    assert (text_hashes(short.table["event_id"]) == text_hashes(table["event_id"])[:10]).all()
 
 
 def test_a_model_is_saved_elsewhere_with_its_log(place, new_folder, new_url):

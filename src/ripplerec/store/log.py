@@ -1,6 +1,5 @@
 """The log of what arrived after a fit, in any store. It outlives every generation."""
 
-import io
 import json
 import time
 from abc import ABC, abstractmethod
@@ -16,6 +15,7 @@ from ripplerec.store.changes import Change, Kind
 
 END = 2**62  # a position past any entry
 WAIT_SECONDS = 60  # for another writer
+FEW_ENTRIES = 1000  # More are worth the start of a parallel reader.
 STORED_COLUMNS = {"feedback": "stance"}  # of an event, where the code has another name
 # These kinds do not depend on the others. Moved apart, they leave longer runs, which replay faster.
 REPLAY_ORDER = {"forget": -2, "sign_ins": -1, "retire": 1, "restore": 1}
@@ -48,7 +48,7 @@ class EventLog(ABC):
         table = change.table
         if change.kind == "events":
             table = table.rename(STORED_COLUMNS)
-        bodies = table.write_ndjson().split("\n")[:-1]
+        bodies = table.to_struct().struct.json_encode().to_list()
         entries = zip(positions, change.keys, repeat(change.kind), users, bodies)
         return self.insert(entries, change.supersedes)
 
@@ -122,8 +122,8 @@ def rekeyed(entries: Iterable[Entry]) -> Iterator[Entry]:
 
 def _runs(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
     """Entries that can be read as one table."""
-    for kind, run in groupby(entries, itemgetter(2)):
-        yield from _split_by_types([*run]) if kind in ("items", "users") else [[*run]]
+    for run in (list(run) for _, run in groupby(entries, itemgetter(2))):
+        yield from _split_by_types(run) if run[0][2] in ("items", "users") else [run]
 
 
 def _split_by_types(run: list[Entry]) -> Iterator[list[Entry]]:
@@ -143,8 +143,10 @@ def _split_by_types(run: list[Entry]) -> Iterator[list[Entry]]:
 
 def _change(run: list[Entry]) -> Change:
     _, keys, kinds, _, bodies = zip(*run, strict=True)
-    lines = io.BytesIO("\n".join(bodies).encode())
-    table = pl.read_ndjson(lines, infer_schema_length=None)
+    if len(run) <= FEW_ENTRIES:
+        table = pl.read_json(f"[{','.join(bodies)}]".encode(), infer_schema_length=None)
+    else:
+        table = pl.read_ndjson("\n".join(bodies).encode(), infer_schema_length=None)
     if kinds[0] == "events":
         table = table.rename({stored: name for name, stored in STORED_COLUMNS.items()})
     return Change(kinds[0], table, keys)
