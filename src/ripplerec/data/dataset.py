@@ -16,7 +16,7 @@ from ripplerec.data.query import Query
 from ripplerec.data.request_ids import request_numbers
 from ripplerec.data.sign_ins import SignIns
 from ripplerec.data.triples import Triples
-from ripplerec.data.vocabulary import Vocabulary
+from ripplerec.data.vocabulary import FEW, Vocabulary
 from ripplerec.errors import InputError
 from ripplerec.kernels.csr import Array
 from ripplerec.kernels.matching import hash_texts
@@ -201,6 +201,10 @@ def index_log(
 
 def text_hashes(values: pl.Series) -> Array:
     """A number for each text that is the same in every release, and 0 for a gap."""
+    if len(values) < FEW:
+        few = [(text or "").encode() for text in values.cast(pl.String).to_list()]
+        lengths = np.fromiter(map(len, few), np.int64)
+        return hash_texts(np.frombuffer(b"".join(few), np.uint8), lengths)
     texts = values.cast(pl.String).fill_null("")
     joined = np.frombuffer(texts.str.join("").cast(pl.Binary).item(), np.uint8)
     return hash_texts(joined, texts.str.len_bytes().to_numpy().astype(np.int64))
