@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from io import BytesIO
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import polars as pl
@@ -32,6 +32,7 @@ JSON_GROWTH = 4  # memory while reading, for each byte of the file
 MAX_FIELDS = 150
 
 _RECORD_TEXT = re.compile(r'\s*\[?\s*\{\s*"[^"]*"\s*:')
+_PLAIN = {str, int, float, bool, type(None)}
 _ROW = "row number"  # keeps a row in which no field is wanted
 
 
@@ -56,6 +57,8 @@ def records_table(records: Sequence[Any], name: str, spec: TableSpec) -> Table:
         return frame_table(to_frame(records, name), name)
     if spec.glance:
         spec.glance(*_columns_of(records[:SAMPLE_ROWS]))
+    if {type(value) for record in records for value in record.values()} <= _PLAIN:
+        return _flat_table(records, name, spec)
     kept = [pruned_record(record, spec) for record in records]
     _check_mixing(records, kept, name)
     if any(is_record(value) for record in kept for value in record.values()):
@@ -90,6 +93,18 @@ def decode_json_cells(table: Table, names: list[str], spec: TableSpec) -> None:
         decoded = records_table(records, table.name, inner).frame.drop(_ROW)
         table.frame = table.frame.drop(column.name).with_columns(decoded)
         table.tidy = False
+
+
+def _flat_table(records: Sequence[Mapping[Any, Any]], name: str, spec: TableSpec) -> Table:
+    """With nothing nested, a field is wanted in every record or in none."""
+    keys = dict.fromkeys(chain.from_iterable(records))
+    wanted = {key for key in keys if spec.wants(str(key), nested=False)}
+    kept = [{str(k): value for k, value in record.items() if k in wanted} for record in records]
+    table = frame_table(to_frame(kept, name), name)
+    if table.header is not None:
+        fields = map(str, dict.fromkeys(chain.from_iterable(records[:SAMPLE_ROWS])))
+        table.header = list(dict.fromkeys([*table.header, *fields]))
+    return table
 
 
 def _check_mixing(records: Sequence[Any], kept: list[dict[str, Any]], name: str) -> None:
