@@ -72,7 +72,8 @@ class Snapshot:
         content = self.content if self.content and len(self.content.cold.weights.indices) else None
         if content is None and self.data.n_items == self.fit.n_items:
             return self.fit.scorer
-        return ColdHistoryScorer(self.fit.scorer, self.fit.n_items, content)
+        kind = ColdHistoryScorer if content and content.scores_histories else ColdStartScorer
+        return kind(self.fit.scorer, self.fit.n_items, content)
 
     @cached_property
     def popular(self) -> PopularScorer:

@@ -56,6 +56,7 @@ class Content:
     meaning: Meaning | None = None
     is_local: bool = False
     companions: CSRMatrix | None = None  # with the local kernel; see `companions_of`
+    scores_histories: bool = False  # whether it lists for those who chose only cold items
 
     @staticmethod
     def of(data: Dataset, own: Scorer, is_warm: Array, arrivals: Array) -> "Content":
@@ -72,7 +73,9 @@ class Content:
         items = np.arange(data.n_items)
         vectors = blank._vectors(data, items)
         meaning = Meaning.of(data, vectors, blank.width)
-        content = replace(blank, vectors=vectors, meaning=meaning, arrivals=arrivals)
+        content = replace(
+            blank, vectors=vectors, meaning=meaning, arrivals=arrivals, scores_histories=True
+        )
         if not scale:
             return content
         warm = np.random.default_rng(0).permutation(np.flatnonzero(is_warm))
