@@ -314,10 +314,10 @@ def test_a_url_shows_no_password(middle):
     assert "Qx7" not in f"{url} {url!r} {Path(url)}"
 
 
-def test_a_model_cannot_be_saved_to_a_url(log, capsys):
+def test_a_url_without_a_models_name_makes_no_folder(log, capsys):
     log.write_csv("log.csv")
     assert run(f"fit log.csv -o postgresql://me:{PASSWORD}@127.0.0.1:1/shop") == 1
-    assert "A model is a folder" in capsys.readouterr().err
+    assert "?model=NAME" in capsys.readouterr().err
     assert [path.name for path in Path().iterdir()] == ["log.csv"]
 
 

@@ -124,7 +124,10 @@ class BlendScorer(Scorer, tag="scorer.blend"):
         """Gradient × input: the score's slope along a signal, times each item's part of it."""
         features, spread = self.pipeline.describe(context, pairs)
         chances = sigmoid(self.logits(features))
-        slopes = np.mean([network.slopes(features) for network in self.networks], axis=0)
+        # A ranker levels off where the history's signals are strong, so its slope is taken halfway.
+        halfway = features.copy()
+        halfway[: len(spread)] *= 0.5
+        slopes = np.mean([network.slopes(halfway) for network in self.networks], axis=0)
         slopes *= chances * (1 - chances)
         topics = [signal.topic for signal in self.pipeline.signals]
         others = {
