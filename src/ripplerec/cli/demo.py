@@ -33,7 +33,7 @@ by = "basket"
 k = 6
 
 [pages]
-home = ["for_you", "buy_again", "trending"]
+home = ["for_you", "trending", "buy_again"]
 product = ["goes_with", "for_you"]
 
 [experiments.personal]
