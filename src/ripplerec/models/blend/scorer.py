@@ -124,11 +124,6 @@ class BlendScorer(Scorer, tag="scorer.blend"):
         """Gradient × input: the score's slope along a signal, times each item's part of it."""
         features, spread = self.pipeline.describe(context, pairs)
         chances = sigmoid(self.logits(features))
-        # A ranker levels off where the history's signals are strong, so its slope is taken halfway.
-        halfway = features.copy()
-        halfway[: len(spread)] *= 0.5
-        slopes = np.mean([network.slopes(halfway) for network in self.networks], axis=0)
-        slopes *= chances * (1 - chances)
         topics = [signal.topic for signal in self.pipeline.signals]
         others = {
             topic: chances - sigmoid(self.without(topic, features))
@@ -136,10 +131,21 @@ class BlendScorer(Scorer, tag="scorer.blend"):
             if use.in_reasons and topic in topics
         }
         sources = context.likes.take(pairs.owners)
-        terms = Terms(sources.indptr, np.zeros(len(sources.indices), np.float32))
-        for signal, span in self.pipeline.spans:
-            along = slopes[span] / spread[span] if signal.relative else slopes[span]
-            signal.add_terms(context, pairs, along, terms)
-        given = sources.weighted(terms.values).keep(terms.values > 0)
+
+        def terms_at(point: Array) -> Array:
+            slopes = np.mean([network.slopes(point) for network in self.networks], axis=0)
+            slopes *= chances * (1 - chances)
+            terms = Terms(sources.indptr, np.zeros(len(sources.indices), np.float32))
+            for signal, span in self.pipeline.spans:
+                along = slopes[span] / spread[span] if signal.relative else slopes[span]
+                signal.add_terms(context, pairs, along, terms)
+            return terms.values
+
+        terms = terms_at(features)
+        if (is_flat := sources.keep(terms > 0).lengths == 0)[sources.owners].any():
+            # A ranker levels off where the history's signals are strong. Halfway, it still rises.
+            features[: len(spread)] *= 0.5
+            terms = np.where(is_flat[sources.owners], terms_at(features), terms)
+        given = sources.weighted(terms).keep(terms > 0)
         history = listed_top(given, n, self.pipeline.weighting.ones)
         return Contributions(history, others)
