@@ -79,6 +79,11 @@ def test_a_renamed_column_in_an_update_is_refused_by_name(file, old):
     assert read_log([{"user": "u", "item": "a", "other": 1}], options).table.height == 1
 
 
+def test_an_error_about_a_frame_is_a_sentence():
+    with pytest.raises(rr.InputError, match="the events table has no user column"):
+        rr.read(pl.DataFrame({"item": ["a", "b"], "price": [1.5, 2.5]}))
+
+
 def test_point_zero_names_the_same_id_in_a_request(file):
     model = rr.fit(rr.read(file(["user,item", "7,1", "7,2", "7,3", "8,1", "ann.0,3"])), "probs")
     model.retire(["3.0"])

@@ -59,7 +59,9 @@ def _ordered_rows(source: Source, read_as: ReadOptions) -> tuple[pl.DataFrame, s
     options = ReadOptions(
         user_col=read_as.user_col or read_as.session_col, item_col=read_as.item_col
     )
-    table = open_table(source, TableSpec("the lists", spellings(PAIR, options), "data"), options)
+    table = open_table(
+        source, TableSpec("the lists table", spellings(PAIR, options), "data"), options
+    )
     frame = table.frame
     roles = find_roles(frame.columns, PAIR, options, table.name, strict=False)
     require_roles(roles, PAIR, frame.columns, table.name)

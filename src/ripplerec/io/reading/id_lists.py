@@ -19,7 +19,7 @@ PAIR = ("user", "item")
 def read_pairs(source: Source, options: ReadOptions) -> pl.DataFrame:
     """`user` and `item` in input order. A row that lacks one of them stays, with a gap."""
     table = open_table(
-        source, TableSpec("the pairs", spellings(EVENT_ROLES, options), "data"), options
+        source, TableSpec("the pairs table", spellings(EVENT_ROLES, options), "data"), options
     )
     columns = table.frame.columns
     if not columns:
@@ -50,7 +50,9 @@ def _sessions_as_users(options: ReadOptions, columns: list[str]) -> ReadOptions:
 def read_ids(source: Source, role: str) -> pl.Series:
     """The ids in a file or table of users or items, in order."""
     options = ReadOptions()
-    spec = TableSpec(f"the {role}s", spellings([role], options) | {"id"}, "data", single=True)
+    spec = TableSpec(
+        f"the list of {role}s", spellings([role], options) | {"id"}, "data", single=True
+    )
     table = open_table(source, spec, options)
     columns = table.frame.columns
     found = find_roles(columns, [role], options, table.name, strict=False).get(role)

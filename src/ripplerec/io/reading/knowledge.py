@@ -74,7 +74,7 @@ def read_knowledge(
         _require_overlap(items.ids, "the log's items", entities, f"the entities of {table.name}")
         return Knowledge(table.frame, entities, None, tuple(summary))
 
-    pairs = _read_columns(links, LINK, "the links", options)
+    pairs = _read_columns(links, LINK, "the links table", options)
     _require_overlap(pairs.frame["item"], f"the items of {pairs.name}", items, "the log's items")
     _require_overlap(
         pairs.frame["entity"], f"the entities of {pairs.name}", entities, "the graph's"

@@ -42,7 +42,7 @@ def open_orders(source: Source, options: ReadOptions) -> Table:
         return lines.wanted(name) or may_be_key(name)
 
     return open_table(
-        source, TableSpec("the orders", lines.names, "header", wanted=wanted), options
+        source, TableSpec("the orders table", lines.names, "header", wanted=wanted), options
     )
 
 
@@ -67,7 +67,7 @@ def _shape(options: ReadOptions, first: bool) -> TableSpec:
         ids = spellings(("user", "session", "item", "basket"), options)
         amounts = {name: dtype for name, dtype in amounts.items() if name not in ids}
     return TableSpec(
-        "the events",
+        "the events table",
         names,
         in_doubt="data" if options.columns else "ask",
         wanted=wanted,
