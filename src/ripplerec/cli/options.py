@@ -34,15 +34,20 @@ Output = Annotated[
         "--output",
         "-o",
         metavar="FILE",
-        help="Write .csv, .parquet or .jsonl, here or at s3://, or a database's URL?table=NAME.",
+        help="Write .csv, .tsv, .parquet or .jsonl, here or at s3://, or to a URL?table=NAME.",
     ),
 ]
 Count = Annotated[int, Option("-k", metavar="N", help="The length of each list.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
 Threads = Annotated[int | None, Option(metavar="N", help="The most threads to use. Default: all.")]
-Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="Where learned models train.")]
+Device = Annotated[
+    str, Option(metavar="auto|cpu|cuda", help="Where PyTorch models train. auto is the CPU.")
+]
 Force = Annotated[
-    bool, Option("--force", help="Replace the model even with a far smaller or worse one.")
+    bool,
+    Option(
+        "--force", help="Replace the model even if the log looks broken, or the fit is far worse."
+    ),
 ]
 Repeats = Annotated[bool, Option("--repeats", help="Let items that a user has come back.")]
 Settings = Annotated[

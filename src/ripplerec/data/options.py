@@ -68,7 +68,7 @@ class ReadOptions:
         "RULE", "Whether plays and repeats make a like stronger: weigh or ignore."
     )
     view_cooldown: float | None = _option(
-        "HOURS", "How long an item that was only viewed goes last in that user's lists. Default 24."
+        "HOURS", "How long an item that was only viewed stays out of a top five. Default 24."
     )
     where: str | None = _option("SQL", "Keep only the events that meet this condition.")
     event_weights: Mapping[str, float] = _option(

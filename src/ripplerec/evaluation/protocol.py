@@ -56,8 +56,8 @@ def split(
     method
         "time", "random" or "user"; for what comes next, "last", "session" or "basket"; or a
         paper's own, "lgcnhs" or "nrh". "auto" takes "session" for a log of sessions in order,
-        "time" if there are times, "last" or "basket" if there are steps, "nrh" if there are
-        labels, and else "user".
+        "time" if there are times, "last" or "basket" if there are steps, "nrh" for a labelled
+        log, and else "user".
     test
         A ready-made test, which is read as `data` was. With "session", each of its sessions is
         one case. With "basket", repeats count.

@@ -130,7 +130,8 @@ def read(
     counts
         Whether plays and repeats make a like stronger: weigh or ignore.
     view_cooldown
-        For how many hours an item that was only viewed goes last in that user's lists. Default 24.
+        For how many hours an item that was only viewed stays out of that user's first five places.
+        Default 24.
     where
         Keep only the events that meet this SQL condition.
     event_weights
