@@ -202,6 +202,10 @@ def test_a_shelf_outlives_an_item_that_it_pins(model):
         ('"P201"', '"P999"', 13, "no item 'P999'"),
         ('["price"]', '["prize"]', 20, "Did you mean 'price'"),
         ('columns = ["price"]', 'by = "magic"', 20, "cannot go by 'magic'"),
+        ('source = "recommend"', 'by = "basket"', 3, "'recommend'. Remove it, or use 'similar'"),
+        ('"popular" }', '"popular", by = "users" }', 31, "control.by: It does nothing"),
+        ("k = 4", "basket_weight = 0.5", 9, "nothing for the source 'trending'"),
+        ('"again"', '"again"\nrepeats = false', 24, "nothing for the source 'again'"),
         ("[shelves.due]", '[shelves."a/b"]', 22, "no slash"),
         ("[pages]", "[page]", 25, "Did you mean 'pages'"),
         ('"best", "due"', '"best", "dew"', 26, "no shelf 'dew'"),
@@ -219,6 +223,15 @@ def test_a_mistake_is_refused_with_its_line(model, configure, old, new, line, me
         configure(RULES.replace(old, new))
     assert re.search(rf"rules\.toml.* line {line}\b", str(caught.value))
     assert rr.load(model).rules == RULES
+
+
+def test_a_variant_may_change_the_source_of_a_shelf_that_has_by():
+    rules = parse_rules("""
+        shelves.alike = { source = "similar", by = "basket" }
+        experiments.e.shelf = "alike"
+        experiments.e.variants = { a = { by = "users" }, b = { source = "popular" } }
+    """)
+    assert (rules.shelf("alike", "a").by, rules.shelf("alike", "b").source) == ("users", "popular")
 
 
 @pytest.mark.parametrize(

@@ -57,6 +57,12 @@ _SHELF = {
     "basket_weight": _NUMBER,
     **{name: _BY_KIND[each.kind] for name, each in FILTERS.items() if name != "seed"},
 }
+# The keys that only some sources use. `similar` lists as `recommend` does for an unknown item.
+_USED_BY = {
+    "by": ["similar"],
+    "basket_weight": ["recommend", "similar"],
+    "repeats": [source for source in SOURCES if source != "again"],
+}
 
 
 class _Mistake(Exception):
@@ -192,6 +198,11 @@ def _shelf(keys: Keys, table: Any, inherited: Mapping[str, Any]) -> Shelf:
                 raise InputError(f"A shelf holds from 1 to {MAX_K:,} items, not {value}.")
             ListOptions.of({name: value})
     whole = {"source": "recommend", **inherited, **table}
+    for name in table:  # A variant with another source may inherit such a key, and not use it.
+        if (source := whole["source"]) not in (wanted := _USED_BY.get(name, SOURCES)):
+            needed = " or ".join(map(repr, wanted))
+            problem = f"It does nothing for the source {source!r}. Remove it, or use {needed}."
+            raise _Mistake((*keys, name), problem)
     whole["where"] = whole.get("where") or None  # TOML has no null, for a variant to unset it.
     own = {name: whole[name] for name in Shelf._fields if name in whole}
     return Shelf(options=ListOptions.of(whole), **own)
