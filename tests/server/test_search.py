@@ -32,6 +32,21 @@ def test_a_bad_field_is_named(client, field):
     assert (answer.status_code, answer.json()["field"]) == (422, field.partition("=")[0])
 
 
+def test_users_are_found_whatever_the_accents(client):
+    users = ["José María", "JOSÉ", "jose", "Łukasz", "O'Neill"]
+    client.post("/events", json=[{"user": user, "item": "P001"} for user in users])
+
+    def found(text):
+        return [row["user"] for row in client.get("/users", params={"q": text}).json()["users"]]
+
+    assert found("jose") == ["jose", "JOSÉ", "José María"]
+    assert found("JOSÉ") == ["JOSÉ", "jose", "José María"]
+    assert found("maria jose\u0301") == ["José María"]
+    assert found("luk") + found("o’neill") == users[3:]
+    client.delete("/users/JOSÉ")
+    assert found("josé") == ["jose", "José María"]
+
+
 @pytest.mark.parametrize("path", ["/items", "/users", "/users/C001/history"])
 def test_every_row_can_be_reached_by_pages(client, path):
     key = "users" if path == "/users" else "items"

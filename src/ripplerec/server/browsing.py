@@ -9,6 +9,7 @@ from ripplerec.recommender.catalogue import item_table
 from ripplerec.recommender.options import ListOptions
 from ripplerec.recommender.recommender import Recommender
 from ripplerec.recommender.search.pages import search_page
+from ripplerec.recommender.search.words import folded
 from ripplerec.server.replies import HttpError, Json
 from ripplerec.server.schemas import HistoryQuery, SearchQuery
 from ripplerec.state.snapshot import Snapshot
@@ -22,13 +23,16 @@ def find_items(recommender: Recommender, params: SearchQuery) -> Json:
 
 
 def find_users(recommender: Recommender, params: SearchQuery) -> Json:
-    users = recommender.manager.snapshot.data.users
-    lowered, matches = users.ids.cast(pl.String).str.to_lowercase(), users.ids.is_not_null()
-    for word in set(params.q.lower().split()):
-        matches &= lowered.str.contains(word, literal=True)
+    """Those whose id holds every word, whatever its case and accents. A whole id comes first."""
+    snapshot, text = recommender.manager.snapshot, folded(params.q)
+    users = snapshot.data.users
+    plain = snapshot.cache.derived("folded users", users, lambda: _folded_ids(users.ids))
+    matches = plain.is_not_null()
+    for word in set(text.split()):
+        matches &= plain.str.contains(word, literal=True)
     found = np.flatnonzero(matches.to_numpy())
-    page = found[np.argsort(found != users.find(params.q), kind="stable")][params.offset :]
-    ids = users.ids.gather(page[: params.k])
+    order = np.lexsort([(plain != text).gather(found).to_numpy(), found != users.find(params.q)])
+    ids = users.ids.gather(found[order][params.offset :][: params.k])
     return {"users": [{"user": user} for user in ids], "total": len(found)}
 
 
@@ -44,6 +48,13 @@ def history(recommender: Recommender, user: str, params: HistoryQuery) -> Json:
     page = items[params.offset :][: params.k]
     browsed = np.isin(page, histories.seen.indices, invert=True)
     return _described(snapshot, page, len(items)) | {"browsed": browsed.tolist()}
+
+
+def _folded_ids(ids: pl.Series) -> pl.Series:
+    """Most ids only need lower case, which Polars gives far faster than `folded`."""
+    texts = ids.cast(pl.String)
+    others = texts.str.contains(r"[^ -~]|['`]").arg_true()
+    return texts.str.to_lowercase().scatter(others, [*map(folded, texts.gather(others))])
 
 
 def _described(snapshot: Snapshot, items: Array, total: int) -> Json:
