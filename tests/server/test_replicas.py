@@ -11,8 +11,9 @@ import ripplerec as rr
 from ripplerec.server import service
 from ripplerec.server.app import create_app
 from ripplerec.server.replica import POSITION
-from ripplerec.store.postgres import connections
+from ripplerec.store.postgres import connections, store
 from tests.servers import PASSWORD, Network
+from tests.stores import sql
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*cache until it is back")
 
@@ -103,6 +104,31 @@ def test_lists_go_on_while_the_database_is_down(url, start, eventually, fault, m
         eventually(lambda: client.get("/health").json()["status"] == "ok")
         eventually(lambda: client.post("/events", json=EVENTS).status_code == 200)
         assert n_new_events(client) == 1
+
+
+def test_health_follows_the_roles_right_to_write(url, start, eventually, monkeypatch):
+    monkeypatch.setattr(store, "RIGHTS_SECONDS", 0)
+    role = f"role_{url.rpartition('=')[2]}"
+    sql(url, f"CREATE ROLE {role} LOGIN PASSWORD '{PASSWORD}' IN ROLE pg_read_all_data")
+    client = start(url.replace("//shop:", f"//{role}:"), "a")
+    health = client.get("/health").raise_for_status().json()
+    assert (health["status"], health["database"]) == ("degraded", "read-only")
+    assert client.post("/events", json=EVENTS).status_code == 503
+    assert len(client.get(LISTS[0]).json()["items"]) == 10
+
+    sql(url, f"GRANT INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA ripplerec TO {role}")
+    eventually(lambda: client.get("/health").json()["status"] == "ok")
+    assert client.post("/events", json=EVENTS).status_code == 200
+    sql(url, f"REVOKE INSERT ON ripplerec.served FROM {role}")
+    eventually(lambda: client.get("/health").json()["status"] == "degraded")
+    problem = client.get("/info").json()["problem"]
+    assert "lacks INSERT on ripplerec.served" in problem and PASSWORD not in problem
+
+
+def test_health_tells_of_a_database_that_is_read_only(url, start):
+    client = start(f"{url}&options=-c%20default_transaction_read_only%3Don", "a")
+    assert client.get("/health").json()["database"] == "read-only"
+    assert "it is read-only" in client.get("/info").json()["problem"]
 
 
 def test_workers_serve_a_url_and_log_no_password(url, running, eventually):

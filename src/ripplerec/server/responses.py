@@ -141,10 +141,12 @@ class Retired(BaseModel):
 
 class Health(BaseModel):
     status: Literal["ok", "stale", "degraded"] = Field(
-        description="stale: a newer model failed to load. degraded: the database cannot be used, "
-        "so lists come from the cache and writes are refused."
+        description="stale: a newer model failed to load. degraded: the database is down or "
+        "read-only, so lists go on and writes are refused."
     )
-    database: Literal["up", "down"] | None = Field(None, description="For a model in PostgreSQL.")
+    database: Literal["up", "read-only", "down"] | None = Field(
+        None, description="For a model in PostgreSQL."
+    )
     model: str
     generation: int
     age_seconds: float = Field(description="Since the fit.")

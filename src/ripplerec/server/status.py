@@ -11,6 +11,7 @@ from ripplerec.recommender.recommender import Recommender
 from ripplerec.server import responses
 from ripplerec.server.replies import HEADERS, reply
 from ripplerec.server.service import service_of
+from ripplerec.state.manager import SnapshotManager
 
 router = APIRouter(tags=["Status"])
 
@@ -19,18 +20,18 @@ router = APIRouter(tags=["Status"])
 async def health(request: Request) -> Response:
     """The model's generation and age. It needs no token, and never waits for other work.
 
-    It answers 200 even while the database is down, since the server still gives lists.
+    It answers 200 even while the database is down or read-only, since the server still gives lists.
     """
     manager = service_of(request).recommender.manager
-    fit = manager.snapshot.fit
+    fit, fault = manager.snapshot.fit, database_fault(manager)
     facts = {
-        "status": "degraded" if manager.outage else "stale" if manager.problem else "ok",
+        "status": "degraded" if fault else "stale" if manager.problem else "ok",
         "model": fit.model.name,
         "generation": manager.origin and manager.origin.generation,
         "age_seconds": round(time.time() - fit.started, 1),
     }
     if manager.is_remote:
-        facts["database"] = "down" if manager.outage else "up"
+        facts["database"] = "down" if manager.outage else "read-only" if fault else "up"
     return reply(facts)
 
 
@@ -46,9 +47,14 @@ def metrics(request: Request) -> Response:
     return Response(request.app.state.metrics.text(), 200, HEADERS, CONTENT_TYPE_PLAIN_0_0_4)
 
 
+def database_fault(manager: SnapshotManager) -> str | None:
+    """Why writes would fail, as the background refresh last found."""
+    return manager.outage or (manager.origin.store.refusal if manager.origin else None)
+
+
 def _info(recommender: Recommender) -> dict[str, Any]:
     table = recommender.manager.snapshot.data.item_attributes
     return recommender.info() | {
         "item_attributes": [] if table is None else table.columns,
-        "problem": recommender.manager.outage or recommender.manager.problem,
+        "problem": database_fault(recommender.manager) or recommender.manager.problem,
     }

@@ -27,6 +27,7 @@ class Store(ABC):
     shown: str  # for messages; never holds a password
     location: Hashable  # equal for two stores that were opened at the same place
     is_remote = False  # Any call may then wait for a network, or raise `StoreError`.
+    refusal: str | None = None  # why it would take no writes, as `stamp` has lately found
 
     @abstractmethod
     def manifest(self) -> Manifest:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -32,6 +33,17 @@ SELECT number, manifest, concat_ws(' ', md5(manifest), models.xmin,
     extract(epoch FROM pg_postmaster_start_time()))
 FROM ripplerec.version LEFT JOIN ripplerec.models ON name = %s
 """
+RIGHTS_SECONDS = 2.0  # between looks at whether the database would take a write
+# It writes nothing and takes no lock, so it never waits for a writer.
+REFUSAL = """
+SELECT 'it is read-only' WHERE current_setting('transaction_read_only')::boolean
+UNION ALL
+SELECT concat('the role lacks ', privilege, ' on ripplerec.', name)
+FROM unnest('{entries, logs, served, models, chunks}'::text[]) name,
+     unnest('{INSERT, UPDATE, DELETE}'::text[]) privilege
+WHERE NOT has_table_privilege('ripplerec.' || name, privilege)
+LIMIT 1
+"""
 CHUNKS = "FROM ripplerec.chunks WHERE model = %s"
 DROP_UNFINISHED = "DELETE FROM ripplerec.models WHERE name = %s AND manifest IS NULL"
 TRY_WRITING = "INSERT INTO ripplerec.chunks SELECT * FROM ripplerec.chunks WHERE false"
@@ -46,6 +58,7 @@ class PostgresStore(Store):
         self.shown, self.location = str(address), address.location
         self._db = Channel(address, f"generations {address.model}")
         self._cache, self._has_tables = Cache(address.location), False
+        self._rights_due = 0.0
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle may be kept or sent anywhere. Its reader finds the password as libpq does."""
@@ -73,7 +86,12 @@ class PostgresStore(Store):
             return None
 
     def stamp(self) -> str:
-        return self._head()[1]
+        stamp = self._head()[1]
+        if self._has_tables and time.monotonic() >= self._rights_due:
+            self._rights_due = time.monotonic() + RIGHTS_SECONDS
+            causes = self._db.run(REFUSAL)
+            self.refusal = f"Cannot write to {self.shown}: {causes[0][0]}." if causes else None
+        return stamp
 
     def read(self, generation: Generation) -> Any:
         return self._cached(generation, partial(read_tree, model=generation.model))
