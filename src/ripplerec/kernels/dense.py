@@ -5,7 +5,7 @@ import numpy as np
 from ripplerec.kernels.blas import blas_threads
 from ripplerec.kernels.compiling import kernel
 from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
-from ripplerec.kernels.prefetching import AHEAD, prefetch
+from ripplerec.kernels.prefetching import prefetch_dense
 from ripplerec.kernels.products import insert_term
 from ripplerec.kernels.threads import in_blocks
 from ripplerec.kernels.topk import Ranking
@@ -54,8 +54,7 @@ def _sum_rows(
     size = table.shape[1]
     for row in range(np.uint64(start), np.uint64(stop)):
         for entry in range(indptr[row], indptr[row + 1]):
-            coming = middles[min(entry + AHEAD, len(middles) - 1)]
-            prefetch(table, coming * size, (coming + 1) * size)
+            prefetch_dense(table, middles, entry)
             weight, middle = weights[entry], np.uint32(middles[entry])
             for column in range(np.uint64(size)):
                 sums[row, column] += weight * table[middle, column]

@@ -1,34 +1,35 @@
-"""Ask the processor for memory before a loop needs it.
+"""Ask the processor for rows before a loop needs them.
 
 A history's rows lie all over a large matrix, and waiting for one takes longer than reading it.
 """
 
-from typing import Any
+from ripplerec.kernels.compiling import inlined
+from ripplerec.kernels.csr import Array
+from ripplerec.kernels.intrinsics import prefetch
 
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
-
-LINE = 64  # bytes
-MOST = 1024  # bytes. Along a longer run, the processor looks ahead by itself.
-AHEAD = 3  # rows
+AHEAD = 4  # rows
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def prefetch(_: Any, array: Any, start: Any, stop: Any) -> Any:
-    """In a kernel, start loading `array.flat[start:stop]`. It has no other effect."""
+@inlined
+def prefetch_dense(table: Array, rows: Array, entry: int) -> None:
+    """The row of the table that is named a little after `entry`."""
+    coming = rows[min(entry + AHEAD, len(rows) - 1)]
+    prefetch(table, coming * table.shape[1], (coming + 1) * table.shape[1])
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        parts = context.make_array(array)(context, builder, arguments[0])
-        first, last = (builder.mul(index, parts.itemsize) for index in arguments[1:])
-        bound, flag = builder.add(first, first.type(MOST)), ir.IntType(32)
-        last = builder.select(builder.icmp_signed("<", last, bound), last, bound)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
-        load = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        data = builder.bitcast(parts.data, cgutils.voidptr_t)
-        with cgutils.for_range_slice(builder, first, last, first.type(LINE)) as (offset, _):
-            # To read, into every level of the cache, as data.
-            builder.call(load, [builder.gep(data, [offset]), flag(0), flag(3), flag(1)])
 
-    return types.void(array, types.intp, types.intp), generate
+@inlined
+def usual_length(indptr: Array) -> int:
+    """A length that covers most rows. A loop over each row's own would be mispredicted."""
+    return int(3 * indptr[-1] // (2 * len(indptr)) + 32)
+
+
+@inlined
+def prefetch_sparse(
+    indptr: Array, columns: Array, values: Array, length: int, rows: Array, entry: int
+) -> None:
+    """The row that is named a little after `entry`, and where a still later one starts."""
+    later = rows[min(entry + 3 * AHEAD, len(rows) - 1)]
+    prefetch(indptr, later, later + 1)
+    first = indptr[rows[min(entry + AHEAD, len(rows) - 1)]]
+    prefetch(columns, first, first + length)
+    prefetch(values, first, first + length)

@@ -8,20 +8,27 @@ import numpy as np
 
 from ripplerec.kernels.compiling import inlined, kernel
 from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
-from ripplerec.kernels.prefetching import AHEAD, prefetch
+from ripplerec.kernels.prefetching import prefetch_sparse, usual_length
 from ripplerec.kernels.threads import in_blocks
-from ripplerec.kernels.topk import NO_FLOOR, ItemFilter, Ranking, key_buffer, pack, trim, write_best
+from ripplerec.kernels.topk import ItemFilter, Ranking, write_positive
 
 
 def product_top(
-    left: CSRMatrix, right: CSRMatrix, n: int, item_filter: ItemFilter, less: float = 0.0
+    left: CSRMatrix,
+    right: CSRMatrix,
+    n: int,
+    item_filter: ItemFilter,
+    less: float = 0.0,
+    ordered: bool = True,
 ) -> Ranking:
-    """The best n positive entries in each row of `left @ right - less`, for `less` >= 0."""
+    """The best n positive entries in each row of `left @ right - less`, for `less` >= 0.
+
+    It is quicker if they need not be `ordered`.
+    """
     ranking = Ranking.empty(len(left.indptr) - 1, n)
+    options = less, ordered, item_filter.boost, *item_filter.excluded
     in_blocks(
-        lambda start, stop: _product_top(
-            start, stop, *left, *right, less, item_filter.boost, *item_filter.excluded, *ranking
-        ),
+        lambda start, stop: _product_top(start, stop, *left, *right, *options, *ranking),
         len(ranking.items),
         _block_size(len(item_filter.boost)),
     )
@@ -78,24 +85,21 @@ def _product_top(
     start: int, stop: int,
     left_ptr: Array, middles: Array, weights: Array,
     right_ptr: Array, columns: Array, values: Array,
-    less: float, boost: Array, barred_ptr: Array, barred: Array,
+    less: float, ordered: bool, boost: Array, barred_ptr: Array, barred: Array,
     items: Array, scores: Array,
 ) -> None:  # fmt: skip
-    n, width = items.shape[1], len(boost)
-    sums = np.zeros(width, np.float32)
-    touched = np.empty(width + 1, np.uint32)
-    keys = key_buffer(n)
+    width, length = len(boost), usual_length(right_ptr)
+    sums, found = np.zeros(width, np.float32), np.empty(width, np.float32)
+    touched, keys = np.empty(width + 1, np.uint32), np.empty(width + 1, np.int64)
     for row in range(start, stop):
         work = 0
         for entry in range(left_ptr[row], left_ptr[row + 1]):
             work += right_ptr[middles[entry] + 1] - right_ptr[middles[entry]]
         # A busy row is cheaper to sweep afterwards than to keep track of as it fills.
-        sweep = work > width
+        sweep = work > width // 2
         n_touched = np.uint64(0)
         for entry in range(left_ptr[row], left_ptr[row + 1]):
-            coming = middles[min(entry + AHEAD, len(middles) - 1)]
-            prefetch(columns, right_ptr[coming], right_ptr[coming + 1])
-            prefetch(values, right_ptr[coming], right_ptr[coming + 1])
+            prefetch_sparse(right_ptr, columns, values, length, middles, entry)
             weight, middle = weights[entry], middles[entry]
             places = range(np.uint64(right_ptr[middle]), np.uint64(right_ptr[middle + 1]))
             if sweep:
@@ -107,24 +111,20 @@ def _product_top(
                 before = sums[column]
                 sums[column] = before + weight * values[place]
                 touched[n_touched] = column
-                n_touched += np.uint64(before == 0)
-        if sweep:
-            for column in range(np.uint32(width)):
-                touched[n_touched] = column
-                n_touched += np.uint64(sums[column] != 0)
+                n_touched += np.uint64(np.float32(before).view(np.int32) == 0)
         for entry in range(barred_ptr[row], barred_ptr[row + 1]):
             sums[barred[entry]] = 0
-
-        count, floor = np.int64(0), NO_FLOOR  # A literal 0 would compile its callees twice.
-        for place in range(n_touched):
-            column = touched[place]
-            score = (sums[column] - np.float32(less)) * boost[column]
-            sums[column] = 0
-            keys[np.uint64(count)] = key = pack(score, column)
-            count += (key > floor) & (score > 0)
-            if count == len(keys):
-                floor, count = trim(keys, count, n), n
-        write_best(keys, count, items[row], scores[row])
+        if sweep:
+            n_touched = np.uint64(width)
+            for place in range(n_touched):
+                found[place] = (sums[place] - np.float32(less)) * boost[place]
+                sums[place], touched[place] = 0, place
+        else:
+            for place in range(n_touched):
+                column = touched[place]
+                found[place] = (sums[column] - np.float32(less)) * boost[column]
+                sums[column] = 0
+        write_positive(found, touched, n_touched, keys, ordered, items[row], scores[row])
 
 
 @kernel
@@ -134,7 +134,7 @@ def _product_at(
     right_ptr: Array, columns: Array, values: Array,
     pair_ptr: Array, wanted: Array, width: int, out: Array,
 ) -> None:  # fmt: skip
-    sums = np.zeros(width, np.float32)
+    sums, length = np.zeros(width, np.float32), usual_length(right_ptr)
     for row in range(start, stop):
         if pair_ptr[row] == pair_ptr[row + 1]:
             continue
@@ -142,6 +142,7 @@ def _product_at(
         for pair in range(pair_ptr[row], pair_ptr[row + 1]):
             sums[wanted[pair]] = 0
         for entry in range(left_ptr[row], left_ptr[row + 1]):
+            prefetch_sparse(right_ptr, columns, values, length, middles, entry)
             weight, middle = weights[entry], middles[entry]
             for place in range(np.uint64(right_ptr[middle]), np.uint64(right_ptr[middle + 1])):
                 sums[np.uint32(columns[place])] += weight * values[place]

@@ -11,9 +11,8 @@ import numpy as np
 
 from ripplerec.kernels.compiling import inlined, kernel, vector_kernel
 from ripplerec.kernels.csr import Array
-from ripplerec.kernels.prefetching import AHEAD, prefetch
-
-LANES = 4  # Sums are made this many at a time, which lets the innermost loop be unrolled.
+from ripplerec.kernels.intrinsics import LANES, accumulate
+from ripplerec.kernels.prefetching import prefetch_dense, prefetch_sparse, usual_length
 
 
 @inlined
@@ -33,37 +32,25 @@ def neighbor_sums(
     pair_ptr: Array, wanted: Array, width: int,
 ) -> Array:  # fmt: skip
     """Sums of weight × link, then the length and the largest of the first sum's terms."""
-    n_sums = weights.shape[1]
+    n_sums, length = weights.shape[1], usual_length(link_ptr)
+    assert n_sums + 2 <= LANES
     out = np.empty((n_sums + 2, len(wanted)), np.float32)
     slots = np.zeros(width, np.uint32)  # 1 + the item's place among the row's pairs
     hits = np.empty(width + 1, np.uint64)
-    ways = np.zeros(-(-n_sums // LANES) * LANES, np.float32)
+    ways = np.zeros(LANES, np.float32)
     for row in range(len(indptr) - 1):
         first, n_pairs = pair_ptr[row], pair_ptr[row + 1] - pair_ptr[row]
-        sums = np.zeros((n_pairs + 1, len(ways) + 2), np.float32)
+        sums = np.zeros((n_pairs + 1, LANES), np.float32)
         for place in range(n_pairs):
             slots[wanted[first + place]] = place + 1
         for entry in range(indptr[row], indptr[row + 1]):
-            source, coming = sources[entry], sources[min(entry + AHEAD, len(sources) - 1)]
-            prefetch(columns, link_ptr[coming], link_ptr[coming + 1])
-            prefetch(links, link_ptr[coming], link_ptr[coming + 1])
-            n_hits = _find_hits(columns, link_ptr[source], link_ptr[source + 1], slots, hits)
+            prefetch_sparse(link_ptr, columns, links, length, sources, entry)
+            ways[0] = ways[1] = weights[entry, 0]
             for way in range(n_sums):
-                ways[way] = weights[entry, way]
-            fixed = ways[0], ways[1], ways[2], ways[3]
-            for hit in range(n_hits):
-                slot, link = slots[np.uint32(columns[hits[hit]])], links[hits[hit]]
-                term = fixed[0] * link
-                sums[slot, 0] += term * term
-                sums[slot, 1] = max(sums[slot, 1], term)
-                for way in range(LANES):
-                    sums[slot, way + 2] += fixed[way] * link
-            for lane in range(LANES, n_sums, LANES):
-                fixed = ways[lane], ways[lane + 1], ways[lane + 2], ways[lane + 3]
-                for hit in range(n_hits):
-                    slot, link = slots[np.uint32(columns[hits[hit]])], links[hits[hit]]
-                    for way in range(LANES):
-                        sums[slot, np.uint64(lane + way + 2)] += fixed[way] * link
+                ways[way + 2] = weights[entry, way]
+            run = link_ptr[sources[entry]], link_ptr[sources[entry] + 1]
+            for hit in range(_find_hits(columns, run[0], run[1], slots, hits)):
+                accumulate(sums, slots[np.uint32(columns[hits[hit]])], ways, links[hits[hit]])
         for pair in range(first, first + n_pairs):
             slot = slots[wanted[pair]]
             for way in range(n_sums):
@@ -120,18 +107,15 @@ def factor_sums(
     for row in range(len(indptr) - 1):
         profiles = np.zeros((n_ways, size), np.float32)
         for entry in range(indptr[row], indptr[row + 1]):
-            source, coming = (
-                np.uint32(sources[entry]),
-                sources[min(entry + AHEAD, len(sources) - 1)],
-            )
-            prefetch(vectors, coming * size, (coming + 1) * size)
+            prefetch_dense(vectors, sources, entry)
+            source = np.uint32(sources[entry])
             for way in range(np.uint64(n_ways)):
                 weight = weights[entry, way]
                 for axis in range(np.uint64(size)):
                     profiles[way, axis] += weight * np.float32(vectors[source, axis])
         for pair in range(pair_ptr[row], pair_ptr[row + 1]):
-            item, coming = np.uint32(wanted[pair]), wanted[min(pair + AHEAD, len(wanted) - 1)]
-            prefetch(vectors, coming * size, (coming + 1) * size)
+            prefetch_dense(vectors, wanted, pair)
+            item = np.uint32(wanted[pair])
             for way in range(n_ways):
                 total = np.float32(0)
                 for band in range(n_bands):

@@ -16,6 +16,7 @@ from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern, Selection
 NO_FLOOR = np.iinfo(np.int64).min
 CHUNK = 64
 RUN = 128
+SPARE = 3  # keys beyond the best n that are not worth another pass
 
 
 class ItemFilter(NamedTuple):
@@ -96,6 +97,11 @@ def packed_score(key: np.int64) -> np.float32:
 
 
 @inlined
+def packed_item(key: np.int64) -> np.int64:
+    return 0x7FFFFFFF - (key & 0x7FFFFFFF)
+
+
+@inlined
 def key_buffer(n: int) -> Array:
     return np.empty(2 * n + 2 * CHUNK, np.int64)
 
@@ -145,8 +151,54 @@ def write_best(keys: Array, count: Any, items: Array, scores: Array) -> None:
         rank = first = place - place % RUN
         for other in range(np.uint64(first), np.uint64(min(first + RUN, count))):
             rank += keys[other] > key
-        items[rank] = 0x7FFFFFFF - (key & 0x7FFFFFFF)
-        scores[rank] = packed_score(key)
+        items[rank], scores[rank] = packed_item(key), packed_score(key)
+
+
+@inlined
+def _floor_of_best(found: Array, size: np.uint64, n: int) -> np.float32:
+    """A score of 0 or more, above which lie the best n positive ones and few others.
+
+    It is found by bisection, as counting runs on SIMD. Positive floats sort as their bits do.
+    """
+    bits, low, high = found.view(np.int32), np.int32(0), np.int32(0)
+    for place in range(size if size > n + SPARE else np.uint64(0)):
+        high = max(high, bits[place])
+    stride = 1 << 25  # a factor of 16, as the floor is seldom far below the best
+    while high - low > 1:
+        middle, above = np.int32(max(high - stride, (low + high) >> 1)), np.int32(0)
+        for place in range(size):
+            above = np.int32(above + (bits[place] > middle))
+        if above < n:
+            high, stride = middle, 2 * stride
+            continue
+        low = middle
+        if above <= n + SPARE:
+            break
+    return np.int32(low).view(np.float32)
+
+
+@kernel
+def write_positive(
+    found: Array, columns: Array, size: np.uint64, keys: Array, ordered: bool,
+    items: Array, scores: Array,
+) -> None:  # fmt: skip
+    """Write the best positive ones of `found[:size]` into one row of a ranking."""
+    n, count = len(items), np.uint64(0)
+    if not n:
+        return
+    floor = _floor_of_best(found, size, n)
+    for place in range(size):
+        keys[count] = place
+        count += np.uint64(found[place] > floor)
+    for place in range(count):
+        keys[place] = pack(found[keys[place]], columns[keys[place]])
+    if ordered:
+        write_best(keys, np.int64(count), items, scores)
+        return
+    if count > n:
+        trim(keys, np.int64(count), n)
+    for entry in range(min(np.int64(count), n)):
+        items[entry], scores[entry] = packed_item(keys[entry]), packed_score(keys[entry])
 
 
 @kernel

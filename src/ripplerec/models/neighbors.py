@@ -40,12 +40,19 @@ class NeighborScorer(Scorer, tag="scorer.neighbors"):
 
 
 def strongest_paths(
-    groups: CSRPattern, source: Array, middle: Array, target: Array, n: int, less: float = 0.0
+    groups: CSRPattern,
+    source: Array,
+    middle: Array,
+    target: Array,
+    n: int,
+    less: float = 0.0,
+    ordered: bool = False,
 ) -> CSRMatrix:
     """For each item β, the n items α with the most weight on paths β → group → α, itself included.
 
     A group is a user's or a basket's items. A path weighs source[β] × middle[group] × target[α].
-    `less` is taken off each sum of paths, before the target's weight.
+    `less` is taken off each sum of paths, before the target's weight. If `ordered`, each row
+    starts with its strongest.
     """
     n_items = len(source)
     n, groups = min(n, n_items), thinned(groups)
@@ -57,7 +64,8 @@ def strongest_paths(
 
     def paths(start: int, stop: int) -> CSRMatrix:
         item_filter = ItemFilter(target, CSRPattern.empty(stop - start))
-        return product_top(left.take(slice(start, stop)), onward, n, item_filter, less).to_sparse()
+        some = left.take(slice(start, stop))
+        return product_top(some, onward, n, item_filter, less, ordered).to_sparse()
 
     return CSRMatrix.stack(in_blocks(paths, n_items, 512))
 

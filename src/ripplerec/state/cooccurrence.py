@@ -60,7 +60,13 @@ class Cooccurrence:
         """Each item's n most alike, with likeness as a share of the first one's."""
         ones = np.ones(max(self.n_items, self.groups.n_rows), np.float32)
         near = strongest_paths(
-            self.groups, ones[: self.n_items], ones, self._norms[:-1], n + 1, ONE_PURCHASE
+            self.groups,
+            ones[: self.n_items],
+            ones,
+            self._norms[:-1],
+            n + 1,
+            ONE_PURCHASE,
+            ordered=True,
         )
         near = near.keep(near.indices != near.rows.owners)
         return near.rows.weighted(near.values / near.values[near.indptr[near.rows.owners]])

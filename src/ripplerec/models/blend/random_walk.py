@@ -45,7 +45,8 @@ class RandomWalk(Signal, tag="signal.random_walk"):
             anything = ItemFilter.excluding(CSRPattern.empty(likes.n_rows), self.links.rows.n_rows)
             beams = [likes.weighted(weights).keep(weights > 0)]
             for _ in range(HOPS - 1):
-                beams.append(product_top(beams[-1], self.links, BEAM, anything).to_sparse())
+                best = product_top(beams[-1], self.links, BEAM, anything, ordered=False)
+                beams.append(best.to_sparse())
             return beams[1:]
 
         return context.once(self, walk)

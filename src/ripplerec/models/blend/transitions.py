@@ -114,7 +114,7 @@ def transitions(steps: Steps, n_items: int, n: int) -> list[Transitions]:
             exists = distances <= room[at.indices, None]
             paths = reached.weighted(weights.ravel()).keep(exists.ravel())
             anything = ItemFilter.excluding(CSRPattern.empty(stop - start), n_items)
-            return product_top(paths, onward, min(n, n_items), anything).to_sparse()
+            return product_top(paths, onward, min(n, n_items), anything, ordered=False).to_sparse()
 
         return Transitions(topic, CSRMatrix.stack(in_blocks(block, n_items)), share, totals)
 

@@ -84,7 +84,8 @@ class UserKNN(Signal, tag="signal.user_knn"):
         def find() -> tuple[CSRPattern, Array]:
             history = context.likes.weighted(context.weights("rare"))
             item_filter = ItemFilter(self.closeness, CSRPattern.empty(context.likes.n_rows))
-            neighbors = product_top(history, self.fans, NEIGHBORS, item_filter).to_sparse()
+            nearest = product_top(history, self.fans, NEIGHBORS, item_filter, ordered=False)
+            neighbors = nearest.to_sparse()
             similar, focus = neighbors.values, self.closeness[neighbors.indices]
             squared = similar * similar
             return neighbors.rows, np.array([squared, similar * focus, squared * squared]).T.copy()
