@@ -21,7 +21,10 @@ def step_numbers(sequence: Array) -> Array:
 def steps_from_end(owners: Array, times: Array) -> Array:
     """For each event, how many steps its owner took after it. Those without a time come first."""
     times = np.nan_to_num(times, nan=-np.inf)
-    order = np.lexsort((-times, owners))
+    # Two plain sorts are much quicker than `lexsort`. The low bits keep the second one stable.
+    order = np.argsort(-times)
+    keys = owners[order].astype(np.int64) << 32 | np.arange(len(order))
+    order = order[np.sort(keys).astype(np.uint32)]
     owners, times = owners[order], times[order]
     is_first, is_new = np.ones((2, len(order)), bool)
     is_first[1:], is_new[1:] = owners[1:] != owners[:-1], times[1:] != times[:-1]

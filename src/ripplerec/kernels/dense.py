@@ -15,9 +15,10 @@ GRAM_BLOCKS = 64  # at most, since each one's sum is kept
 
 
 @blas_threads(1)
-def product(tall: Array, small: Array) -> Array:
-    """`tall @ small`, in blocks of rows."""
-    out = np.empty((len(tall), small.shape[1]), np.result_type(tall, small))
+def product(tall: Array, small: Array, out: Array | None = None) -> Array:
+    """`tall @ small`, in blocks of rows. `out` may be some of `tall`'s own columns."""
+    if out is None:
+        out = np.empty((len(tall), small.shape[1]), np.result_type(tall, small))
     in_blocks(lambda a, b: np.matmul(tall[a:b], small, out=out[a:b]), len(tall), TALL_BLOCK)
     return out
 
@@ -32,7 +33,7 @@ def gram(tall: Array) -> Array:
 
 def sum_rows(left: CSRMatrix, table: Array) -> Array:
     """`left @ table` for a float32 table, without importing SciPy."""
-    sums = np.zeros((len(left.indptr) - 1, table.shape[1]), np.float32)
+    sums = np.empty((len(left.indptr) - 1, table.shape[1]), np.float32)
     in_blocks(lambda start, stop: _sum_rows(start, stop, *left, table, sums), len(sums), 1024)
     return sums
 
@@ -53,6 +54,8 @@ def _sum_rows(
 ) -> None:
     size = table.shape[1]
     for row in range(np.uint64(start), np.uint64(stop)):
+        for column in range(np.uint64(size)):
+            sums[row, column] = 0
         for entry in range(indptr[row], indptr[row + 1]):
             prefetch_dense(table, middles, entry)
             weight, middle = weights[entry], np.uint32(middles[entry])

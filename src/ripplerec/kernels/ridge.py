@@ -4,6 +4,7 @@ import numpy as np
 
 from ripplerec.kernels.compiling import inlined, vector_kernel
 from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
+from ripplerec.kernels.prefetching import prefetch_sparse, usual_length
 from ripplerec.kernels.threads import in_blocks
 
 STEPS = 12  # at most
@@ -49,6 +50,7 @@ def _solve(
     support_ptr: Array, support: Array, weights: Array, ridge: float, tolerance: float,
 ) -> None:  # fmt: skip
     residual, direction, product = scratch[0], scratch[1], scratch[2]
+    length = usual_length(indptr)
     for row in range(start, stop):
         members = support[support_ptr[row] : support_ptr[row + 1]]
         solution = weights[support_ptr[row] : support_ptr[row + 1]]
@@ -57,6 +59,7 @@ def _solve(
             summed[columns[entry]] = values[entry]
         error = np.float32(0)
         for place, member in enumerate(members):
+            prefetch_sparse(indptr, columns, values, length, members, place)
             residual[place] = direction[place] = _dot(indptr, columns, values, member, summed)
             error += residual[place] * residual[place]
             solution[place] = 0

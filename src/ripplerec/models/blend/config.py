@@ -13,7 +13,7 @@ from ripplerec.kernels.csr import Array, CSRMatrix
 from ripplerec.kernels.threads import each
 from ripplerec.models.blend.content import content_signals
 from ripplerec.models.blend.effort import Effort
-from ripplerec.models.blend.factors import spectral
+from ripplerec.models.blend.factors import FACTORS, spectral
 from ripplerec.models.blend.item_features import exposures, niches, popularity, trends
 from ripplerec.models.blend.item_knn import (
     EASE_ITEMS,
@@ -73,7 +73,7 @@ TOPICS = {
 OPTIONAL = [frozenset([AFTER, BEFORE])] + [
     frozenset([topic])
     for topic in (
-        "similar items", "similar users", "taste factors", "EASE", "taken together",
+        "similar items", "similar users", FACTORS, "EASE", "taken together",
         "item niches", "item positions", "nearby items", SequenceNetwork.topic,
     )
 ]  # fmt: skip
@@ -85,6 +85,7 @@ class Source(NamedTuple):
     data: Dataset
     degrees: Array  # scaled
     scale: float
+    unused: frozenset[str]  # topics that need not be computed
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,12 +148,14 @@ class FeatureConfig:
         timed = ("recent", "latest") if self.span else ()
         return ("plain", *timed, *rated, *("few",) * (self.task == "time"))
 
-    def pipeline(self, data: Dataset, extra: Sequence[Signal] = ()) -> FeaturePipeline:
-        """The signals, from the likes of `data` alone."""
+    def pipeline(
+        self, data: Dataset, extra: Sequence[Signal] = (), unused: frozenset[str] = frozenset()
+    ) -> FeaturePipeline:
+        """The signals, from the likes of `data` alone, except those of the `unused` topics."""
         likes = data.histories.likes.rows
         # A holdout hides events, so counts are scaled up to mean the same as in the final fit.
         scale = self.n_events / max(len(data.events), 1)
-        source = Source(data, data.item_degrees * np.float32(scale), scale)
+        source = Source(data, data.item_degrees * np.float32(scale), scale, unused)
         families = [
             self._of_order,
             self._of_factors,
@@ -171,7 +174,7 @@ class FeatureConfig:
         return FeaturePipeline.of(
             HistoryWeighting(source.degrees, self.span or 1.0),
             spreading,
-            [*signals, *self.content, *extra],
+            [signal for signal in (*signals, *self.content, *extra) if signal.topic not in unused],
             data.query(users[:: len(users) // CALIBRATION + 1]),
         )
 
@@ -180,13 +183,15 @@ class FeatureConfig:
             return
         data = source.data
         steps = Steps.of(data.events, data.n_users)
-        yield from transitions(steps, data.n_items, self.neighbors)
+        if AFTER not in source.unused:
+            yield from transitions(steps, data.n_items, self.neighbors)
         yield from position_signals(steps, source.degrees, self.task == "time", self.repeats)
-        if self.sequences:
+        if self.sequences and SequenceNetwork.topic not in source.unused:
             yield train_network(steps, data.n_items, self.sequences, rng)
 
     def _of_factors(self, source: Source, rng: np.random.Generator) -> Iterator[Signal]:
-        yield from spectral(source.data, self.ranks, self.ways, rng)
+        if FACTORS not in source.unused:
+            yield from spectral(source.data, self.ranks, self.ways, rng)
 
     def _of_cosines(self, source: Source, rng: np.random.Generator) -> Iterator[Signal]:
         data = source.data

@@ -12,7 +12,7 @@ import numpy as np
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.events import Events
-from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
+from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.kernels.pairs import found_in
 from ripplerec.kernels.threads import in_blocks
 from ripplerec.kernels.topk import ItemFilter, listed_top
@@ -24,7 +24,7 @@ from ripplerec.models.blend.signal import QueryContext
 from ripplerec.models.blend.training_set import TrainingSet
 from ripplerec.splitting.labelled import asked_pairs
 
-NEGATIVES, NEGATIVES_A_LIKE = 24, 6  # kept from a list on average: the more of the two
+NEGATIVES, NEGATIVES_A_LIKE = 16, 6  # kept from a list on average: the more of the two
 MISSED_SHARE = 0.15  # of the lists without a liked candidate are kept, as they teach no order
 # One block in this many has every signal's full share of candidates. Filters and long lists bring
 # unlikely items, and the ranker must learn to score those too.
@@ -75,21 +75,19 @@ def list_examples(
     return in_blocks(block, len(cases.ids), BLOCK)
 
 
-def list_validation(pipeline: FeaturePipeline, cases: TaskCases, depth: int) -> ValidationSet:
-    def block(start: int, stop: int) -> tuple[CSRMatrix, CSRMatrix, Array]:
+def list_validation(pipeline: FeaturePipeline, cases: TaskCases, depth: int) -> list[ValidationSet]:
+    def block(start: int, stop: int) -> ValidationSet:
         some = cases.validation.take(slice(start, stop))
         context, pairs, truth = _candidates(pipeline, some, depth)
-        return pairs.weighted(), truth.weighted(), pipeline.describe(context, pairs).features
 
-    listed, wanted, features = zip(*in_blocks(block, len(cases.validation.ids), BLOCK), strict=True)
-    pairs, truth = CSRMatrix.stack(listed).rows, CSRMatrix.stack(wanted).rows
+        def evaluate(scores: Array) -> Array:
+            lists = listed_top(pairs.weighted(scores), VALIDATION_K, boost).items
+            return ndcg(hits(lists, truth), truth.lengths)
+
+        return ValidationSet(pipeline.describe(context, pairs).features, evaluate, cases.repeats)
+
     boost = pipeline.weighting.ones
-
-    def evaluate(scores: Array) -> Array:
-        lists = listed_top(pairs.weighted(scores), VALIDATION_K, boost).items
-        return ndcg(hits(lists, truth), truth.lengths)
-
-    return ValidationSet(np.hstack(features), evaluate, cases.repeats)
+    return in_blocks(block, len(cases.validation.ids), BLOCK)
 
 
 def label_examples(

@@ -16,7 +16,7 @@ from ripplerec.models.blend.signal import QueryContext, Signal, Terms
 from ripplerec.models.neighbors import thinned
 from ripplerec.models.spreading import degree_power
 
-TOPIC = "taste factors"
+FACTORS = "taste factors"
 POWER_STEPS, OVERSAMPLE = 3, 16
 COLUMNS = 128  # are iterated at a time, which then fit the processor's cache
 CLOSENESS_RANK = 64
@@ -85,8 +85,8 @@ def spectral(
     units = 1 / (np.linalg.norm(vectors[:, :size].astype(np.float32), axis=1) + np.float32(1e-9))
     scales *= unit
     return (
-        SVDFactors(TOPIC, vectors, degrees * scales, bands, ways, units, size, scales=scales),
-        ItemFeatures(TOPIC, lengths, share=0),
+        SVDFactors(FACTORS, vectors, degrees * scales, bands, ways, units, size, scales=scales),
+        ItemFeatures(FACTORS, lengths, share=0),
     )
 
 
@@ -127,7 +127,8 @@ def right_singular(
     whitening = axes * _inverses(lengths)
     strengths, axes = _principal_axes(whitening.T @ gram(right) @ whitening)
     rotation = (whitening @ axes * _inverses(strengths))[:, :rank]
-    return product(right, rotation.astype(np.float32)), strengths[:rank].astype(np.float32)
+    vectors = product(right, rotation.astype(np.float32), out=right[:, :rank])
+    return vectors, strengths[:rank].astype(np.float32)
 
 
 def _principal_axes(products: Array) -> tuple[Array, Array]:

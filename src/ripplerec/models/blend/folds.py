@@ -121,4 +121,5 @@ class ExampleBuilder:
             for task in tasks
         ]
         main = [task for task in tasks if task.task == self.plan.main_task]
-        return Examples(training, [list_validation(pipeline, t, self.candidates) for t in main])
+        validation = (list_validation(pipeline, task, self.candidates) for task in main)
+        return Examples(training, [*chain(*validation)])

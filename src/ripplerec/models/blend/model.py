@@ -1,10 +1,9 @@
 """Blend's settings, and its fit from start to end."""
 
 import time
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from typing import Any, Literal
+from itertools import chain
+from typing import Literal
 
 import numpy as np
 
@@ -89,9 +88,9 @@ class Blend(Model):
         plan, labelled = Plan.of(data, self.holdout, effort, rng), is_label_task(data.events)
         config = FeatureConfig.of(data, plan, effort, self.neighbors, run.seed)
 
-        def signals_of(known: Dataset) -> FeaturePipeline:
+        def signals_of(known: Dataset, unused: frozenset[str] = frozenset()) -> FeaturePipeline:
             advice = [Adviser.of(self.adviser, known, run)] if self.adviser else []
-            return config.pipeline(known, advice)
+            return config.pipeline(known, advice, unused)
 
         modes = [] if labelled else [False, True] if config.repeats else [False]
         validation_users = rng.random(data.n_users) < VALIDATION_SHARE
@@ -105,18 +104,22 @@ class Blend(Model):
             first, examples = builder.all_examples(spread, advance, rng)
             scored = plan.task if labelled else plan.main_task
             report = Report(examples.validation, labelled, scored)
-            tasks = [TrainingSet.drain(blocks) for blocks in examples.training]
-            checks = [task.sample_lists() for task in tasks if task.liked.any()]
-            jobs: list[Callable[[], Any]] = [
-                partial(self._scorer, first, TrainingSet.drain(tasks), report, run, rng),
-                partial(signals_of, data),
-            ]
-            scorer, pipeline = spread(lambda job: job(), jobs)
-            advance(2)
-        scorer = replace(scorer, pipeline=replace(pipeline, proposals=first.proposals))
-        if first.proposals and scorer.is_learned:
-            scorer = pruned(scorer, checks, effort.added_loss)
-            run.notes += left_out(pipeline, scorer.pipeline)
+            checks = [TrainingSet.sample(blocks) for blocks in examples.training]
+            training = TrainingSet.joined([*chain(*examples.training)])
+            del examples  # Each stage's memory is freed for the next.
+            whole = scorer = self._scorer(first, training, report, run, rng)
+            sample = training.sample_features()
+            del training
+            if first.proposals and whole.is_learned:
+                scorer = pruned(whole, checks, effort.added_loss)
+            run.held_out, notes = report.summary(whole, sample)
+            del report, checks
+            advance(1)
+            unused = first.topics - scorer.pipeline.topics
+            pipeline = replace(signals_of(data, unused), proposals=scorer.pipeline.proposals)
+            advance(1)
+        scorer = replace(scorer, pipeline=pipeline)
+        run.notes += notes + left_out(unused)
         if config.repeats:
             run.notes.append(
                 f"{repeat_share(data, plan):.0%} of next purchases are repeats. "
@@ -146,10 +149,7 @@ class Blend(Model):
             run.notes.append(
                 "There is too little data to learn from, so Blend uses a fixed mix of its signals."
             )
-        scorer = BlendScorer(pipeline, networks, usual, self.candidates)
-        run.held_out = report.evaluate(scorer.logits)
-        run.notes += report.notes(scorer, sample)
-        return scorer
+        return BlendScorer(pipeline, networks, usual, self.candidates)
 
     def _learn(
         self, examples: TrainingSet, report: Report, run: Run, rng: np.random.Generator

@@ -65,6 +65,10 @@ class FeaturePipeline:
         return sorted([self.spreading, *self.others], key=lambda signal: not signal.relative)
 
     @property
+    def topics(self) -> frozenset[str]:
+        return frozenset(signal.topic for signal in self.signals)
+
+    @property
     def n_items(self) -> int:
         return len(self.weighting.degrees)
 
@@ -144,17 +148,17 @@ class FeaturePipeline:
         raw = np.concatenate([signal.values(context, both) for signal in self.signals[:n_relative]])
         levels = _levels(raw, both, anchors.lengths) / self.typical[:, None] + FLOOR
         knees = (levels * (KNEE * self.typical[:, None])).repeat(lengths, axis=1)
-        raw = raw.take(places, axis=1)
+        if not _are_equal(both, pairs):  # Without a filter, the pairs start with the anchors.
+            raw = raw.take(places, axis=1)
         spread = np.abs(raw)
         spread += knees
         np.log(np.divide(spread, knees, out=knees), out=knees)
-        features = [
-            np.copysign(knees, raw, out=knees),
-            *(signal.values(context, pairs) for signal in self.signals[n_relative:]),
-            np.log(levels[self._mains]).repeat(lengths, axis=1),
-        ]
         table = np.empty((self.n_features, len(places)), np.float32)
-        return Description(np.concatenate(features, out=table), spread)
+        np.copysign(knees, raw, out=table[: len(raw)])
+        others = [signal.values(context, pairs) for signal in self.signals[n_relative:]]
+        others.append(np.log(levels[self._mains]).repeat(lengths, axis=1))
+        np.concatenate(others, out=table[len(raw) :])
+        return Description(table, spread)
 
     def forgetting(self, users: Array, others: pl.DataFrame | None) -> "FeaturePipeline":
         return replace(

@@ -11,6 +11,8 @@ import numpy as np
 from ripplerec.data.dataset import Dataset
 from ripplerec.data.events import CLOCK_TIMES_START, GUEST
 from ripplerec.data.sequences import Steps
+from ripplerec.kernels.csr import CSRPattern
+from ripplerec.kernels.pairs import found_in
 from ripplerec.models.blend.effort import Effort
 from ripplerec.splitting.holdouts import (
     Holdout,
@@ -81,10 +83,13 @@ def repeat_share(data: Dataset, plan: Plan) -> float:
     events, holdout = data.events, plan.holdouts[0]
     counts = events.liked & (events.user != GUEST)
     known, hidden = events.take(holdout.known & counts), events.take(holdout.hidden & counts)
-    taken = np.unique(hidden.pairs[np.isin(hidden.user, known.user)])
-    if plan.task == "next":  # A repeat may follow a first time that is hidden too.
-        return 1 - np.isin(taken, known.pairs, invert=True).sum() / max(len(hidden), 1)
-    return float(np.isin(taken, known.pairs).sum() / max(len(taken), 1))
+    had = CSRPattern.of(known.user, known.item, data.n_users)
+    hidden = hidden.take(had.lengths[hidden.user] > 0) if plan.task != "next" else hidden
+    taken = CSRPattern.of(hidden.user, hidden.item, data.n_users)
+    n_new = np.count_nonzero(found_in(had, taken, data.n_items) < 0)
+    # In a sequence, a repeat may follow a first time that is hidden too.
+    n_taken = len(hidden) if plan.task == "next" else len(taken.indices)
+    return 1 - n_new / n_taken if n_taken else 0.0
 
 
 def _validates_on_gaps(data: Dataset) -> bool:

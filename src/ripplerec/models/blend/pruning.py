@@ -21,6 +21,7 @@ def pruned(scorer: BlendScorer, tasks: Sequence[TrainingSet], tolerance: float) 
     Signals overlap, so a dropped feature is replaced by its linear regression on those that stay.
     The examples were trained on, which errs towards keeping a signal where they are few.
     """
+    tasks = [task for task in tasks if task.liked.any()]
     pipeline, sample = scorer.pipeline, np.hstack([task.sample_features() for task in tasks])
     means = sample.mean(axis=1)
     sample -= means[:, None]
@@ -36,8 +37,8 @@ def pruned(scorer: BlendScorer, tasks: Sequence[TrainingSet], tolerance: float) 
         networks = imputing(topics)[:1]
         return np.array([t.list_loss(mean_logits(networks, t.features.T))[0] for t in tasks])
 
-    signals = [*zip(pipeline.signals, pipeline.proposals, strict=True)]
-    present, proposing = {s.topic for s, _ in signals}, {s.topic for s, n in signals if n}
+    signals = zip(pipeline.signals, pipeline.proposals, strict=True)
+    present, proposing = pipeline.topics, {signal.topic for signal, n in signals if n}
     groups = [group for group in OPTIONAL if group & present and not group & proposing]
     dropped = frozenset[str]()
     before, *alone = each(losses, [dropped, *groups])

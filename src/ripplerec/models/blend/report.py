@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from operator import itemgetter
 
 import numpy as np
 
 from ripplerec.kernels.csr import Array
+from ripplerec.kernels.threads import each
 from ripplerec.metrics.classification import auc
 from ripplerec.models.blend.config import TOPICS, Topic
 from ripplerec.models.blend.examples import VALIDATION_K, ValidationSet
-from ripplerec.models.blend.pipeline import FeaturePipeline
 from ripplerec.models.blend.scorer import BlendScorer
 from ripplerec.models.blend.user_features import UserFeatures
 from ripplerec.splitting.holdouts import Task
@@ -39,13 +40,15 @@ class Report:
         value = auc(*joined.T) if self.labelled else float(joined.mean())
         return None if np.isnan(value) else value
 
-    def notes(self, scorer: BlendScorer, sample: Array) -> list[str]:
-        comparisons = [self._comparison(scorer, repeats) for repeats in (False, True)]
-        return [note for note in [*comparisons, _what_mattered(scorer, sample)] if note]
+    def summary(self, scorer: BlendScorer, sample: Array) -> tuple[float | None, list[str]]:
+        """The held-out score, and the notes."""
+        scores = each(partial(self.evaluate, scorer.logits), (False, True))
+        notes = [self._comparison(scorer, own, bool(repeats)) for repeats, own in enumerate(scores)]
+        return scores[0], [note for note in [*notes, _what_mattered(scorer, sample)] if note]
 
-    def _comparison(self, scorer: BlendScorer, repeats: bool) -> str | None:
+    def _comparison(self, scorer: BlendScorer, own: float | None, repeats: bool) -> str | None:
         """Blend beside each single signal, which ranks the same candidates by its main feature."""
-        if (own := self.evaluate(scorer.logits, repeats)) is None:
+        if own is None:
             return None
         singles = [
             (self.evaluate(itemgetter(span.start), repeats) or 0, signal.topic)
@@ -63,10 +66,7 @@ class Report:
         )
 
 
-def left_out(whole: FeaturePipeline, pruned: FeaturePipeline) -> list[str]:
-    topics = {signal.topic for signal in whole.signals} - {
-        signal.topic for signal in pruned.signals
-    }
+def left_out(topics: frozenset[str]) -> list[str]:
     names = ", ".join(sorted(map(_name, topics)))
     return [f"Lists skip these signals, which add little to the others: {names}."] * bool(topics)
 
@@ -77,9 +77,10 @@ def _name(topic: str) -> str:
 
 def _what_mattered(scorer: BlendScorer, sample: Array) -> str | None:
     """Each topic's importance: how far scores move when its features are set to their medians."""
-    topics = sorted({signal.topic for signal in scorer.pipeline.signals} - {UserFeatures.topic})
+    topics = sorted(scorer.pipeline.topics - {UserFeatures.topic})
     logits = scorer.logits(sample)
-    moves = {topic: float(np.abs(logits - scorer.without(topic, sample)).sum()) for topic in topics}
+    moved = each(lambda topic: np.abs(logits - scorer.without(topic, sample)).sum(), topics)
+    moves = dict(zip(topics, map(float, moved), strict=True))
     if not (total := sum(moves.values())):
         return None
     shares = [

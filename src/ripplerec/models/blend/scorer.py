@@ -17,8 +17,8 @@ from ripplerec.models.blend.transitions import often_follows
 from ripplerec.models.blend.user_knn import DemographicLift
 from ripplerec.models.scorer import Contributions, Scorer
 
-BLOCK = 128  # histories, whose features then fit the processor's cache
-BLOCK_PAIRS = 50_000
+BLOCK = 256  # histories. Each signal's arrays stay in the processor's cache for a block.
+BLOCK_PAIRS = 100_000
 FIXED_BIAS = -7.0
 # Shares of a score. They decide only where the ranker's chances are below about 1 in 3,000.
 POPULARITY_PRIOR, SPREADING_PRIOR = 0.03, 0.01

@@ -1,10 +1,12 @@
 """The ranker's training examples: the features of pairs, their labels, and the losses."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ripplerec.kernels.csr import Array, locate, offsets
+from ripplerec.kernels.threads import each
 from ripplerec.models.blend.ranker import sigmoid
 
 LEVEL = 0.2  # the weight of calibrating a list's scores, beside ordering them
@@ -27,18 +29,23 @@ class TrainingSet(NamedTuple):
         )
 
     @staticmethod
-    def drain(parts: list["TrainingSet"]) -> "TrainingSet":
-        """Join the parts and empty the list. Each is freed once copied, to halve peak memory."""
+    def joined(parts: Sequence["TrainingSet"]) -> "TrainingSet":
         lengths = np.concatenate([np.diff(part.indptr) for part in parts])
         crowds = np.concatenate([part.crowds for part in parts])
-        stop = int(lengths.sum())
-        columns = [np.empty((stop, *first.shape[1:]), np.float32) for first in parts[0][2:]]
-        while parts:
-            part = parts.pop()
-            for column, values in zip(columns, part[2:], strict=True):
-                column[stop - len(values) : stop] = values
-            stop -= len(part.liked)
+        starts = offsets(np.array([len(part.liked) for part in parts]))
+        columns = [np.empty((starts[-1], *first.shape[1:]), np.float32) for first in parts[0][2:]]
+
+        def copy(number: int) -> None:
+            for column, values in zip(columns, parts[number][2:], strict=True):
+                column[starts[number] : starts[number + 1]] = values
+
+        each(copy, range(len(parts)))
         return TrainingSet(offsets(lengths[lengths > 0]), crowds[lengths > 0], *columns)
+
+    @staticmethod
+    def sample(parts: Sequence["TrainingSet"]) -> "TrainingSet":
+        """About 2,000 lists, from evenly spaced parts."""
+        return TrainingSet.joined(parts[:: sum(part.n_lists for part in parts) // 2000 + 1])
 
     @property
     def n_lists(self) -> int:
@@ -47,9 +54,6 @@ class TrainingSet(NamedTuple):
     def sample_features(self) -> Array:
         """Features × pairs, for an even sample of the pairs."""
         return self.features[:: len(self.liked) // 20_000 + 1].T.copy()
-
-    def sample_lists(self) -> "TrainingSet":
-        return self.take(np.arange(0, self.n_lists, self.n_lists // 2000 + 1))
 
     def take(self, lists: Array) -> "TrainingSet":
         indptr, places = locate(self.indptr, lists)

@@ -74,7 +74,7 @@ class HistoryWeighting:
         """Fading with the number of items that came later."""
         likes = histories.likes.rows
         ages = np.minimum(self._ages(histories) / self.span, 1)
-        order = np.lexsort((ages, likes.owners))
+        order = np.argsort(ages + 2.0 * likes.owners)
         places = np.arange(len(order))
         # Items of one time share the place of the first of them.
         ages, is_new = ages[order], np.empty(len(order), bool)
