@@ -38,7 +38,7 @@ from ripplerec.models.spreading import degree_power
 from ripplerec.splitting.holdouts import Task
 
 RANKS = (8, 32, 128, 256)
-LONG_TAIL_RANKS = (*RANKS, 512)  # A long tail has more niches to tell apart.
+LONG_TAIL_RANKS = (*RANKS, 432)  # A long tail has more niches to tell apart.
 FACTOR_CELLS = 32_000_000
 SOME_REPEATS = 0.02  # of the likes
 EASE_COVER = 0.6  # EASE is solved whole if its most popular items hold this share of the likes

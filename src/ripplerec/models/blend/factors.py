@@ -18,7 +18,7 @@ from ripplerec.models.spreading import degree_power
 
 FACTORS = "taste factors"
 POWER_STEPS, OVERSAMPLE = 3, 16
-COLUMNS = 128  # are iterated at a time, which then fit the processor's cache
+COLUMNS = 112  # are iterated at a time, which then fit the processor's cache
 CLOSENESS_RANK = 64
 
 

@@ -23,7 +23,7 @@ EASE_ITEMS = 3000
 EASE_LINKS = 500
 EASE_PENALTY = 9
 # Each neighbour costs a pass over its users, so one with this many times the item's is left out.
-LOPSIDED = 100
+LOPSIDED = 8
 TOLERANCE = 0.1  # of each item's regression. Closer weights rank no better.
 SESSION = 10  # events
 
@@ -138,7 +138,9 @@ def ease_links(data: Dataset) -> CSRMatrix:
 def local_ease_links(data: Dataset, neighbors: CSRPattern) -> CSRMatrix:
     """EASE for a long tail: each item is regressed on its closest neighbours alone."""
     degrees, n_items = data.item_degrees, data.n_items
-    neighbors = neighbors.keep(degrees[neighbors.indices] <= LOPSIDED * degrees[neighbors.owners])
+    neighbors = neighbors.keep(
+        degrees[neighbors.indices] <= LOPSIDED * (degrees + 4)[neighbors.owners]
+    )
     graph, scales = _normalised(data)
     l2 = _penalty(graph, int(np.count_nonzero(degrees))) / 2  # Fewer weights overfit less.
     fitted = ridge_weights(

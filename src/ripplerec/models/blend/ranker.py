@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from ripplerec.kernels.blas import blas_threads
-from ripplerec.kernels.csr import Array
+from ripplerec.kernels.csr import Array, offsets
 from ripplerec.saved import saved
 
 TILE = 1500  # pairs, whose layers then fit the processor's cache
@@ -98,8 +98,9 @@ class Adam:
 
     def __init__(self, parts: Sequence[Array], steps: int, rate: float) -> None:
         self.parts, self.steps, self.rate, self.done = parts, steps, rate, 0
-        self.means = [np.zeros_like(part) for part in parts]
-        self.squares = [np.zeros_like(part) for part in parts]
+        # One flat array takes fewer calls, for each of which threads would wait on each other.
+        self.bounds = offsets(np.array([part.size for part in parts])).tolist()
+        self.mean, self.square = np.zeros((2, self.bounds[-1]), np.float32)
 
     @property
     def schedule(self) -> float:
@@ -115,9 +116,9 @@ class Adam:
         unbiased = (1 - 0.99**self.done) ** 0.5 / (1 - 0.9**self.done)
         for part in decayed:
             part *= 1 - rate * decay
-        for part, gradient, mean, square in zip(
-            self.parts, gradients, self.means, self.squares, strict=True
-        ):
-            mean += 0.1 * (gradient - mean)
-            square += 0.01 * (gradient * gradient - square)
-            part -= rate * unbiased * mean / (np.sqrt(square) + 1e-8)
+        gradient = np.concatenate(gradients, axis=None)
+        self.mean += 0.1 * (gradient - self.mean)
+        self.square += 0.01 * (gradient * gradient - self.square)
+        change = rate * unbiased * self.mean / (np.sqrt(self.square) + 1e-8)
+        for part, (start, stop) in zip(self.parts, pairwise(self.bounds), strict=True):
+            part -= change[start:stop].reshape(part.shape)

@@ -21,8 +21,9 @@ def train(
     """After each epoch: the steps so far, the epoch's mean loss, and the network."""
     sample = examples.sample_features()
     means, scales = sample.mean(axis=1), sample.std(axis=1) + np.float32(0.05)
-    steps = max(examples.n_lists // (LABELS_A_STEP if labelled else LISTS_A_STEP), FEWEST_STEPS)
-    steps = min(steps, examples.n_lists)
+    # With many lists, larger batches learn as well, and are quicker.
+    size = LABELS_A_STEP if labelled else max(LISTS_A_STEP, round(0.9 * examples.n_lists**0.5))
+    steps = min(max(examples.n_lists // size, FEWEST_STEPS), examples.n_lists)
     decay = float(np.clip(DECAY * (USUAL_LIKES / examples.liked.sum()) ** 1.5, *DECAY_BOUNDS))
     decay = min(decay, DECAY) if labelled else decay  # More would flatten the probabilities.
     network = MLPRanker.random([len(means), hidden, hidden // 2], rng)
