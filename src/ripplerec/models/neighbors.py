@@ -40,19 +40,14 @@ class NeighborScorer(Scorer, tag="scorer.neighbors"):
 
 
 def strongest_paths(
-    groups: CSRPattern,
-    source: Array,
-    middle: Array,
-    target: Array,
-    n: int,
-    less: float = 0.0,
-    ordered: bool = False,
-) -> CSRMatrix:
-    """For each item β, the n items α with the most weight on paths β → group → α, itself included.
+    groups: CSRPattern, source: Array, middle: Array, target: Array, n: int, *,
+    less: float = 0.0, itself: bool = False, ordered: bool = False,
+) -> CSRMatrix:  # fmt: skip
+    """For each item β, the n other items α with the most weight on paths β → group → α.
 
     A group is a user's or a basket's items. A path weighs source[β] × middle[group] × target[α].
-    `less` is taken off each sum of paths, before the target's weight. If `ordered`, each row
-    starts with its strongest.
+    `less` is taken off each sum of paths, before the target's weight. With `itself`, β may be one
+    of the n. If `ordered`, each row starts with its strongest.
     """
     n_items = len(source)
     n, groups = min(n, n_items), thinned(groups)
@@ -63,7 +58,8 @@ def strongest_paths(
     left = inward.weighted(middle[inward.indices] * np.repeat(source, inward.lengths))
 
     def paths(start: int, stop: int) -> CSRMatrix:
-        item_filter = ItemFilter(target, CSRPattern.empty(stop - start))
+        own = CSRPattern(np.arange(stop - start + 1), np.arange(start, stop, dtype=np.int32))
+        item_filter = ItemFilter(target, CSRPattern.empty(stop - start) if itself else own)
         some = left.take(slice(start, stop))
         return product_top(some, onward, n, item_filter, less, ordered).to_sparse()
 

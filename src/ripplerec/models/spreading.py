@@ -37,7 +37,7 @@ def transfer_matrix(data: Dataset, mix: float, neighbors: int | None) -> CSRMatr
     is_large = data.n_items > EXACT_UP_TO
     n = neighbors or (DEFAULT_NEIGHBORS if is_large else data.n_items)
     # An item is its own neighbour too, which matters with repeats.
-    kept = strongest_paths(likes, source, middle, target, n + 1)
+    kept = strongest_paths(likes, source, middle, target, n + 1, itself=True)
     if neighbors is None and is_large:
         # Cutting every row starves the items that get a little from very many others. So each
         # item's weights are raised toward the total that it would receive from all users.

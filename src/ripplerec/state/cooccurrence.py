@@ -59,16 +59,8 @@ class Cooccurrence:
     def nearest(self, n: int) -> CSRMatrix:
         """Each item's n most alike, with likeness as a share of the first one's."""
         ones = np.ones(max(self.n_items, self.groups.n_rows), np.float32)
-        near = strongest_paths(
-            self.groups,
-            ones[: self.n_items],
-            ones,
-            self._norms[:-1],
-            n + 1,
-            ONE_PURCHASE,
-            ordered=True,
-        )
-        near = near.keep(near.indices != near.rows.owners)
+        weights = ones[: self.n_items], ones, self._norms[:-1]
+        near = strongest_paths(self.groups, *weights, n, less=ONE_PURCHASE, ordered=True)
         return near.rows.weighted(near.values / near.values[near.indptr[near.rows.owners]])
 
     @cached_property

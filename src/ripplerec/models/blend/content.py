@@ -9,8 +9,9 @@ from ripplerec.data.graph import Graph, linked_facts
 from ripplerec.kernels.csr import CSRMatrix, CSRPattern
 from ripplerec.models.blend.embeddings import embedding_signals
 from ripplerec.models.blend.factors import ProfileSimilarity, quantised, right_singular
-from ripplerec.models.blend.item_knn import ItemKNN, links_through
+from ripplerec.models.blend.item_knn import ItemKNN
 from ripplerec.models.blend.signal import Signal
+from ripplerec.models.neighbors import strongest_paths
 
 TOPIC = "attributes"
 NEIGHBORS = 100
@@ -38,7 +39,7 @@ def _trait_signals(
     squares = np.bincount(traits.indices, rarity[traits.owners] ** 2, n_items)
     unit = (1 / np.sqrt(squares + 1)).astype(np.float32)
     narrow = np.flatnonzero(traits.lengths <= COMMON)
-    links = links_through(traits.take(narrow), unit, rarity[narrow] ** 2, unit, NEIGHBORS)
+    links = strongest_paths(traits.take(narrow), unit, rarity[narrow] ** 2, unit, NEIGHBORS)
     table = traits.weighted(rarity[traits.owners] * unit[traits.indices])
     vectors, strengths = right_singular(table, n_items, PORTRAIT_SIZE, rng)
     vectors, scales = quantised(vectors * strengths)

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from ripplerec.data.dataset import Dataset
 from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
+from ripplerec.kernels.threads import in_blocks
 from ripplerec.kernels.topk import ItemFilter, Ranking, listed_top, shared_top
 from ripplerec.models.blend.signal import QueryContext, Signal
-from ripplerec.models.blend.weighting import last_times, row_maxima, row_sums
+from ripplerec.models.blend.weighting import last_times, row_maxima
 from ripplerec.models.spreading import degree_power
 
 # Half-lives, as shares of the log's span. In a year's log: 11 days, 3 days and 6 weeks.
@@ -76,9 +77,9 @@ def popularity(data: Dataset, degrees: Array, rated: bool, repeats: bool) -> Ite
 
 def niches(cosines: CSRMatrix, degrees: Array) -> ItemFeatures:
     """How close an item is to its neighbours, which tells the ranker what a cosine is worth."""
-    rows, values = cosines.rows, cosines.values
-    total = row_sums(rows, values) + 0.01
-    fame = row_sums(rows, values * np.log1p(degrees)[rows.indices]) / total
+    rows, values, matrix = cosines.rows, cosines.values, cosines.to_scipy(len(degrees))
+    total = matrix @ np.ones_like(degrees) + 0.01
+    fame = matrix @ np.log1p(degrees) / total
     features = [np.log(total), np.log(np.nan_to_num(row_maxima(rows, values)) + 0.01), fame]
     # Cosines grow with the log's size, so they are centred to match across holdouts.
     centred = [row - np.average(row, weights=degrees + 1e-6) for row in features]
@@ -90,10 +91,18 @@ def exposures(linkings: Sequence[CSRMatrix], degrees: Array) -> ItemFeatures:
 
     A hub is linked from everywhere, so a high score says less of it than of another item.
     """
+
+    def received(links: CSRMatrix, start: int, stop: int) -> list[Array]:
+        some = links.take(slice(start, stop))
+        return [
+            degrees[start:stop] @ some.rows.weighted(sizes).to_scipy(len(degrees))
+            for sizes in (np.abs(some.values), np.square(some.values))
+        ]
+
     features = []
     for links in linkings:
-        for sizes in np.abs(links.values), np.square(links.values):
-            totals = degrees @ links.rows.weighted(sizes).to_scipy(len(degrees)) / (degrees + 1)
+        parts = in_blocks(partial(received, links), len(degrees), max(4096, len(degrees) // 16))
+        for totals in np.sum(parts, axis=0) / (degrees + 1):
             features.append(np.log(totals / (totals.mean() + 1e-30) + 0.01))
     return ItemFeatures("item niches", np.array(features, np.float32), share=0)
 

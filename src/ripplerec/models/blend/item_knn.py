@@ -62,18 +62,10 @@ class ItemKNN(Signal, tag="signal.item_knn"):
         return neighbor_sums(*sources, weights, *self.links, *pairs, self.links.rows.n_rows)
 
 
-def links_through(
-    groups: CSRPattern, source: Array, middle: Array, target: Array, n: int
-) -> CSRMatrix:
-    """`strongest_paths`, without the path from each item to itself."""
-    links = strongest_paths(groups, source, middle, target, n + 1)
-    return links.keep(links.indices != links.rows.owners)
-
-
 def spreading_links(groups: CSRPattern, weights: Array, n_items: int, n: int) -> CSRMatrix:
     """HybridS through groups of items: users' likes, or baskets."""
     degrees = np.bincount(groups.indices, minlength=n_items)
-    return links_through(
+    return strongest_paths(
         groups, degree_power(degrees, MIX), weights, degree_power(degrees, 1 - MIX), n
     )
 
@@ -81,7 +73,7 @@ def spreading_links(groups: CSRPattern, weights: Array, n_items: int, n: int) ->
 def cosine_links(data: Dataset, n: int) -> CSRMatrix:
     """Shrunk for rare items, and with a little less say for busy users."""
     likes, unit = data.histories.likes.rows, degree_power(data.item_degrees + 3, 0.5)
-    return links_through(likes, unit, degree_power(likes.lengths, 0.2), unit, n)
+    return strongest_paths(likes, unit, degree_power(likes.lengths, 0.2), unit, n)
 
 
 def basket_links(

@@ -40,8 +40,7 @@ def local_ridge_weights(
 def companions_of(data: Dataset) -> CSRMatrix:
     """For each item, the items that its users choose most, with shares that add up to 1 at most."""
     likes, unit = data.histories.likes.rows, degree_power(data.item_degrees + 3, 0.5)
-    links = strongest_paths(likes, unit, degree_power(likes.lengths, 0.2), unit, COMPANIONS + 1)
-    links = links.keep(links.indices != links.rows.owners)
+    links = strongest_paths(likes, unit, degree_power(likes.lengths, 0.2), unit, COMPANIONS)
     owners = links.rows.owners
     return links.rows.weighted(links.values / (np.bincount(owners, links.values) + 0.1)[owners])
 
