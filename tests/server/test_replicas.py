@@ -128,6 +128,7 @@ def test_health_follows_the_roles_right_to_write(url, start, eventually, monkeyp
 def test_health_tells_of_a_database_that_is_read_only(url, start):
     client = start(f"{url}&options=-c%20default_transaction_read_only%3Don", "a")
     assert client.get("/health").json()["database"] == "read-only"
+    assert "ripplerec_model_degraded 1" in client.get("/metrics").text
     assert "it is read-only" in client.get("/info").json()["problem"]
 
 

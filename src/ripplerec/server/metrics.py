@@ -13,6 +13,7 @@ from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ripplerec.server.replies import logger
+from ripplerec.server.status import database_fault
 from ripplerec.state.manager import SnapshotManager
 
 BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
@@ -90,7 +91,7 @@ class _ModelGauges(Collector):
             ("generation", "The generation in use.", (origin and origin.generation) or 0),
             ("age_seconds", "Time since the fit.", time.time() - fit.started),
             ("stale", "1 if a newer generation failed to load.", bool(self._manager.problem)),
-            ("degraded", "1 if the database cannot be used.", bool(self._manager.outage)),
+            ("degraded", "1 if the database takes no writes.", bool(database_fault(self._manager))),
             ("users", "Users, with new ones.", snapshot.data.n_users),
             ("items", "Items, with new ones.", snapshot.data.n_items),
             ("events", "Events, with logged ones.", n_events - snapshot.interactions.n_returns),

@@ -127,7 +127,7 @@ class Updated(BaseModel):
     sign_ins: int = Field(description="Times that a session got a new user.")
     duplicates: int = Field(description="Events whose ids were already used.")
     forgotten: int = Field(description="Rows about forgotten users, which were dropped.")
-    set_aside: int = Field(description="Rows that say nothing of taste, such as returns.")
+    set_aside: int = Field(description="Rows that are not events, such as impressions.")
     summary: list[str] = Field(description="How the rows were read.")
 
 
