@@ -57,7 +57,6 @@ def demo(
     ] = None,
 ) -> None:
     """Fit a model on a small simulated shop, and show what it recommends."""
-    from ripplerec.experiments.shoppers import Shoppers
     from ripplerec.kernels.precompiling import compiling_ahead
 
     if serve:
@@ -65,6 +64,8 @@ def demo(
     if output is not None and output.exists() and any(output.iterdir()):
         raise InputError(f"{output} is not empty. Choose a new folder.")
     with TemporaryDirectory() as scratch, compiling_ahead():
+        from ripplerec.experiments.shoppers import Shoppers
+
         folder = output or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
         print("A simulated shop: its customers, products and sales are all made up.", flush=True)

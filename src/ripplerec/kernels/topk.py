@@ -85,8 +85,13 @@ def boosted(score: float, boost: float) -> np.float32:
 
 
 @inlined
+def _bits(score: np.float32) -> np.int32:
+    return np.float32(score).view(np.int32)
+
+
+@inlined
 def pack(score: np.float32, item: int) -> np.int64:
-    bits = np.int64(np.float32(score).view(np.int32))
+    bits = np.int64(_bits(score))
     return (bits ^ ((bits >> 31) & 0x7FFFFFFF)) << 32 | (0x7FFFFFFF - np.int64(item))
 
 
@@ -160,14 +165,14 @@ def _floor_of_best(found: Array, size: np.uint64, n: int) -> np.float32:
 
     It is found by bisection, as counting runs on SIMD. Positive floats sort as their bits do.
     """
-    bits, low, high = found.view(np.int32), np.int32(0), np.int32(0)
+    low = high = np.int32(0)
     for place in range(size if size > n + SPARE else np.uint64(0)):
-        high = max(high, bits[place])
+        high = max(high, _bits(found[place]))
     stride = 1 << 25  # a factor of 16, as the floor is seldom far below the best
     while high - low > 1:
         middle, above = np.int32(max(high - stride, (low + high) >> 1)), np.int32(0)
         for place in range(size):
-            above = np.int32(above + (bits[place] > middle))
+            above = np.int32(above + (_bits(found[place]) > middle))
         if above < n:
             high, stride = middle, 2 * stride
             continue
@@ -177,7 +182,7 @@ def _floor_of_best(found: Array, size: np.uint64, n: int) -> np.float32:
     return np.int32(low).view(np.float32)
 
 
-@kernel
+@inlined
 def write_positive(
     found: Array, columns: Array, size: np.uint64, keys: Array, ordered: bool,
     items: Array, scores: Array,

@@ -103,8 +103,10 @@ class ExampleBuilder:
         least = self.effort.precision * (
             NEXT_STEP_PRECISION if self.plan.main_task == "next" else 1
         )
+        if not least or self.data.n_items <= 2 * self.candidates:  # There is little to leave out.
+            return ()
         tasks = [task.training for task in fold.tasks]
-        return needed_proposals(fold.pipeline, tasks, self.candidates, least) if least else ()
+        return needed_proposals(fold.pipeline, tasks, self.candidates, least)
 
     def _examples(self, fold: Fold) -> Examples:
         known, hidden, pipeline, tasks, rng = fold
