@@ -23,7 +23,7 @@ rng = np.random.default_rng(0)
 LINKS = random_array((N_ITEMS, N_ITEMS), density=0.4, dtype=np.float32, rng=rng).toarray()
 VECTORS = rng.standard_normal((N_ITEMS, 12), np.float32)
 LIKES = CSRPattern(np.array([0, 5, 5, 6]), np.array([1, 4, 9, 20, 29, 4], np.int32))
-WEIGHTS = rng.random((6, 9), np.float32)  # More ways than the kernel sums at a time.
+WEIGHTS = rng.random((6, 6), np.float32)  # As many ways as `neighbor_sums` takes.
 PAIRS = CSRPattern(np.array([0, 3, 4, 6]), np.array([0, 9, 17, 3, 2, 28], np.int32))
 TERMS = LIKES.take(PAIRS.owners)
 

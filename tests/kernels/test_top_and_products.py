@@ -45,6 +45,19 @@ def test_dense_and_listed_top_sort_by_score_then_index(seed, width, n):
     assert_best(listed_top(listed, n, item_filter.boost), boosted, allowed)
 
 
+@given(seeds, st.integers(1, 300), st.sampled_from([0.01, 0.1, 0.6]), st.booleans())
+def test_the_best_are_found_among_scores_of_any_size_and_sign(seed, n, density, ordered):
+    rng, ones = np.random.default_rng(seed), np.ones(5, np.float32)
+    sizes = rng.choice([-1, 1, 1], (5, 900)) * 10 ** rng.uniform(-30, 30, (5, 900))
+    scores = (sizes * (rng.random(sizes.shape) < density)).astype(np.float32)
+    item_filter, allowed = random_limits(rng, scores.shape)
+    left, right = (CSRMatrix.from_scipy(csr_array(dense)) for dense in (np.diag(ones), scores))
+    found = product_top(left, right, n, item_filter, ordered=ordered)
+    if not ordered:
+        found = listed_top(found.to_sparse(), n)
+    assert_best(found, scores * item_filter.boost, allowed & (scores > 0))
+
+
 @given(seeds, st.integers(1, 60), st.sampled_from([0.01, 0.1, 0.6]))
 def test_products_equal_the_dense_product(seed, n, density):
     rng = np.random.default_rng(seed)

@@ -54,7 +54,8 @@ def test_neighbors_keeps_each_items_strongest():
     kept = rr.fit(log, rr.HybridS(mix=0.3, neighbors=2)).scorer.weights
     for item, column in enumerate(transfer(likes, 0.3).T):
         strongest = np.sort(column[column > 0])[::-1][:3]
-        assert kept.take(slice(item, item + 1)).values == pytest.approx(strongest, 1e-5)
+        values = sorted(kept.take(slice(item, item + 1)).values, reverse=True)
+        assert values == pytest.approx(strongest, 1e-5)
 
 
 @given(st.integers(0, 10**6))

@@ -7,8 +7,9 @@ import numpy as np
 from ripplerec.kernels.compiling import inlined, kernel
 from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
 from ripplerec.kernels.factors import Factors, dot
+from ripplerec.kernels.prefetching import prefetch_dense, prefetch_sparse, usual_length
 from ripplerec.kernels.threads import in_blocks
-from ripplerec.kernels.topk import NO_FLOOR, ItemFilter, Ranking, key_buffer, pack, trim, write_best
+from ripplerec.kernels.topk import ItemFilter, Ranking, write_positive
 
 LARGEST_EXPONENT = 60  # leaves room in a float32 for the resource
 
@@ -27,19 +28,8 @@ class Allocation(NamedTuple):
         """The best n positive entries in each row of these weights times `left @ right`."""
         ranking = Ranking.empty(len(self.users), n)
         factors = self.users, self.items.vectors, self.exponential
-        in_blocks(
-            lambda start, stop: _top(
-                start,
-                stop,
-                *left,
-                *right,
-                *factors,
-                item_filter.boost,
-                *item_filter.excluded,
-                *ranking,
-            ),
-            len(self.users),
-        )
+        arguments = *left, *right, *factors, item_filter.boost, *item_filter.excluded, *ranking
+        in_blocks(lambda start, stop: _top(start, stop, *arguments), len(self.users))
         return ranking
 
 
@@ -63,13 +53,13 @@ def _top(
     users: Array, vectors: Array, exponential: bool,
     boost: Array, barred_ptr: Array, barred: Array, items: Array, scores: Array,
 ) -> None:  # fmt: skip
-    n = items.shape[1]
-    resource = np.zeros(len(boost), np.float32)
-    reached = np.empty(len(boost) + 1, np.uint32)
-    keys = key_buffer(n)
+    width, length = len(boost), usual_length(right_ptr)
+    resource, found = np.zeros(width, np.float32), np.empty(width, np.float32)
+    reached, keys = np.empty(width + 1, np.uint32), np.empty(width + 1, np.int64)
     for row in range(start, stop):
         n_reached = np.uint64(0)
         for entry in range(left_ptr[row], left_ptr[row + 1]):
+            prefetch_sparse(right_ptr, columns, values, length, middles, entry)
             share, middle = shares[entry], middles[entry]
             for place in range(np.uint64(right_ptr[middle]), np.uint64(right_ptr[middle + 1])):
                 item = np.uint32(columns[place])
@@ -80,13 +70,10 @@ def _top(
         for entry in range(barred_ptr[row], barred_ptr[row + 1]):
             resource[barred[entry]] = 0
 
-        count, floor = 0, np.int64(NO_FLOOR)
-        for item in reached[:n_reached]:
+        listed = reached[:n_reached]
+        for entry, item in enumerate(listed):
+            prefetch_dense(vectors, listed, entry)
             weight = _weight(dot(users, row, vectors, item), exponential)
-            score = weight * resource[item] * boost[item]
+            found[entry] = weight * resource[item] * boost[item]
             resource[item] = 0
-            keys[count] = key = pack(score, item)
-            count += (key > floor) & (score > 0)
-            if count == len(keys):
-                floor, count = trim(keys, count, n), n
-        write_best(keys, count, items[row], scores[row])
+        write_positive(found, reached, n_reached, keys, True, items[row], scores[row])

@@ -26,9 +26,11 @@ def product_top(
     It is quicker if they need not be `ordered`.
     """
     ranking = Ranking.empty(len(left.indptr) - 1, n)
-    options = less, ordered, item_filter.boost, *item_filter.excluded
+    filters = item_filter.boost, *item_filter.excluded
     in_blocks(
-        lambda start, stop: _product_top(start, stop, *left, *right, *options, *ranking),
+        lambda start, stop: _product_top(
+            start, stop, *left, *right, less, ordered, *filters, *ranking
+        ),
         len(ranking.items),
         _block_size(len(item_filter.boost)),
     )

@@ -31,7 +31,10 @@ def neighbor_sums(
     link_ptr: Array, columns: Array, links: Array,
     pair_ptr: Array, wanted: Array, width: int,
 ) -> Array:  # fmt: skip
-    """Sums of weight × link, then the length and the largest of the first sum's terms."""
+    """Sums of weight × link, then the length and the largest of the first sum's terms.
+
+    There can be six sums at most, as they share a vector register with those two.
+    """
     n_sums, length = weights.shape[1], usual_length(link_ptr)
     assert n_sums + 2 <= LANES
     out = np.empty((n_sums + 2, len(wanted)), np.float32)

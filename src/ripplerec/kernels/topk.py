@@ -202,7 +202,7 @@ def write_positive(
         return
     if count > n:
         trim(keys, np.int64(count), n)
-    for entry in range(min(np.int64(count), n)):
+    for entry in range(min(int(np.int64(count)), n)):
         items[entry], scores[entry] = packed_item(keys[entry]), packed_score(keys[entry])
 
 
