@@ -21,7 +21,8 @@ def main(work: str, events: str) -> dict[str, float]:
     ones = [timeit(partial(recommend, user), number=1) for user in users[:1000]]
     found = {"fit": median(fits), "one": 1000 * median(ones)}
     if work == "lists":
-        found["each"] = 1000 * timeit(partial(recommend, users, k=20), number=1) / len(users)
+        lists = repeat(partial(recommend, users, k=20), number=1, repeat=3)
+        found["each"] = 1000 * median(lists) / len(users)
     return found
 
 

@@ -41,12 +41,12 @@ def blas_threads(limit: int) -> Iterator[None]:
 
 
 def _apply(libraries: _Libraries) -> None:
-    for library in libraries.shared.lib_controllers:
-        now = library.get_num_threads()
-        if (wanted := min([_found.setdefault(library.filepath, now), *_limits])) != now:
-            # threadpoolctl ignores all other threads until the one that set a count leaves a
-            # `limit` block, so this one limits nothing.
-            with libraries.none.limit():
+    # threadpoolctl ignores all other threads until the one that set a count leaves a `limit` block,
+    # so this one limits nothing.
+    with libraries.none.limit():
+        for library in libraries.shared.lib_controllers:
+            now = library.get_num_threads()
+            if (wanted := min([_found.setdefault(library.filepath, now), *_limits])) != now:
                 library.set_num_threads(wanted)
     if not _limits:
         _found.clear()

@@ -46,12 +46,12 @@ EFFORTS: dict[EffortSetting, Effort] = {
     ),
     "medium": Effort(
         events=25_000_000, hidden=100_000, lists=30_000, prefixes=60_000, labels=400_000,
-        networks=2, rank=512, sequences=2_000_000, precision=0.18, added_loss=0.008,
+        networks=2, rank=432, sequences=2_000_000, precision=0.18, added_loss=0.008,
         many_users=20_000,
     ),
     "high": Effort(
         events=100_000_000, hidden=300_000, lists=150_000, prefixes=150_000, labels=1_000_000,
-        networks=4, rank=512, sequences=4_000_000, precision=0, added_loss=0,
+        networks=4, rank=432, sequences=4_000_000, precision=0, added_loss=0,
     ),
 }  # fmt: skip
 

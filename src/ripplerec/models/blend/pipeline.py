@@ -103,11 +103,15 @@ class FeaturePipeline:
 
     def sizes(self, depth: int, length: int = 1, in_full: bool = False) -> list[int]:
         """How many candidates each signal proposes for lists of this length."""
-        sizes = [self._most(signal, depth, length) for signal in self.signals]
         if in_full or not self.proposals:
-            return sizes
-        scale = max(length / USUAL_LENGTH, 1)
-        return [min(most, int(n * scale)) for most, n in zip(sizes, self.proposals, strict=True)]
+            return [self._most(signal, depth, length) for signal in self.signals]
+        scale, chosen = (
+            max(length / USUAL_LENGTH, 1),
+            zip(self.signals, self.proposals, strict=True),
+        )
+        return [
+            n and min(self._most(signal, depth, length), int(n * scale)) for signal, n in chosen
+        ]
 
     def candidates(
         self, query: Query, depth: int, item_filter: ItemFilter, length: int = 1
