@@ -13,7 +13,7 @@ Examples
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names are imported on first use, so that a command pays only for what it runs. Editors and type
 # checkers read the imports instead, and a test keeps the two lists in step.
