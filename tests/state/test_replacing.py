@@ -77,6 +77,23 @@ def test_a_refit_on_junk_needs_force(folder, sales, live):
     assert model.info()["since_fit"]["events"] == 0
 
 
+@pytest.mark.parametrize("old_task", [None, "random"])  # A model of format 1 names none.
+def test_only_scores_of_one_task_are_compared(folder, sales, monkeypatch, old_task):
+    real = rr.ProbS.fit
+    results = [(old_task, 0.4), ("next", 0.1), ("next", 0.02)]
+
+    def fit(model, data, run):
+        if model.neighbors == 7:  # The safeguard has a ProbS of its own.
+            run.task, run.held_out = results.pop(0)
+        return real(model, data, run)
+
+    monkeypatch.setattr(rr.ProbS, "fit", fit)
+    rr.fit(sales, rr.ProbS(neighbors=7), onto=folder)
+    rr.load(folder, live=True).refit()
+    with pytest.raises(rr.InputError, match=r"fell from 0\.100 to 0\.020"):
+        rr.load(folder, live=True).refit()
+
+
 @pytest.fixture
 def meanwhile(monkeypatch):
     """Have something happen in the middle of the next ProbS fit."""

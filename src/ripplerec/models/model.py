@@ -98,6 +98,8 @@ class Run:
         The model's own score on held-out events. Higher is better.
     curve
         The step, seconds, loss and score at each check during training.
+    task
+        What `held_out` scores, for a model that has several tasks. Only scores of one task compare.
 
     Examples
     --------
@@ -112,6 +114,7 @@ class Run:
     chosen: dict[str, Any] = field(default_factory=dict)
     held_out: float | None = None
     curve: list[dict[str, float]] = field(default_factory=list)
+    task: str | None = None
 
 
 class Settings(BaseModel):

@@ -75,7 +75,8 @@ def require_no_collapse(old: Snapshot, new: Snapshot) -> None:
     before, after = old.fit.run.held_out, new.fit.run.held_out
     # With labels the score is an AUC, which stays near a half even when nothing is learned.
     has_labels = old.fit.has_labels or new.fit.has_labels
-    if before is None or after is None or old.fit.model.name != new.fit.model.name or has_labels:
+    is_alike = old.fit.model.name == new.fit.model.name and old.fit.run.task == new.fit.run.task
+    if before is None or after is None or not is_alike or has_labels:
         before, after = _predictability(old.data), _predictability(new.data)
     if before is not None and after is not None and after < LEAST_SHARE * before:
         raise InputError(f"The held-out score fell from {before:.3f} to {after:.3f}. {UNTOUCHED}")
