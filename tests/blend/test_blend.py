@@ -72,6 +72,7 @@ def test_tells_the_user_how_it_did(shop):
     assert f"on the latest events: {run.held_out:.3f}" in notes
     for phrase in "with repeats", "for popularity", "best single signal", "mattered", "--repeats":
         assert phrase in notes
+    assert run.task == "time"
     assert len(run.curve) == QUICK.epochs
     assert run.curve[-1]["loss"] < run.curve[0]["loss"]
 

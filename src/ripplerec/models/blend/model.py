@@ -19,7 +19,7 @@ from ripplerec.models.blend.pipeline import FeaturePipeline
 from ripplerec.models.blend.plan import Plan, TaskSetting, repeat_share
 from ripplerec.models.blend.pruning import pruned
 from ripplerec.models.blend.ranker import MLPRanker
-from ripplerec.models.blend.report import Report, left_out
+from ripplerec.models.blend.report import Report
 from ripplerec.models.blend.scorer import BlendScorer, fixed_mix
 from ripplerec.models.blend.training import train
 from ripplerec.models.blend.training_set import TrainingSet
@@ -102,24 +102,24 @@ class Blend(Model):
         spread = each if len(data.events) < LARGE and not self.adviser else map
         with track("Fitting Blend", len(plan.holdouts) + 3) as advance:
             first, examples = builder.all_examples(spread, advance, rng)
-            scored = plan.task if labelled else plan.main_task
-            report = Report(examples.validation, labelled, scored)
+            run.task = task = plan.task if labelled else plan.main_task
+            report = Report(examples.validation, labelled, task)
             checks = [TrainingSet.sample(blocks) for blocks in examples.training]
             training = TrainingSet.joined([*chain(*examples.training)])
             del examples  # Each stage's memory is freed for the next.
-            whole = scorer = self._scorer(first, training, report, run, rng)
+            scorer = self._scorer(first, training, report, run, rng)
             sample = training.sample_features()
             del training
-            if first.proposals and whole.is_learned:
-                scorer = pruned(whole, checks, effort.added_loss)
-            run.held_out, notes = report.summary(whole, sample)
+            if first.proposals and scorer.is_learned:
+                scorer = pruned(scorer, checks, effort.added_loss)
+            run.held_out, notes = report.summary(first, scorer, sample)
+            run.notes += notes
             del report, checks
             advance(1)
             unused = first.topics - scorer.pipeline.topics
             pipeline = replace(signals_of(data, unused), proposals=scorer.pipeline.proposals)
             advance(1)
         scorer = replace(scorer, pipeline=pipeline)
-        run.notes += notes + left_out(unused)
         if config.repeats:
             run.notes.append(
                 f"{repeat_share(data, plan):.0%} of next purchases are repeats. "

@@ -12,6 +12,7 @@ from ripplerec.kernels.threads import each
 from ripplerec.metrics.classification import auc
 from ripplerec.models.blend.config import TOPICS, Topic
 from ripplerec.models.blend.examples import VALIDATION_K, ValidationSet
+from ripplerec.models.blend.pipeline import FeaturePipeline
 from ripplerec.models.blend.scorer import BlendScorer
 from ripplerec.models.blend.user_features import UserFeatures
 from ripplerec.splitting.holdouts import Task
@@ -40,19 +41,26 @@ class Report:
         value = auc(*joined.T) if self.labelled else float(joined.mean())
         return None if np.isnan(value) else value
 
-    def summary(self, scorer: BlendScorer, sample: Array) -> tuple[float | None, list[str]]:
-        """The held-out score, and the notes."""
-        scores = each(partial(self.evaluate, scorer.logits), (False, True))
-        notes = [self._comparison(scorer, own, bool(repeats)) for repeats, own in enumerate(scores)]
-        return scores[0], [note for note in [*notes, _what_mattered(scorer, sample)] if note]
+    def summary(
+        self, whole: FeaturePipeline, scorer: BlendScorer, sample: Array
+    ) -> tuple[float | None, list[str]]:
+        """The held-out score and the notes, for a scorer that has some of the whole's signals."""
+        unused = whole.topics - scorer.pipeline.topics
+        stays = whole.columns_without(unused)
+        scores = each(
+            partial(self.evaluate, lambda table: scorer.logits(table[stays])), (False, True)
+        )
+        notes = [self._comparison(whole, own, bool(repeats)) for repeats, own in enumerate(scores)]
+        notes += [_what_mattered(scorer, sample[stays]), _left_out(unused)]
+        return scores[0], [note for note in notes if note]
 
-    def _comparison(self, scorer: BlendScorer, own: float | None, repeats: bool) -> str | None:
+    def _comparison(self, whole: FeaturePipeline, own: float | None, repeats: bool) -> str | None:
         """Blend beside each single signal, which ranks the same candidates by its main feature."""
         if own is None:
             return None
         singles = [
             (self.evaluate(itemgetter(span.start), repeats) or 0, signal.topic)
-            for signal, span in scorer.pipeline.spans
+            for signal, span in whole.spans
             if signal.topic != UserFeatures.topic
         ]
         popular = next(value for value, topic in singles if topic == "popularity")
@@ -66,9 +74,9 @@ class Report:
         )
 
 
-def left_out(topics: frozenset[str]) -> list[str]:
+def _left_out(topics: frozenset[str]) -> str:
     names = ", ".join(sorted(map(_name, topics)))
-    return [f"Lists skip these signals, which add little to the others: {names}."] * bool(topics)
+    return names and f"Lists skip these signals, which add little to the others: {names}."
 
 
 def _name(topic: str) -> str:
