@@ -74,6 +74,34 @@ def test_few_proposals_still_fill_any_list_and_change_no_score(data, whole):
             assert lists.scores.ravel() == pytest.approx(scores, 1e-3)
 
 
+def test_no_skipped_signal_is_said_to_matter(data):
+    notes = rr.fit(data, rr.Blend(effort="low")).run.notes
+    mattered, skipped = (
+        next(note for note in notes if phrase in note).partition(": ")[2].rstrip(".").split(", ")
+        for phrase in ("mattered", "skip")
+    )
+    assert not {share.rpartition(" ")[0] for share in mattered} & {*skipped}
+
+
+def test_what_only_similar_users_reach_is_credited_by_leaving_each_like_out(data, whole):
+    weights = np.zeros((1, whole.pipeline.n_features), np.float32)
+    weights[0, next(at for s, at in whole.pipeline.spans if s.topic == "similar users").start] = 1
+    ranker = MLPRanker((weights,), (np.full((1, 1), -5, np.float32),))
+    scorer = replace(whole, networks=(ranker,), prior=None)
+    lengths = data.histories.likes.rows.lengths
+    query = data.query(np.flatnonzero((lengths > 1) & (lengths < 6))[:8])
+    best = scorer.top(query, 2, ItemFilter.excluding(query.excluded, data.n_items)).to_sparse()
+    found = scorer.contributions(query, best.rows, 1).history
+    assert (found.items >= 0).mean() > 0.8
+    for pair, row in enumerate(best.rows.owners):
+        one, asked = query.take(np.array([row])), CSRPattern.from_padded(best.indices[None, [pair]])
+        liked = one.histories.likes.indices
+        without = [one._replace(histories=one.histories.keep_likes(liked != at)) for at in liked]
+        falls = best.values[pair] - np.concatenate([scorer.score(q, asked) for q in without])
+        assert found.scores[pair, 0] == pytest.approx(max(*falls, 0), abs=1e-5)
+        assert found.items[pair, 0] == (liked[falls.argmax()] if falls.max() > 0 else -1)
+
+
 def test_pruning_drops_a_copy_of_another_signal_and_keeps_what_is_needed(whole):
     pipeline, rng = whole.pipeline, np.random.default_rng(0)
     main = {signal.topic: span.start for signal, span in pipeline.spans}

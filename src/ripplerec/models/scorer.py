@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from ripplerec.data.query import Query
-from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern, offsets
+from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern, locate, offsets
 from ripplerec.kernels.threads import in_blocks
 from ripplerec.kernels.topk import ItemFilter, Ranking, dense_top, listed_top
 from ripplerec.saved import save_subclass
@@ -102,14 +102,24 @@ class Scorer(ABC):
         """
         likes, scores = query.histories.likes.rows, self.score(query, pairs)
         found = Ranking.empty(len(scores), n)
-        for row in np.flatnonzero(likes.lengths * pairs.lengths).tolist():
-            liked, asked = likes.row(row), slice(pairs.indptr[row], pairs.indptr[row + 1])
-            copies = np.full(len(liked), row)
-            variants = query.take(copies)
-            without = variants.histories.keep_likes(~np.eye(len(liked), dtype=bool).ravel())
-            lower = self.score(variants._replace(histories=without), pairs.take(copies))
-            falls = (scores[asked] - lower.reshape(len(liked), -1)).T
-            indptr = offsets(np.full(len(falls), len(liked)))
-            terms = CSRMatrix(indptr, np.tile(liked, len(falls)), falls.ravel())
-            found.items[asked], found.scores[asked] = listed_top(terms, n)
+        rows = np.flatnonzero(likes.lengths * pairs.lengths)
+        # A history is copied once for each of its likes, so long ones go a few at a time.
+        cells = np.cumsum((likes.lengths * (likes.lengths + pairs.lengths))[rows])
+        for batch in np.unique(batches := cells // BLOCK_CELLS):
+            some = rows[batches == batch]
+            asked = locate(pairs.indptr, some)[1]
+            falls = self._falls(query.take(some), pairs.take(some), scores[asked])
+            found.items[asked], found.scores[asked] = listed_top(falls, n)
         return Contributions(found, {})
+
+    def _falls(self, query: Query, pairs: CSRPattern, scores: Array) -> CSRMatrix:
+        """Pairs × items: how far each pair's score falls without each like of its history."""
+        likes = query.histories.likes.rows
+        copies = query.take(likes.owners)
+        copied = copies.histories.likes.rows
+        without = copies.histories.keep_likes(copied.indices != likes.indices[copied.owners])
+        lower = self.score(copies._replace(histories=without), pairs.take(likes.owners))
+        indptr, places = locate(pairs.indptr, likes.owners)
+        by_like = CSRPattern(indptr, np.asarray(places, np.int32)).weighted(scores[places] - lower)
+        falls = by_like.transposed(len(scores))
+        return falls._replace(indices=likes.indices[falls.indices])

@@ -19,6 +19,7 @@ from ripplerec.models.scorer import Contributions, Scorer
 
 BLOCK = 256  # histories. Each signal's arrays stay in the processor's cache for a block.
 BLOCK_PAIRS = 100_000
+SHORT_HISTORY = 10  # likes. Up to here, it is quick to score a history without each in turn.
 FIXED_BIAS = -7.0
 # Shares of a score. They decide only where the ranker's chances are below about 1 in 3,000.
 POPULARITY_PRIOR, SPREADING_PRIOR = 0.03, 0.01
@@ -83,7 +84,14 @@ class BlendScorer(Scorer, tag="scorer.blend"):
         size = _block_size(int(pairs.lengths.max(initial=0)))
         history, others = zip(*in_blocks(block, query.n_rows, size), strict=True)
         joined = {topic: np.concatenate([part[topic] for part in others]) for topic in others[0]}
-        return Contributions(Ranking.stack(history), joined)
+        found = Ranking.stack(history)
+        # In a sparse log, an item is often reached only by signals that credit no item.
+        is_short = query.histories.likes.rows.lengths <= SHORT_HISTORY
+        if (is_bare := (found.items < 0).all(axis=1) & is_short[pairs.owners]).any():
+            items, falls = Scorer.contributions(self, query, pairs.keep(is_bare), n).history
+            found.items[is_bare] = np.where(falls > 0, items, -1)
+            found.scores[is_bare] = falls.clip(0)
+        return Contributions(found, joined)
 
     def with_popularity_prior(self) -> "BlendScorer":
         """The ranker has never seen items far down a list, where a narrow filter sends it, and
