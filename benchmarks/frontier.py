@@ -30,6 +30,7 @@ LABELS = {
     "gowalla": ("Gowalla: fill the gaps", "Seconds to fit and list for all", "Recall@20"),
     "ml-1m": ("MovieLens 1M: the next film", "Seconds to fit", "Recall@10"),
 }
+PUBLISHED = {"ml-1m": ("SASRec converged,\nas published", 0.3181)}
 BLEND, OTHER = "#0b7570", "#666666"
 
 
@@ -62,7 +63,7 @@ def models(panel: str, cap: int) -> dict[str, Callable[[], Point]]:
         }
     settings = DATA / "ml-1m-order" / "sequences.txt", 200, 0.2, cap
     sasrec = partial(peer, "rectools_sasrec", *settings, timed=["fit"], peers="rectools")
-    return ours | {"RecTools SASRec": sasrec}
+    return ours | {"SASRec, stopped early": sasrec}
 
 
 def draw(panels: dict[str, dict[str, Point]]) -> None:
@@ -77,10 +78,17 @@ def draw(panels: dict[str, dict[str, Point]]) -> None:
         for name, point in points.items():
             colour = BLEND if name in BLENDS else OTHER
             axes.scatter(*point, s=45, color=colour, marker="o" if name in OURS[panel] else "s")
-            is_below = name not in OURS[panel] or name == "Blend, high"
+            is_below = name not in OURS[panel]
             place = {"xytext": (0, -16 if is_below else 8), "textcoords": "offset points"}
-            side = "right" if name == "Blend, low" else "center"
+            side = {"Blend, low": "right", "Blend, medium": "right", "Blend, high": "left"}.get(
+                name, "center"
+            )
             axes.annotate(name, point, ha=side, color=colour, fontsize=9, **place)
+        if panel in PUBLISHED:
+            name, recall = PUBLISHED[panel]
+            axes.axhline(recall, color=OTHER, linestyle=":", linewidth=1, zorder=0)
+            place = {"xycoords": ("axes fraction", "data"), "va": "top"}
+            axes.annotate(name, (0.02, 0.98 * recall), color=OTHER, fontsize=9, **place)
         title, across, up = LABELS[panel]
         axes.set(xscale="log", title=title, xlabel=f"{across}, on two cores", ylabel=up)
         axes.xaxis.set_major_formatter("{x:g}")
@@ -94,7 +102,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("panels", nargs="*", default=[*OURS])
     parser.add_argument("--only", default="")
-    parser.add_argument("--sasrec-seconds", type=int, default=3600)
+    parser.add_argument("--sasrec-seconds", type=int, default=500)
     parser.add_argument("--measure", help="one model, in this process")
     given = parser.parse_args()
     if given.measure:
