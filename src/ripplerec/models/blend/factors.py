@@ -42,7 +42,7 @@ class ProfileSimilarity(Signal, tag="signal.profile"):
         return sums * self.gains[pairs.indices]
 
     def add_terms(
-        self, context: QueryContext, pairs: CSRPattern, slopes: Array, terms: Terms
+        self, context: QueryContext, pairs: CSRPattern, values: Array, slopes: Array, terms: Terms
     ) -> None:
         weights, slopes = self._weights(context), slopes * self.gains[pairs.indices]
         factor_terms(*context.likes, weights, self.vectors, self.bands, *pairs, slopes, *terms)

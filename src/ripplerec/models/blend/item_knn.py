@@ -52,11 +52,10 @@ class ItemKNN(Signal, tag="signal.item_knn"):
         )
 
     def add_terms(
-        self, context: QueryContext, pairs: CSRPattern, slopes: Array, terms: Terms
+        self, context: QueryContext, pairs: CSRPattern, values: Array, slopes: Array, terms: Terms
     ) -> None:
         weights, width = context.weight_table(self.ways), self.links.rows.n_rows
-        sums = self._sums(context.likes, weights, pairs)
-        neighbor_terms(*context.likes, weights, *self.links, *pairs, width, sums, slopes, *terms)
+        neighbor_terms(*context.likes, weights, *self.links, *pairs, width, values, slopes, *terms)
 
     def _sums(self, sources: CSRPattern, weights: Array, pairs: CSRPattern) -> Array:
         return neighbor_sums(*sources, weights, *self.links, *pairs, self.links.rows.n_rows)

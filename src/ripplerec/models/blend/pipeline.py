@@ -25,7 +25,8 @@ FLOOR = 0.02  # the lowest level, as a share of the median, so weak signals are 
 
 class Description(NamedTuple):
     features: Array  # features × pairs: the relative signals, the others, then the levels
-    spread: Array  # relative features × pairs: 1 / each one's derivative by its signal
+    raw: Array  # relative features × pairs: their signals' own values
+    spread: Array  # the same shape: 1 / each feature's derivative by its signal
 
 
 @saved("blend.pipeline")
@@ -64,7 +65,7 @@ class FeaturePipeline:
         """In the order of their features: the relative ones first."""
         return sorted([self.spreading, *self.others], key=lambda signal: not signal.relative)
 
-    @property
+    @cached_property
     def topics(self) -> frozenset[str]:
         return frozenset(signal.topic for signal in self.signals)
 
@@ -162,7 +163,7 @@ class FeaturePipeline:
         others = [signal.values(context, pairs) for signal in self.signals[n_relative:]]
         others.append(np.log(levels[self._mains]).repeat(lengths, axis=1))
         np.concatenate(others, out=table[len(raw) :])
-        return Description(table, spread)
+        return Description(table, raw, spread)
 
     def forgetting(self, users: Array, others: pl.DataFrame | None) -> "FeaturePipeline":
         return replace(

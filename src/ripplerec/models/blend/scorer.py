@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from ripplerec.data.query import Query
+from ripplerec.kernels.blas import blas_threads
 from ripplerec.kernels.csr import Array, CSRPattern
 from ripplerec.kernels.threads import in_blocks
 from ripplerec.kernels.topk import ItemFilter, Ranking, listed_top
@@ -128,15 +129,15 @@ class BlendScorer(Scorer, tag="scorer.blend"):
         spread = np.minimum(np.expm1(features[0].clip(0)) * (KNEE / ANCHORS), 1)
         return chances + (1 - chances) * (self.prior[pairs.indices] + SPREADING_PRIOR * spread)
 
+    @blas_threads(1)  # once, for its many small products
     def _explained(self, context: QueryContext, pairs: CSRPattern, n: int) -> Contributions:
         """Gradient × input: the score's slope along a signal, times each item's part of it."""
-        features, spread = self.pipeline.describe(context, pairs)
+        features, raw, spread = self.pipeline.describe(context, pairs)
         chances = sigmoid(self.logits(features))
-        topics = [signal.topic for signal in self.pipeline.signals]
         others = {
             topic: chances - sigmoid(self.without(topic, features))
             for topic, use in TOPICS.items()
-            if use.in_reasons and topic in topics
+            if use.in_reasons and topic in self.pipeline.topics
         }
         sources = context.likes.take(pairs.owners)
 
@@ -145,8 +146,10 @@ class BlendScorer(Scorer, tag="scorer.blend"):
             slopes *= chances * (1 - chances)
             terms = Terms(sources.indptr, np.zeros(len(sources.indices), np.float32))
             for signal, span in self.pipeline.spans:
-                along = slopes[span] / spread[span] if signal.relative else slopes[span]
-                signal.add_terms(context, pairs, along, terms)
+                if signal.relative:
+                    signal.add_terms(context, pairs, raw[span], slopes[span] / spread[span], terms)
+                else:
+                    signal.add_terms(context, pairs, features[span], slopes[span], terms)
             return terms.values
 
         terms = terms_at(features)

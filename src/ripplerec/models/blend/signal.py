@@ -92,7 +92,7 @@ class Signal(ABC):
         return Ranking.empty(context.likes.n_rows, n)
 
     def add_terms(
-        self, context: QueryContext, pairs: CSRPattern, slopes: Array, terms: Terms
+        self, context: QueryContext, pairs: CSRPattern, values: Array, slopes: Array, terms: Terms
     ) -> None:
         """Share out `slopes × values` among the items of the history that it came from."""
         return

@@ -44,14 +44,15 @@ class Transitions(Signal, tag="signal.transitions"):
         return np.log1p(sums[: len(WAYS)] / np.float32(KNEE))
 
     def add_terms(
-        self, context: QueryContext, pairs: CSRPattern, slopes: Array, terms: Terms
+        self, context: QueryContext, pairs: CSRPattern, values: Array, slopes: Array, terms: Terms
     ) -> None:
         *_, weights = _latest_likes(context)
         arguments = *context.likes, weights, *self.links, *pairs, self.links.rows.n_rows
-        sums = neighbor_sums(*arguments)
-        per_chance = np.log1p(sums / np.float32(KNEE)) / (sums + np.float32(1e-12))
-        slopes = np.pad(slopes, ((0, 2), (0, 0))) * per_chance
-        neighbor_terms(*arguments, sums, slopes, *terms)
+        chances = np.float32(KNEE) * np.expm1(values)
+        # The kernel also takes a length and a peak, which are no features here.
+        nothing, per_chance = np.zeros((2, len(values) + 2, values.shape[1]), np.float32)
+        per_chance[:-2] = slopes * values / (chances + np.float32(1e-12))
+        neighbor_terms(*arguments, nothing, per_chance, *terms)
 
     def counts(self, sources: Array, items: Array) -> Array:
         """How often each item was reached from its source. A distant event counts for less."""
