@@ -71,13 +71,22 @@ def http(sides: Sides) -> Iterator[Row]:
     from benchmarks.server import Traffic, lasting, serving
 
     traffic, times = Traffic(rr.read(events := DATA / "gowalla" / "train.txt")), []
+    options = b"?where=users%3E20&explain=true&"
+    explained = (request.replace(b"?", options) for request in traffic.lists)
     for model in sides.each():
         python("-m", "ripplerec", "fit", events, "-o", model)
         with serving(model) as server:
-            server.load(lasting(3 * ROUND_SECONDS, traffic.lists))  # Pages the arrays in.
-            loads = [server.load(lasting(ROUND_SECONDS, traffic.lists)) for _ in range(ROUNDS)]
-        times.append(1000 / statistics.median(load.rate for load in loads))
-    yield row("HTTP on Gowalla, 16 connections: ms from one answer to the next", *times, 3)
+            for requests in traffic.lists, explained:
+                server.load(lasting(3 * ROUND_SECONDS, requests))  # Pages the arrays in.
+                loads = [server.load(lasting(ROUND_SECONDS, requests)) for _ in range(ROUNDS)]
+                times.append(1000 / statistics.median(load.rate for load in loads))
+    then, then_explained, now, now_explained = times
+    yield row("HTTP on Gowalla, 16 connections: ms from one answer to the next", then, now, 3)
+    found = row("The same with a filter and reasons", then_explained, now_explained, 1)
+    yield found | {
+        "share of the plain rate": now / now_explained,
+        "": verdict(now_explained <= 2 * now),
+    }
 
 
 def demo(sides: Sides) -> Iterator[Row]:
