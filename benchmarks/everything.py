@@ -35,6 +35,7 @@ shelves.due = { source = "again" }
 pages.home = ["for_you", "hot", "due"]
 """
 PUSHED = {"pin": [9], "boost": {"brand = 'b1'": 1.5}, "promote": {"brand = 'b2'": 0.2}}
+GRAPH_MODELS = ("ripplenet", "nrh")  # They need attributes, and the made-up ones predict nothing.
 Work = dict[str, Callable[[], object]]
 
 
@@ -59,7 +60,8 @@ def command(line: str, **environment: str) -> None:
 
 
 def in_python(model: str) -> Work:
-    read, held, serial = partial(rr.read, "events.csv", items="items.csv"), {}, count()
+    features = {"features": "all"} if model in GRAPH_MODELS else {}
+    read, held, serial = partial(rr.read, "events.csv", items="items.csv", **features), {}, count()
     return {
         "read": lambda: held.update(data=read()),
         "fit": lambda: held.update(rec=rr.fit(held["data"], model)),
@@ -83,8 +85,11 @@ def in_python(model: str) -> Work:
 
 
 def on_the_command_line(model: str) -> Work:
+    given = f"events.csv --items items.csv --model {model}" + " --feature all" * (
+        model in GRAPH_MODELS
+    )
     lines = {
-        "fit": f"fit events.csv --items items.csv --model {model} -o m",
+        "fit": f"fit {given} -o m",
         "load": "info m",
         "one user": "recommend m --user 5",
         "all users": "recommend m -o all.parquet",
@@ -101,7 +106,7 @@ def on_the_command_line(model: str) -> Work:
         "results": "results m",
         "forget": "forget m 7",
         "update": "update m new.csv",
-        "evaluate": f"evaluate events.csv --items items.csv --model {model}",
+        "evaluate": f"evaluate {given}",
     }
     return {name: partial(command, line) for name, line in lines.items()}
 

@@ -5,6 +5,7 @@ from scipy.sparse import csr_array
 from sklearn.metrics import roc_auc_score
 
 import ripplerec as rr
+from ripplerec.data.simulated import simulated_log
 from ripplerec.kernels.csr import CSRMatrix
 from ripplerec.kernels.threads import using_threads
 from ripplerec.kernels.walks import random_walks
@@ -89,6 +90,17 @@ def test_the_seed_decides_at_any_thread_count(data):
 
     assert np.array_equal(embedded(1, 0), embedded(3, 0))
     assert not np.array_equal(embedded(1, 0), embedded(1, 1))
+
+
+def test_attributes_that_predict_nothing_are_named_as_the_cause():
+    log, items = simulated_log(500, 300, 10_000, seed=7), np.arange(300)
+    table = pl.DataFrame({"item": items, "brand": [f"b{item % 29}" for item in items]})
+    model = rr.Node2vecSide(walks=1, dimensions=2)
+    with pytest.raises(rr.InputError, match=r"do not predict what users choose\. --feature all"):
+        model.fit(rr.read(log, items=table))
+    assert model.fit(rr.read(log, items=table, features="all")).graph.n_linked == 300
+    with pytest.raises(rr.InputError, match="a knowledge graph"):
+        model.fit(rr.read(log))
 
 
 def test_relation_weights_weigh_both_directions(vectors):

@@ -9,7 +9,9 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
+from ripplerec.data.attributes import item_kinds
 from ripplerec.data.dataset import Dataset
+from ripplerec.data.features import Features
 from ripplerec.data.graph import Graph
 from ripplerec.errors import InputError, suggestion
 from ripplerec.kernels.csr import Array, CSRMatrix, CSRPattern
@@ -118,12 +120,17 @@ class Node2vecSide(WalkSettings):
 
 def required_graph(data: Dataset, model: str) -> Graph:
     graph = Graph.of(data)
-    if not graph.n_linked:
+    if graph.n_linked:
+        return graph
+    if item_kinds(data).keys() - Features.of_items(data).encoders.keys():
         raise InputError(
-            f"{model} needs facts about the items: a knowledge graph (--kg), or an items table "
-            "(--items) with values that items share."
+            f"{model} needs facts about the items, and those in the items table do not predict "
+            "what users choose. --feature all learns from them all the same."
         )
-    return graph
+    raise InputError(
+        f"{model} needs facts about the items: a knowledge graph (--kg), or an items table "
+        "(--items) with values that items share."
+    )
 
 
 def relation_vectors(graph: Graph, nodes: Array, cap: float) -> Array:
