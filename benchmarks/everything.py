@@ -85,9 +85,8 @@ def in_python(model: str) -> Work:
 
 
 def on_the_command_line(model: str) -> Work:
-    given = f"events.csv --items items.csv --model {model}" + " --feature all" * (
-        model in GRAPH_MODELS
-    )
+    features = "--feature all" if model in GRAPH_MODELS else ""
+    given = f"events.csv --items items.csv --model {model} {features}"
     lines = {
         "fit": f"fit {given} -o m",
         "load": "info m",

@@ -31,6 +31,7 @@ LABELS = {
     "ml-1m": ("MovieLens 1M: the next film", "Seconds to fit", "Recall@10"),
 }
 PUBLISHED = {"ml-1m": ("SASRec converged,\nas published", 0.3181)}
+LABEL_SIDES = {"Blend, low": "right", "Blend, medium": "right", "Blend, high": "left"}
 BLEND, OTHER = "#0b7570", "#666666"
 
 
@@ -80,9 +81,7 @@ def draw(panels: dict[str, dict[str, Point]]) -> None:
             axes.scatter(*point, s=45, color=colour, marker="o" if name in OURS[panel] else "s")
             is_below = name not in OURS[panel]
             place = {"xytext": (0, -16 if is_below else 8), "textcoords": "offset points"}
-            side = {"Blend, low": "right", "Blend, medium": "right", "Blend, high": "left"}.get(
-                name, "center"
-            )
+            side = LABEL_SIDES.get(name, "center")
             axes.annotate(name, point, ha=side, color=colour, fontsize=9, **place)
         if panel in PUBLISHED:
             name, recall = PUBLISHED[panel]

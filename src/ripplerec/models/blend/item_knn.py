@@ -129,9 +129,8 @@ def ease_links(data: Dataset) -> CSRMatrix:
 def local_ease_links(data: Dataset, neighbors: CSRPattern) -> CSRMatrix:
     """EASE for a long tail: each item is regressed on its closest neighbours alone."""
     degrees, n_items = data.item_degrees, data.n_items
-    neighbors = neighbors.keep(
-        degrees[neighbors.indices] <= LOPSIDED * (degrees + 4)[neighbors.owners]
-    )
+    most = LOPSIDED * (degrees + 4)  # A rare item needs some neighbours all the same.
+    neighbors = neighbors.keep(degrees[neighbors.indices] <= most[neighbors.owners])
     graph, scales = _normalised(data)
     l2 = _penalty(graph, int(np.count_nonzero(degrees))) / 2  # Fewer weights overfit less.
     fitted = ridge_weights(

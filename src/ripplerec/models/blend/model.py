@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from ripplerec.data.dataset import Dataset
+from ripplerec.kernels.csr import Array
 from ripplerec.kernels.threads import each
 from ripplerec.memory import require_memory
 from ripplerec.models.blend.advisers import Adviser
@@ -107,8 +108,8 @@ class Blend(Model):
             checks = [TrainingSet.sample(blocks) for blocks in examples.training]
             training = TrainingSet.joined([*chain(*examples.training)])
             del examples  # Each stage's memory is freed for the next.
-            scorer = self._scorer(first, training, report, run, rng)
             sample = training.sample_features()
+            scorer = self._scorer(first, training, sample, report, run, rng)
             del training
             if first.proposals and scorer.is_learned:
                 scorer = pruned(scorer, checks, effort.added_loss)
@@ -131,12 +132,12 @@ class Blend(Model):
         self,
         pipeline: FeaturePipeline,
         examples: TrainingSet,
+        sample: Array,
         report: Report,
         run: Run,
         rng: np.random.Generator,
     ) -> BlendScorer:
         """The rankers that the examples teach, or the fixed mix if they are too few."""
-        sample = examples.sample_features()
         usual = np.median(sample, axis=1) if sample.size else np.zeros(len(sample), np.float32)
         n_liked = int(examples.liked.sum())
         enough = ENOUGH_LABELS if report.labelled else ENOUGH_LIKES

@@ -106,12 +106,10 @@ class FeaturePipeline:
         """How many candidates each signal proposes for lists of this length."""
         if in_full or not self.proposals:
             return [self._most(signal, depth, length) for signal in self.signals]
-        scale, chosen = (
-            max(length / USUAL_LENGTH, 1),
-            zip(self.signals, self.proposals, strict=True),
-        )
+        scale = max(length / USUAL_LENGTH, 1)
         return [
-            n and min(self._most(signal, depth, length), int(n * scale)) for signal, n in chosen
+            min(self._most(signal, depth, length), int(n * scale)) if n else 0
+            for signal, n in zip(self.signals, self.proposals, strict=True)
         ]
 
     def candidates(
